@@ -1,0 +1,3 @@
+from featsel.cli.main import main
+
+main()

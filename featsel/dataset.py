@@ -1,0 +1,137 @@
+"""A feature matrix with everything that its file said about it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from featsel.blocks import RowBlocks
+from featsel.errors import FeatselError, counted, some_of
+
+Matrix = Any
+"""Samples × features: a numpy array in its stored type, a scipy CSR array, or RowBlocks."""
+
+
+def is_sparse(x: Matrix) -> bool:
+    """Asked without importing scipy.sparse, which costs more than many whole jobs."""
+    return hasattr(x, "tocsr")
+
+
+def take_columns(x: Matrix, indices: np.ndarray) -> Matrix:
+    if isinstance(x, RowBlocks):
+        return x.then(partial(take_columns, indices=indices), len(indices))
+    return x[:, indices] if is_sparse(x) else x.take(indices, axis=1)
+
+
+def take_rows(x: Matrix, wanted: np.ndarray) -> Matrix:
+    """The rows where the mask `wanted` is true."""
+    return x.keep_rows(wanted) if isinstance(x, RowBlocks) else x[wanted]
+
+
+def placeholder_name(index: int) -> str:
+    """What a feature is called where its file gives no names."""
+    return f"x{index}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    x: Matrix
+    """Gaps are NaN or infinite; `preprocess` refuses or fills them."""
+    names: list[str] | None = None
+    """One for each feature, all distinct."""
+    columns: np.ndarray | None = None
+    """Each feature's 1-based position in the file, where that is not its index + 1."""
+    labels: np.ndarray | None = None
+    """Numbers, or text as objects. NaN or empty text marks an unlabelled row."""
+    label_name: str = "label"
+    ids: np.ndarray | None = None
+    id_name: str = "id"
+    carried: dict[str, np.ndarray] = field(default_factory=dict)
+    """Text columns that travel with the rows."""
+    source: str = "the data"
+    """The file, as messages name it."""
+    lines: np.ndarray | None = None
+    """Each row's 1-based line in a text file."""
+    transposed: bool = False
+    """The file holds features in rows, so `lines` is by feature and a sample is a column."""
+    notes: tuple[str, ...] = ()
+    """What the reader left out or had to decide, as clauses of the one-line notice."""
+
+    @property
+    def n_samples(self) -> int:
+        return int(self.x.shape[0])
+
+    @property
+    def n_features(self) -> int:
+        return int(self.x.shape[1])
+
+    def name(self, index: int) -> str:
+        return placeholder_name(index) if self.names is None else self.names[index]
+
+    def column(self, index: int) -> int:
+        return int(index + 1 if self.columns is None else self.columns[index])
+
+    def place(self, row: int, index: int) -> str:
+        """Where a cell is in the file, for a message."""
+        name = "" if self.names is None else f" ({self.names[index]!r})"
+        if self.transposed:
+            line = f"row {index + 1}" if self.lines is None else f"line {self.lines[index]}"
+            return f"{line}{name}, sample {row + 1 if self.ids is None else repr(str(self.ids[row]))}"
+        line = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{line}, column {self.column(index)}{name}"
+
+    def classes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's class number, with -1 for an unlabelled row, and the label of each class."""
+        codes = np.full(self.n_samples, -1)
+        if self.labels is None:
+            return codes, np.array([])
+        labels = self.labels if self.labels.dtype.kind in "biuf" else self.labels.astype(str)
+        known = labels != "" if labels.dtype.kind == "U" else ~np.isnan(labels)
+        values, codes[known] = np.unique(labels[known], return_inverse=True)
+        return codes, values
+
+    def keep_rows(self, wanted: np.ndarray) -> Dataset:
+        """The rows where the mask `wanted` is true."""
+        return replace(
+            self,
+            x=take_rows(self.x, wanted),
+            labels=None if self.labels is None else self.labels[wanted],
+            ids=None if self.ids is None else self.ids[wanted],
+            carried={name: values[wanted] for name, values in self.carried.items()},
+            lines=self.lines if self.lines is None or self.transposed else self.lines[wanted],
+        )
+
+    def keep_features(self, indices: np.ndarray) -> Dataset:
+        """These features in this order, under the names and positions that they have here."""
+        return replace(
+            self,
+            x=take_columns(self.x, indices),
+            names=[self.name(index) for index in indices.tolist()],
+            columns=indices + 1 if self.columns is None else self.columns[indices],
+            lines=self.lines[indices] if self.lines is not None and self.transposed else self.lines,
+        )
+
+    def match(self, names: Sequence[str] | None, indices: np.ndarray, width: int, owner: str) -> np.ndarray:
+        """Find here the features that `owner` knew as `names`, at `indices` among `width` features.
+
+        By name where both sides have names, and by position and count otherwise.
+        """
+        if names is not None and self.names is not None:
+            position = {name: index for index, name in enumerate(self.names)}
+            if absent := [name for name in names if name not in position]:
+                raise FeatselError(
+                    f"{self.source} lacks {counted(len(absent), 'column')} that {owner} needs: "
+                    f"{some_of(absent)}; its features are {some_of(self.names, 3)}"
+                )
+            return np.array([position[name] for name in names], dtype=np.intp)
+        if self.n_features != width:
+            cure = "--transpose" if self.n_samples == width else "--label, --id and --exclude"
+            raise FeatselError(
+                f"{self.source} has {counted(self.n_features, 'feature')}, but {owner} was made from "
+                f"{width:,}, and there are no names on both sides to match by; check {cure}"
+            )
+        return indices

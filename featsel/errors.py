@@ -1,0 +1,20 @@
+"""The failures that a user can act on. Each message is one line: the place, the cause and the cure."""
+
+
+class FeatselError(ValueError):
+    """Bad data, or a job that cannot be done. A ValueError, as scikit-learn expects."""
+
+
+class UsageError(FeatselError):
+    """Options that are wrong whatever the data holds."""
+
+
+def some_of(names: list[str], limit: int = 5) -> str:
+    """Quote the first few names for a message, with control characters escaped."""
+    shown = ", ".join(repr(str(name)) for name in names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"

@@ -1,0 +1,1 @@
+"""One format a file; saved selections and models."""

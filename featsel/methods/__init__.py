@@ -1,0 +1,1 @@
+"""Validate, scale, solve, wrap: the one path that commands and estimators share."""

@@ -1,0 +1,155 @@
+"""Gaps and scaling: learnt from the training rows in one pass, then applied to any rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from featsel.blocks import RowBlocks
+from featsel.dataset import Dataset, Matrix, is_sparse, take_columns
+from featsel.errors import FeatselError, counted, some_of
+from featsel.moments import Moments, column_moments
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """x becomes (x - offset) * factor, and then, with `unit_rows`, each row gets length 1."""
+
+    offset: np.ndarray
+    factor: np.ndarray
+    unit_rows: bool = False
+
+    @classmethod
+    def fit(cls, moments: Moments, mode: str) -> Scaling:
+        zeros, ones = np.zeros_like(moments.mean), np.ones_like(moments.mean)
+        if mode in ("none", "unit-rows"):
+            return cls(zeros, ones, unit_rows=mode == "unit-rows")
+        offset, spread = {
+            "standard": (moments.mean, np.sqrt(moments.variance)),
+            "center": (moments.mean, ones),
+            "minmax": (moments.low, moments.high - moments.low),
+        }[mode]
+        return cls(offset, np.divide(1, spread, out=zeros, where=~moments.constant))
+
+    def apply(self, x: Matrix) -> np.ndarray:
+        """A new dense float64 array. Give sparse rows a batch at a time."""
+        scaled = np.subtract(x.toarray() if is_sparse(x) else x, self.offset, dtype=np.float64)
+        scaled *= self.factor
+        return to_unit_rows(scaled) if self.unit_rows else scaled
+
+
+def to_unit_rows(x: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1, in place. A row of zeros stays."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
+    x /= np.where(lengths > 0, lengths, 1)[:, None]
+    return x
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    data: Dataset
+    """Without gaps."""
+    moments: Moments
+    """Of `data`."""
+    kept: np.ndarray
+    """The index in the original of each feature of `data`."""
+    fill: np.ndarray | None
+    """What a gap becomes in each feature of `data`, under `mean` and `median`."""
+    notes: tuple[str, ...]
+
+
+def clean(data: Dataset, missing: str) -> Cleaned:
+    """Refuse, fill or drop the gaps, as --missing says."""
+    moments = column_moments(data.x)
+    gaps = data.n_samples - moments.count
+    kept, total = np.arange(data.n_features), int(gaps.sum())
+    fill = _fill_values(data, moments, missing) if missing in ("mean", "median") else None
+    if not total:
+        return Cleaned(data, moments, kept, fill, ())
+    if fill is not None:
+        data = replace(data, x=fill_gaps(data.x, fill))
+        note = f"filled {counted(total, 'gap')} with the column's {missing}"
+    elif missing == "drop-rows":
+        whole = ~_rows_with_gaps(data.x)
+        data, note = data.keep_rows(whole), f"left out {counted(int((~whole).sum()), 'row')} with gaps"
+    elif missing == "drop-columns":
+        kept, dropped = np.flatnonzero(gaps == 0), [data.name(index) for index in np.flatnonzero(gaps)]
+        data = data.keep_features(kept)
+        note = f"left out {counted(len(dropped), 'column')} with gaps: {some_of(dropped)}"
+    else:
+        raise _gap_error(data, total)
+    if not data.n_samples or not data.n_features:
+        raise FeatselError(f"{data.source}: --missing {missing} leaves nothing; try --missing mean")
+    return Cleaned(data, column_moments(data.x), kept, fill, (note,))
+
+
+def settle_gaps(data: Dataset, missing: str | None, fill: np.ndarray | None) -> Dataset:
+    """Deal with gaps in new rows: drop those rows if asked, else use the stored `fill`, else refuse."""
+    holed = _rows_with_gaps(data.x)
+    if not holed.any():
+        return data
+    if missing == "drop-rows":
+        return data.keep_rows(~holed)
+    if fill is None or missing in ("error", "drop-columns"):
+        total = int((data.n_samples - column_moments(data.x).count).sum())
+        raise _gap_error(data, total, "mean or drop-rows")
+    return replace(data, x=fill_gaps(data.x, fill))
+
+
+def fill_gaps(x: Matrix, fill: np.ndarray) -> Matrix:
+    if isinstance(x, RowBlocks):
+        return x.then(partial(fill_gaps, fill=fill))
+    if not is_sparse(x):
+        return np.where(np.isfinite(x), x, fill)
+    filled = x.astype(np.float64)
+    gaps = ~np.isfinite(filled.data)
+    filled.data[gaps] = fill[filled.indices[gaps]]
+    return filled
+
+
+def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
+    if empty := [data.name(index) for index in np.flatnonzero(moments.count == 0)]:
+        raise FeatselError(
+            f"{data.source}: no value to take a {missing} of in {some_of(empty)}; "
+            "use --exclude or --missing drop-columns"
+        )
+    if missing == "mean":
+        return moments.mean
+    groups = min(data.n_features, 1 + data.n_samples * data.n_features // 2**24)
+    return np.concatenate(
+        [_medians(data.x, part) for part in np.array_split(np.arange(data.n_features), groups)]
+    )
+
+
+def _medians(x: Matrix, indices: np.ndarray) -> np.ndarray:
+    part = take_columns(x, indices)
+    part = part.load() if isinstance(part, RowBlocks) else part
+    part = (part.toarray() if is_sparse(part) else part).astype(np.float64)
+    finite = np.isfinite(part)
+    # Sorting sends the gaps to the end; nanmedian would loop over the columns in Python.
+    ordered, count = np.sort(np.where(finite, part, np.inf), axis=0), finite.sum(axis=0)
+    return np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
+
+
+def _rows_with_gaps(x: Matrix) -> np.ndarray:
+    if isinstance(x, RowBlocks):
+        return np.concatenate(list(x.map(_rows_with_gaps)))
+    if not is_sparse(x):
+        return ~np.isfinite(x).all(axis=1)
+    holed = np.zeros(x.shape[0], dtype=bool)
+    holed[np.searchsorted(x.indptr, np.flatnonzero(~np.isfinite(x.data)), side="right") - 1] = True
+    return holed
+
+
+def _gap_error(
+    data: Dataset, total: int, cures: str = "mean, median, drop-rows or drop-columns"
+) -> FeatselError:
+    row = int(_rows_with_gaps(data.x).argmax())
+    first = data.keep_rows(np.arange(data.n_samples) == row)
+    index = int(column_moments(first.x).count.argmin())
+    return FeatselError(
+        f"{data.source}: {counted(total, 'missing or infinite value')}, the first at "
+        f"{data.place(row, index)}; choose --missing {cures}"
+    )

@@ -1,0 +1,54 @@
+"""Every option's choices and default, written once. No numpy here: --help reads this file."""
+
+from dataclasses import dataclass
+
+SEED = 0
+SCALES = ("standard", "center", "minmax", "unit-rows", "none")
+MISSING = ("error", "mean", "median", "drop-rows", "drop-columns")
+SOLVERS = ("swap", "irls", "alm")
+PRESERVE = ("data", "clusters", "labels")
+RANK_METHODS = ("fisher", "laplacian", "trace-ratio", "variance")
+NEIGHBORS = 5
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    label: str | None = None
+    labels: str | None = None
+    """A second file that holds the labels."""
+    key: str | None = None
+    id: str | None = None
+    exclude: tuple[str, ...] = ()
+    transpose: bool = False
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str = "utf-8-sig"
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class RsrSettings:
+    k: int | float | str | None = None
+    """A count, a share (0.1 or "10%"), or "auto"."""
+    explain: float | None = None
+    solver: str | None = None
+    p: float | None = None
+    preserve: str = PRESERVE[0]
+    lam: float | None = None
+    lambda_ratio: float | None = None
+    tol: float | None = None
+    max_iter: int | None = None
+    scale: str = SCALES[0]
+    missing: str = MISSING[0]
+    seed: int = SEED
+
+
+@dataclass(frozen=True)
+class RankSettings:
+    method: str
+    k: int | float | str
+    neighbors: int = NEIGHBORS
+    scale: str | None = None
+    """By default standard, but center for variance, which standard would make 1 everywhere."""
+    missing: str = MISSING[0]
+    seed: int = SEED

@@ -1,0 +1,1 @@
+"""Arrays in, a result out: no files and no printing."""

@@ -1,0 +1,1 @@
+"""Solvers for regularised self-representation."""
