@@ -1,0 +1,78 @@
+"""What commands do with their files: check the outputs first, then read and say what was read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from featsel.cli.console import notice
+from featsel.errors import UsageError, counted, some_of
+from featsel.settings import ReadSettings
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from featsel.dataset import Dataset
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written, is an input, or is named twice."""
+    from featsel.io.output import check_output
+
+    paths, sources = [path for path in outputs if path and path != "-"], [path for path in inputs if path]
+    for path in paths:
+        check_output(path, sources)
+    places = [os.path.realpath(path) for path in paths]
+    if twice := [path for path, place in zip(paths, places, strict=True) if places.count(place) > 1]:
+        raise UsageError(f"{twice[0]} is named as two outputs; give each its own file")
+
+
+def read(path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
+    from featsel.io.read import read_dataset
+
+    data = read_dataset(path, reading, stream=stream)
+    notice(describe(data, data.n_samples))
+    return data
+
+
+def read_rows(path: str, reading: ReadSettings) -> Iterator[Dataset]:
+    """The file in runs of rows. The notice comes last, when the count is known."""
+    from featsel.io.read import read_chunks
+
+    samples, last = 0, None
+    for last in read_chunks(path, reading):
+        samples += last.n_samples
+        yield last
+    if last is not None:
+        notice(describe(last, samples))
+
+
+def describe(data: Dataset, samples: int) -> str:
+    parts = [f"read {data.source}: {counted(samples, 'sample')}, {counted(data.n_features, 'feature')}"]
+    if data.labels is not None:
+        parts.append(f"label {data.label_name!r}")
+    if data.ids is not None:
+        parts.append(f"ID {data.id_name!r}")
+    if data.carried:
+        parts.append(f"text, not features: {some_of(list(data.carried))}")
+    return "; ".join([*parts, *data.notes])
+
+
+def write_scores(data: Dataset, scores: np.ndarray, path: str) -> None:
+    """--scores: a line for every feature, in the file's order."""
+    import numpy as np
+
+    from featsel.io.write import write_table
+
+    indices = range(data.n_features)
+    ranks = np.empty(len(scores), dtype=int)
+    ranks[np.argsort(-scores, kind="stable")] = np.arange(1, len(scores) + 1)
+    table = {
+        "rank": ranks.tolist(),
+        "index": list(indices),
+        "column": [data.column(index) for index in indices],
+        "name": [data.name(index) for index in indices],
+        "score": scores.tolist(),
+    }
+    write_table(table, path)

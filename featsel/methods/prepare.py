@@ -1,0 +1,99 @@
+"""The checks and scaling that every method starts with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from featsel.blocks import RowBlocks
+from featsel.dataset import Dataset, is_sparse
+from featsel.errors import FeatselError, UsageError, counted
+from featsel.preprocess import Cleaned, Scaling, clean
+from featsel.resources import require_memory
+from featsel.settings import MISSING, SCALES
+from featsel.solvers.linalg import Scaled, scale
+
+_GRAPH_WORK = 2e12  # rows² × features: some twenty seconds of distances
+_GRAPH_ROWS = 20_000
+
+
+def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def usable_data(data: Dataset, missing: str) -> Cleaned:
+    """Settle the gaps, and refuse data that nothing can be learnt from."""
+    check_choice("--missing", missing, MISSING)
+    _need_rows(data)
+    cleaned = clean(data, missing)
+    _need_rows(cleaned.data)
+    if not np.isfinite(cleaned.moments.scatter).all():
+        name = cleaned.data.name(int(np.isfinite(cleaned.moments.scatter).argmin()))
+        raise FeatselError(f"{data.source}: the values of {name!r} are too large to square; rescale them")
+    if cleaned.moments.constant.all():
+        raise FeatselError(f"{data.source}: every column is constant, so none is better than another")
+    return cleaned
+
+
+def _need_rows(data: Dataset) -> None:
+    if data.n_samples < 2:
+        raise FeatselError(
+            f"{data.source} has {counted(data.n_samples, 'sample')}, and at least 2 are needed; "
+            "if features are in rows, use --transpose"
+        )
+
+
+def class_codes(data: Dataset, purpose: str) -> np.ndarray:
+    """Each row's class, with -1 for an unlabelled row. Refuses labels that `purpose` cannot use."""
+    if data.labels is None:
+        raise FeatselError(f"{purpose} needs labels, and {data.source} has none; give --label or --labels")
+    codes, values = data.classes()
+    if len(values) < 2:
+        found = "only one class" if len(values) else "no labelled row"
+        raise FeatselError(f"{data.source}: {data.label_name!r} has {found}, and {purpose} needs 2 classes")
+    if len(values) == np.count_nonzero(codes >= 0):
+        raise FeatselError(
+            f"{data.source}: every label in {data.label_name!r} is distinct, and {purpose} needs classes; "
+            "name a column of classes with --label"
+        )
+    return codes
+
+
+def feature_count(k: int | float | str, data: Dataset) -> int:
+    """The number of features that a count, a share (0.1) or a percentage ("10%") asks for."""
+    try:
+        if isinstance(k, str):
+            k = float(k[:-1]) / 100 if k.endswith("%") else int(k)
+        is_share = isinstance(k, float)
+        if not 0 < k <= (1 if is_share else np.inf):
+            raise ValueError
+    except (ValueError, TypeError):
+        raise UsageError("-k must be a count from 1 up, or a share up to 100% such as 10%") from None
+    count = max(1, round(k * data.n_features)) if is_share else int(k)
+    if count > data.n_features:
+        raise FeatselError(f"k is {count}, but {data.source} has only {counted(data.n_features, 'feature')}")
+    return count
+
+
+def scaled_matrix(cleaned: Cleaned, mode: str) -> Scaled:
+    """The data as solvers see it. Constant columns are zero under every scaling, so none is chosen."""
+    check_choice("--scale", mode, SCALES)
+    x, moments = cleaned.data.x, cleaned.moments
+    if not isinstance(x, RowBlocks) and not is_sparse(x):
+        require_memory(8 * x.size, f"scaling {cleaned.data.source}")
+    scaling = Scaling.fit(moments, mode)
+    scaling = replace(scaling, factor=np.where(moments.constant, 0, scaling.factor))
+    return scale(x, scaling, np.sqrt(moments.variance))
+
+
+def graph_rows(cleaned: Cleaned, seed: int) -> tuple[Cleaned, tuple[str, ...]]:
+    """The data, or a seeded sample of its rows where comparing every pair would take too long."""
+    n, d = cleaned.data.x.shape
+    if n <= _GRAPH_ROWS or n * n * d <= _GRAPH_WORK:
+        return cleaned, ()
+    wanted = np.random.default_rng(seed).permutation(n) < _GRAPH_ROWS
+    note = f"the neighbour graph and the scores use a random {_GRAPH_ROWS:,} of the {n:,} rows"
+    return replace(cleaned, data=cleaned.data.keep_rows(wanted)), (note,)
