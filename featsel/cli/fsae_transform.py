@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+import click
+
+from featsel.cli.files import check_outputs, read_rows
+from featsel.cli.options import FILE, missing_option, reading_options, running_options
+from featsel.errors import UsageError
+from featsel.settings import ReadSettings
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("data", type=FILE)
+@click.option("-o", "--output", type=FILE, metavar="OUT", help=".csv, .tsv, .gz, .mat, .h5 or .npy.")
+@click.option(
+    "--layer", type=int, metavar="N", show_default="all", help="Write only this layer, counted from 1."
+)
+@reading_options
+@missing_option(None)
+@running_options
+def transform(
+    model: str, data: str, output: str | None, layer: int | None, reading: ReadSettings, missing: str | None
+) -> None:
+    """Encode the rows of DATA with a trained MODEL.
+
+    Writes the selected units, with IDs and labels. Without -o it writes CSV to standard output.
+    Columns are matched by name, or by position where a side has no names. Labels are not needed.
+
+    \b
+    Example:
+      featsel fsae train sample_data/wine.h5 -o model.h5
+      featsel fsae transform model.h5 sample_data/wine.h5 -o encoded.csv
+    """
+    from featsel.io.model import load_model
+    from featsel.io.write import check_matrix_path, write_chunks
+    from featsel.methods import fsae_encoding
+
+    if model == data == "-":
+        raise UsageError("only one of MODEL and DATA can come from standard input")
+    if output:
+        check_matrix_path(output)
+    check_outputs([output], [model, data, reading.labels])
+    trained, chunks = load_model(model), read_rows(data, reading)
+    write_chunks((fsae_encoding.transform(trained, chunk, missing, layer) for chunk in chunks), output)

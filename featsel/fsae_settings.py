@@ -1,0 +1,30 @@
+"""FSAE's options and their defaults. None means that training chooses. No numpy here: --help reads this."""
+
+from dataclasses import dataclass
+
+from featsel.settings import MISSING, SEED
+
+RECIPES = ("tuned", "paper")
+CRITERIA = ("fisher", "laplacian")
+GRAPHS = ("neighbors", "class-means")
+OUTPUT_SCALES = ("weighted", "weighted-unit-rows", "none", "unit-rows")
+
+
+@dataclass(frozen=True)
+class FsaeSettings:
+    layers: tuple[int, ...] | None = None
+    """Hidden units in each layer."""
+    keep: float = 0.5
+    """The share of each layer's units that is selected."""
+    lam: float | None = None
+    criterion: str | None = None
+    """By default fisher where there are labels, and laplacian where there are none."""
+    graph: str | None = None
+    recipe: str = RECIPES[0]
+    scale: str | None = None
+    output_scale: str | None = None
+    steps: int | None = None
+    """Gradient steps of joint training, for each layer."""
+    batch_size: int = 2000
+    missing: str = MISSING[0]
+    seed: int = SEED

@@ -1,0 +1,108 @@
+"""Everything that the user left open, settled from the training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from featsel.dataset import Matrix
+from featsel.fsae_settings import GRAPHS, FsaeSettings
+from featsel.model import Projection
+from featsel.moments import Moments
+from featsel.progress import Progress
+from featsel.solvers.fsae import search
+from featsel.solvers.fsae.holdout import make_folds
+from featsel.solvers.fsae.projection import fit_projection, project
+from featsel.solvers.fsae.recipe import RECIPES
+from featsel.solvers.fsae.stack import Plan
+
+WIDEST_DEFAULT = 300
+_HELD_FOR_STARTS = 800
+_HELD_FOR_LAMBDA = 400
+_MIXED_UNITS = 5  # the largest spread of a column, over the typical one
+_ALIKE_UNITS = 2
+
+
+@dataclass(frozen=True)
+class Choice:
+    scale: str
+    projection: Projection
+    inputs: np.ndarray
+    """The sample, as the first layer reads it."""
+    plan: Plan
+
+
+def choose(
+    sample: Matrix, classes: np.ndarray | None, moments: Moments, settings: FsaeSettings, progress: Progress
+) -> Choice:
+    """With no classes to judge by, the first candidate of each kind is taken."""
+    recipe, open_ = RECIPES[settings.recipe], _candidates(settings)
+    folds = [] if classes is None else make_folds(classes, _HELD_FOR_STARTS, settings.seed)
+    named_scale = settings.scale or recipe.scale
+    scales = [named_scale] if named_scale else _likely_scales(moments)[: None if folds else 1]
+    best, best_score = None, -np.inf
+    for done, scale in enumerate(scales):
+        progress("choosing the scaling and the graph", done / len(scales), {})
+        projection = fit_projection(sample, moments, scale, recipe.components, settings.seed)
+        inputs = project(projection, sample)
+        plan, score = _first_plan(settings, open_, inputs), 0.0
+        if folds and recipe.tied:
+            scores = search.score_starts(plan, open_, inputs, folds)
+            plan, score = max(scores.items(), key=lambda entry: entry[1])
+        if best is None or score > best_score:
+            best, best_score = Choice(scale, projection, inputs, plan), score
+    assert best is not None
+    if settings.lam is None and folds:
+        best = replace(best, plan=_with_best_lambda(best, folds[0].classes, progress))
+    return best
+
+
+def _with_best_lambda(choice: Choice, classes: np.ndarray, progress: Progress) -> Plan:
+    plans = [replace(choice.plan, lam=lam) for lam in choice.plan.recipe.lambdas]
+    trials = list(product(plans, make_folds(classes, _HELD_FOR_LAMBDA, choice.plan.seed)))
+    scores = dict.fromkeys(plans, 0.0)
+    for done, (plan, fold) in enumerate(trials):
+        progress("choosing λ", done / len(trials), {"λ": plan.lam})
+        scores[plan] += search.score_lambda(plan, choice.inputs, fold)
+    return max(plans, key=scores.__getitem__)
+
+
+def _candidates(settings: FsaeSettings) -> search.Candidates:
+    recipe = RECIPES[settings.recipe]
+    graph, output = settings.graph or recipe.graph, settings.output_scale or recipe.output_scale
+    graphs = (graph,) if graph else GRAPHS
+    if output is None:
+        return search.Candidates(graphs, (*search.WEIGHTINGS, None), (False, True))
+    weightings = search.WEIGHTINGS if output.startswith("weighted") else (None,)
+    return search.Candidates(graphs, weightings, (output.endswith("unit-rows"),))
+
+
+def _first_plan(settings: FsaeSettings, open_: search.Candidates, inputs: np.ndarray) -> Plan:
+    recipe = RECIPES[settings.recipe]
+    return Plan(
+        recipe=recipe,
+        layers=settings.layers or (min(WIDEST_DEFAULT, 2 * min(inputs.shape)),),
+        keep=settings.keep,
+        steps=recipe.steps,
+        seed=settings.seed,
+        lam=recipe.lambdas[0] if settings.lam is None else settings.lam,
+        graph=open_.graphs[0],
+        strictness=search.STRICTNESSES[0],
+        weighting=open_.weightings[0],
+        unit_rows=open_.unit_rows[0],
+    )
+
+
+def _likely_scales(moments: Moments) -> list[str]:
+    """The scalings worth a trial, likeliest first."""
+    varying = ~moments.constant
+    spreads = np.sqrt(moments.variance[varying])
+    unevenness = spreads.max() / np.median(spreads)
+    if unevenness < _ALIKE_UNITS:
+        return ["center"]
+    if unevenness < _MIXED_UNITS:
+        return ["center", "standard"]
+    is_counts = moments.low.min() == 0 and np.median(moments.mean[varying] / spreads) < 0.5  # mostly zeros
+    return ["unit-rows", "center", "standard"] if is_counts else ["standard", "center"]
