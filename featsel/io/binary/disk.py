@@ -1,0 +1,104 @@
+"""A matrix that is still in its file, and the choice between loading it and visiting it in blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from featsel.blocks import Block, RowBlocks
+from featsel.dataset import Matrix, is_sparse
+from featsel.io.binary.guards import decoding, refuse_hollow
+from featsel.io.sizes import fits_with_copy, rows_per_block
+from featsel.io.source import Source
+from featsel.resources import require_memory
+
+_LARGE_BYTES = 2**28
+_BYTES_PER_SPARSE_LINE = 64
+"""What any job keeps for each row and each column, however few the entries."""
+_ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class DiskMatrix:
+    part: Callable[[slice, slice], Matrix]
+    """Reads these rows and columns, as stored. It can be pickled."""
+    stored_shape: tuple[int, ...]
+    itemsize: int
+    chunks: tuple[int, ...] = (1, 1)
+    entries: int | None = None
+    """Of a sparse matrix, which is stored by rows."""
+    flipped: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.stored_shape[::-1] if self.flipped else self.stored_shape
+
+    @property
+    def T(self) -> DiskMatrix:
+        return replace(self, flipped=not self.flipped)
+
+    def rows(self, rows: slice = _ALL) -> Matrix:
+        return self.part(_ALL, rows).T if self.flipped else self.part(rows, _ALL)
+
+
+def open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
+    """An array, a canonical CSR array or RowBlocks, from whatever a format's reader found."""
+    n, d = x.shape
+    what = f"{source.name}: its {n:,} × {d:,} matrix"
+    on_disk = isinstance(x, DiskMatrix)
+    sparse = x.entries is not None if on_disk else is_sparse(x)
+    if sparse:
+        refuse_hollow(_BYTES_PER_SPARSE_LINE * (n + d), what, source.path)
+        require_memory(8 * (n + d), what)
+    if not on_disk:
+        return _canonical(x)
+    values = x.entries if sparse else n * d
+    size = values * (x.itemsize + 4 * sparse)
+    refuse_hollow(size, what, source.path)
+    can_stream = values and not source.temporary and not (sparse and x.flipped)
+    tall = not sparse and n > d and size > _LARGE_BYTES
+    if can_stream and (stream or tall or not fits_with_copy(size, values)):
+        require_memory(8 * values / n, f"{what}, even one row at a time,")
+        return _in_blocks(x, source.name, rows_per_block((12 if sparse else 8) * values / n))
+    cure = "in a file on disk, dense or stored by rows, it could be read in blocks"
+    require_memory(2 * size if sparse and x.flipped else size, what, cure)
+    return _read(x, source.name, _ALL)
+
+
+def checked_sparse(x: Matrix) -> Matrix:
+    """scipy trusts the indices, and writes out of bounds where they are wrong."""
+    if x.format in ("csr", "csc"):
+        x.check_format(full_check=True)
+        if (np.diff(x.indptr) < 0).any():
+            raise ValueError("the sparse matrix's pointers are out of order")
+    return x
+
+
+def _in_blocks(x: DiskMatrix, name: str, step: int) -> RowBlocks:
+    n, chunk = x.shape[0], x.chunks[x.flipped]
+    if chunk <= 2 * step:  # or each chunk would be unpacked for two blocks
+        step = max(1, step // chunk) * chunk
+    spans = (slice(start, min(start + step, n)) for start in range(0, n, step))
+    return RowBlocks(
+        tuple(Block(rows.stop - rows.start, partial(_read, x, name, rows)) for rows in spans), x.shape[1]
+    )
+
+
+def _read(x: DiskMatrix, name: str, rows: slice) -> Matrix:
+    with decoding(name):
+        return _canonical(x.rows(rows))
+
+
+def _canonical(x: Matrix) -> Matrix:
+    dtype = {"b": np.dtype(np.uint8)}.get(x.dtype.kind, x.dtype.newbyteorder("="))
+    x = x.astype(np.float64 if dtype.itemsize > 8 else dtype, copy=False)
+    if not is_sparse(x):
+        return x
+    from scipy import sparse
+
+    x = sparse.csr_array(x)
+    x.sum_duplicates()
+    return x

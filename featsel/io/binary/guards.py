@@ -1,0 +1,109 @@
+"""Protection from damaged and oversized files, on which the C libraries raise anything, crash or spin."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from featsel.errors import FeatselError
+from featsel.io.source import Source, printable
+from featsel.resources import format_size, memory_budget
+
+Result = TypeVar("Result")
+
+_BEST_COMPRESSION = 2000  # deflate cannot pass 1,032 to 1
+_HARMLESS_BYTES = 2**28
+_BASE_SECONDS = 2.0
+_SECONDS_PER_BYTE = 5e-6
+_MOST_SECONDS = 600.0
+
+
+@contextmanager
+def decoding(name: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except FeatselError:
+        raise
+    except MemoryError as error:
+        raise FeatselError(
+            f"{name} is damaged, or needs more than the {format_size(memory_budget())} of memory available"
+        ) from error
+    except Exception as error:
+        raise damaged(name, printable(str(error))[:160] or type(error).__name__) from error
+
+
+def damaged(name: str, detail: str) -> FeatselError:
+    return FeatselError(f"{name} is truncated, damaged or of another format ({detail})")
+
+
+def refuse_hollow(needed: float, what: str, path: str) -> None:
+    """Refuse data far larger than its file could hold. Even in blocks it would take hours, for nothing."""
+    if needed > _HARMLESS_BYTES and needed > _BEST_COMPRESSION * (size := os.path.getsize(path)):
+        raise FeatselError(
+            f"{what} needs {format_size(needed)} of memory ({format_size(memory_budget())} is available), "
+            f"but the file holds only {format_size(size)}; it is damaged or was never filled"
+        )
+
+
+def isolated(function: Callable[[], Result], source: Source) -> Result:
+    """Call `function` in a child process, so that a crash or an endless loop becomes an error."""
+    if not hasattr(os, "fork"):
+        with decoding(source.name):
+            return function()
+    receiver, sender = os.pipe()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of threads; the child takes none of their locks
+        child = os.fork()
+    if not child:
+        os.close(receiver)
+        _serve(function, source, sender)
+    try:
+        os.close(sender)
+        with open(receiver, "rb") as pipe:
+            outcome = pickle.load(pipe)  # written by `_serve`, never by the file
+    except (EOFError, pickle.UnpicklingError):
+        raise damaged(source.name, "the library that reads it crashed or stalled") from None
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+    if isinstance(outcome, FeatselError):
+        raise outcome
+    return outcome
+
+
+def _serve(function: Callable[[], Any], source: Source, sender: int) -> NoReturn:
+    try:
+        _confine(os.path.getsize(source.path))
+        try:
+            with decoding(source.name):
+                outcome = function()
+        except FeatselError as error:
+            outcome = error
+        with open(sender, "wb") as pipe:
+            pickle.dump(outcome, pipe, protocol=5)
+    finally:
+        os._exit(0)
+
+
+def _confine(file_size: int) -> None:
+    """Silence this process, and limit its processor time and memory to what such a file can need."""
+    import faulthandler
+    import resource
+
+    faulthandler.disable()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_PROF, min(_BASE_SECONDS + _SECONDS_PER_BYTE * file_size, _MOST_SECONDS))
+    with suppress(OSError, ValueError):
+        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        limit = mapped + 4 * _HARMLESS_BYTES + 4 * _BEST_COMPRESSION * file_size
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))

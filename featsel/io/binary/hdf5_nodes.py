@@ -1,0 +1,132 @@
+"""HDF5 groups and datasets as variables. Nothing here follows a link out of the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import h5py
+import numpy as np
+
+from featsel.dataset import Matrix
+from featsel.errors import FeatselError
+from featsel.io.binary.disk import DiskMatrix, checked_sparse
+from featsel.io.binary.guards import refuse_hollow
+from featsel.io.binary.variables import COMPLEX, Variable, table_of_records, unusable
+from featsel.io.source import Source, printable
+from featsel.resources import require_memory
+
+LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"
+
+
+class Nodes:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def members(self, group: h5py.Group) -> Iterator[tuple[str, Any]]:
+        """Each member's name and object, or its link where that is not a hard one."""
+        for name in group:
+            link = group.get(name, getlink=True)
+            yield name, group[name] if isinstance(link, h5py.HardLink) else link
+
+    def member(self, group: h5py.Group, name: str) -> Any:
+        if isinstance(group.get(name, getlink=True), h5py.ExternalLink | h5py.SoftLink):
+            raise FeatselError(f"{self.source.name}: {name!r} in {group.name!r} {LINKED}")
+        return group[name]
+
+    def values(self, dataset: h5py.Dataset) -> np.ndarray:
+        what = f"{self.source.name}: {dataset.name!r}"
+        if problem := storage_problem(dataset):
+            raise FeatselError(f"{what} {problem}")
+        refuse_hollow(dataset.nbytes, what, self.source.path)
+        require_memory(dataset.nbytes, what)
+        return np.asarray(dataset[()])
+
+    def dataset(self, dataset: h5py.Dataset, flipped: bool = False) -> Variable:
+        """`flipped` is for MATLAB, which stores the axes in reverse."""
+        if dataset.shape is None:
+            return unusable("is empty")
+        dtype, shape = dataset.dtype, dataset.shape[::-1] if flipped else dataset.shape
+        if problem := _problem(dataset):
+            return unusable(problem, shape, "numbers")
+        if dtype.names:
+            return Variable(
+                "table", (dataset.size, len(dtype.names)), lambda: table_of_records(self.values(dataset))
+            )
+        if h5py.check_string_dtype(dtype):
+            return Variable("text", shape, partial(self.values, dataset))
+        if dtype.kind not in "biuf":
+            return unusable("holds neither numbers nor text", shape)
+        if len(shape) != 2:
+            return Variable("numbers", shape, partial(self.values, dataset))
+        part = partial(_dense_part, self.source.path, dataset.name)
+        matrix = DiskMatrix(part, dataset.shape, dtype.itemsize, dataset.chunks or (1, 1), flipped=flipped)
+        return Variable("numbers", shape, partial(self._declared, matrix, dataset.name))
+
+    def sparse(
+        self, group: h5py.Group, keys: tuple[str, ...], shape: tuple[int, ...], flipped: bool
+    ) -> Variable:
+        """`keys` name the values, indices and pointers. `shape` is by the pointers' axis first."""
+        data, indices, pointers = (self.member(group, key) for key in keys)
+        seen = shape[::-1] if flipped else shape
+        if problem := _problem(data) or _problem(indices) or _problem(pointers):
+            return unusable(problem, seen, "numbers")
+        if pointers.shape != (shape[0] + 1,) or data.shape != indices.shape:
+            return unusable("is a damaged sparse matrix: its parts differ in length", seen, "numbers")
+        part = partial(_sparse_part, self.source.path, (data.name, indices.name, pointers.name), shape)
+        matrix = DiskMatrix(part, shape, data.dtype.itemsize, entries=data.size, flipped=flipped)
+        return Variable("numbers", seen, lambda: matrix)
+
+    def _declared(self, matrix: DiskMatrix, name: str) -> DiskMatrix:
+        n, d = matrix.shape
+        what = f"{self.source.name}: the {n:,} × {d:,} matrix {name.lstrip('/')!r}"
+        refuse_hollow(max(n, 1) * max(d, 1) * matrix.itemsize, what, self.source.path)
+        return matrix
+
+
+def text_attribute(node: Any, name: str) -> str:
+    value = node.attrs.get(name, "")
+    value = value.ravel()[0] if isinstance(value, np.ndarray) and value.size == 1 else value
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def storage_problem(dataset: h5py.Dataset) -> str:
+    properties = dataset.id.get_create_plist()
+    if properties.get_external_count() or properties.get_layout() == h5py.h5d.VIRTUAL:
+        return LINKED
+    for code, _, _, name in map(properties.get_filter, range(properties.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            return f"is packed with the filter {printable(name.decode('latin-1')) or code}; save it with gzip or none"
+    return ""
+
+
+def _problem(dataset: h5py.Dataset) -> str:
+    is_complex = dataset.dtype.kind == "c" or dataset.dtype.names == ("real", "imag")
+    return COMPLEX if is_complex else storage_problem(dataset)
+
+
+def _dense_part(path: str, name: str, rows: slice, columns: slice) -> np.ndarray:
+    with h5py.File(path, "r") as file:
+        return file[name][rows, columns]
+
+
+def _sparse_part(
+    path: str, names: tuple[str, ...], shape: tuple[int, ...], rows: slice, columns: slice
+) -> Matrix:
+    from scipy import sparse
+
+    span = range(shape[0])[rows]
+    with h5py.File(path, "r") as file:
+        data, indices, pointers = (file[name] for name in names)
+        starts = pointers[span.start : span.stop + 1].astype(np.int64)
+        entries = slice(int(starts[0]), int(starts[-1]))
+        values, places = data[entries], indices[entries]
+    if places.size and not 0 <= places.min() <= places.max() < shape[1]:
+        raise ValueError("a sparse index is out of range")
+    index = np.int32 if max(*shape, abs(starts).max()) < 2**31 else np.int64
+    values = values.astype(
+        np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("="), copy=False
+    )
+    parts = values, places.astype(index, copy=False), (starts - starts[0]).astype(index)
+    return checked_sparse(sparse.csr_array(parts, shape=(len(span), shape[1])))

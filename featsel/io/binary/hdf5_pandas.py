@@ -1,0 +1,108 @@
+"""Frames written by pandas' to_hdf. pandas' own reader unpickles, which runs code, so h5py reads them."""
+
+from __future__ import annotations
+
+import pickletools
+from functools import partial, reduce
+
+import h5py
+import numpy as np
+
+from featsel.errors import some_of
+from featsel.io.binary.hdf5_nodes import Nodes, text_attribute
+from featsel.io.binary.variables import Variable, table_of
+from featsel.io.labels import as_text, text_array
+from featsel.io.table import Table
+
+_LITERALS = {
+    "UNICODE",
+    "BINUNICODE",
+    "SHORT_BINUNICODE",
+    "INT",
+    "LONG",
+    "BININT",
+    "BININT1",
+    "BININT2",
+    "FLOAT",
+}
+
+
+def pandas_frame(group: h5py.Group, nodes: Nodes) -> Variable | None:
+    kind = text_attribute(group, "pandas_type")
+    if kind == "series" and "values" in group:
+        return nodes.dataset(nodes.member(group, "values"))
+    if kind == "frame" and "axis0" in group:
+        rows = (
+            nodes.member(group, "axis1").size
+            if "axis1" in group
+            else nodes.member(group, "axis1_label0").size
+        )
+        return Variable("table", (rows, nodes.member(group, "axis0").size), partial(_fixed, group, nodes))
+    if kind == "frame_table" and text_attribute(group, "table_type") == "appendable_frame":
+        shape = nodes.member(group, "table").size, len(_pickled_list(group, "non_index_axes")) - 1
+        return Variable("table", shape, partial(_appendable, group, nodes))
+    if kind.startswith("frame"):
+        return Variable(
+            "table", (2, 2), lambda: None, "is a pandas frame with a MultiIndex; flatten it first"
+        )
+    return None
+
+
+def _fixed(group: h5py.Group, nodes: Nodes) -> Table:
+    def values(key: str) -> np.ndarray | None:
+        node = nodes.member(group, key) if key in group else None
+        if not isinstance(node, h5py.Dataset) or node.dtype.kind == "O":
+            return None
+        return _typed(nodes.values(node), text_attribute(node, "value_type"))
+
+    def names(key: str) -> list[str]:
+        found = values(key)
+        if found is None:
+            raise ValueError("its column names are pickled, which is never loaded")
+        return as_text(found).tolist()
+
+    columns: dict[str, np.ndarray] = {}
+    for block in range(int(group.attrs["nblocks"])):
+        if (stored := values(f"block{block}_values")) is not None:
+            columns.update(zip(names(f"block{block}_items"), stored.reshape(len(stored), -1).T, strict=True))
+    return _table(values("axis1"), names("axis0"), columns)
+
+
+def _appendable(group: h5py.Group, nodes: Nodes) -> Table:
+    dataset = nodes.member(group, "table")
+    records = nodes.values(dataset)
+    columns: dict[str, np.ndarray] = {}
+    for key in _pickled_list(group, "values_cols"):
+        stored = _typed(records[key], text_attribute(dataset, f"{key}_dtype"))
+        if text_attribute(dataset, f"{key}_meta") == "category":
+            categories = nodes.values(reduce(nodes.member, ("meta", key, "meta", "table"), group))["values"]
+            stored = text_array([*as_text(categories), ""])[stored]
+        columns.update(
+            zip(_pickled_list(dataset, f"{key}_kind"), stored.reshape(len(stored), -1).T, strict=True)
+        )
+    return _table(records["index"], _pickled_list(group, "non_index_axes")[1:], columns)
+
+
+def _typed(values: np.ndarray, kind: str) -> np.ndarray:
+    """Times are stored as integers, and must not pass for features."""
+    if kind.startswith(("datetime64", "timedelta64")):
+        return values.view(
+            kind.split(",")[0].removesuffix("]") + "]" if "[" in kind else f"{kind}[ns]"
+        ).astype(str)
+    return values
+
+
+def _table(index: np.ndarray | None, order: list[str], columns: dict[str, np.ndarray]) -> Table:
+    pickled = [name for name in order if name not in columns]
+    notes = (f"left out {some_of(pickled)}, which pandas pickled (to_hdf with format='table' does not)",)
+    counting = index is None or np.array_equal(index, np.arange(len(index)))
+    ids = [] if index is None or counting else [("", as_text(index))]
+    return table_of(
+        [*ids, *((name, columns[name]) for name in order if name in columns)], notes if pickled else ()
+    )
+
+
+def _pickled_list(node: h5py.HLObject, name: str) -> list[str]:
+    """The literals in a pickled attribute, found by reading its opcodes. Nothing is run."""
+    opcodes = pickletools.genops(bytes(node.attrs[name]))
+    return [str(argument) for opcode, argument, _ in opcodes if opcode.name in _LITERALS]

@@ -1,0 +1,93 @@
+"""The variables of a v7.3 MAT-file: HDF5 with the axes reversed. Matrices stay on disk until asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+import h5py
+import numpy as np
+
+from featsel.errors import FeatselError
+from featsel.io.binary.hdf5_nodes import LINKED, Nodes, storage_problem, text_attribute
+from featsel.io.binary.mat_values import flatten
+from featsel.io.binary.variables import Variable, Variables, held, unusable
+
+
+def matlab_variables(file: h5py.File, nodes: Nodes) -> Variables:
+    return dict(_Matlab(file, nodes).walk(file, ""))
+
+
+class _Matlab:
+    def __init__(self, file: h5py.File, nodes: Nodes) -> None:
+        self._file, self._nodes = file, nodes
+        self._objects = cache(self._load_objects)
+
+    def walk(self, group: h5py.Group, prefix: str) -> Iterator[tuple[str, Variable]]:
+        for key, node in self._nodes.members(group):
+            if not key.startswith("#"):
+                yield from self._variables(prefix + key, node)
+
+    def _variables(self, name: str, node: Any) -> Iterator[tuple[str, Variable]]:
+        if not isinstance(node, h5py.HLObject):
+            yield name, unusable(LINKED, kind="numbers")
+        elif "MATLAB_object_decode" in node.attrs:
+            objects = self._objects()
+            yield from ((path, each) for path, each in objects.items() if f"{path}.".startswith(f"{name}."))
+        elif "MATLAB_sparse" in node.attrs:
+            yield name, self._sparse(node)
+        elif isinstance(node, h5py.Group):
+            yield from self.walk(node, f"{name}.")
+        elif node.attrs.get("MATLAB_empty"):
+            yield name, held(np.empty((0, 0)))
+        elif node.dtype == object or text_attribute(node, "MATLAB_class") == "char":
+            yield from flatten(name, self._value(node))
+        else:
+            yield name, self._nodes.dataset(node, flipped=True)
+
+    def _sparse(self, group: h5py.Group) -> Variable:
+        shape = self._nodes.member(group, "jc").size - 1, int(group.attrs["MATLAB_sparse"])
+        if "data" in group:
+            return self._nodes.sparse(group, ("data", "ir", "jc"), shape, flipped=True)
+        from scipy import sparse
+
+        return held(sparse.coo_array(shape[::-1]))
+
+    def _value(self, node: Any) -> Any:
+        """Text, or a cell array with everything in it, as scipy would give them."""
+        if not isinstance(node, h5py.Dataset) or "MATLAB_object_decode" in node.attrs:
+            return None
+        is_text = text_attribute(node, "MATLAB_class") == "char"
+        if "MATLAB_empty" in node.attrs:
+            return np.array([""]) if is_text else np.empty((0, 0))
+        values = self._nodes.values(node).T
+        if is_text:
+            return np.array([row.astype("<u2").tobytes().decode("utf-16-le", "replace") for row in values])
+        if values.dtype != object:
+            return values
+        cells = np.empty(values.shape, object)
+        for place, reference in np.ndenumerate(values):
+            cells[place] = self._value(self._file[reference])
+        return cells
+
+    def _load_objects(self) -> Variables:
+        """Tables, strings and categoricals, which only mat-io can decode."""
+        from matio import load_from_mat
+
+        self._file.visititems_links(partial(_refuse_outside, self._file, self._nodes.source.name))
+        # Plain matrices are left out, or mat-io would load them whole.
+        wanted = [
+            name
+            for name, node in self._nodes.members(self._file)
+            if "MATLAB_object_decode" in node.attrs or text_attribute(node, "MATLAB_class") == "struct"
+        ]
+        loaded = load_from_mat(self._nodes.source.path, variable_names=wanted)
+        return {path: each for name, value in loaded.items() for path, each in flatten(name, value)}
+
+
+def _refuse_outside(file: h5py.File, source: str, name: str, link: Any) -> None:
+    node = file[name] if isinstance(link, h5py.HardLink) else None
+    problem = LINKED if node is None else isinstance(node, h5py.Dataset) and storage_problem(node)
+    if problem:
+        raise FeatselError(f"{source}: {name!r} {problem}")

@@ -1,0 +1,106 @@
+"""NumPy's .npy: one matrix, or one table of records."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from featsel.dataset import Dataset, is_sparse
+from featsel.errors import FeatselError
+from featsel.io.binary.assemble import find_parts, label_columns
+from featsel.io.binary.disk import DiskMatrix
+from featsel.io.binary.guards import damaged, decoding, refuse_hollow
+from featsel.io.binary.variables import Variable, Variables, held, table_of_records
+from featsel.io.output import atomic_path
+from featsel.io.source import Source
+from featsel.io.table import refuse_key
+from featsel.resources import format_size, require_memory
+from featsel.settings import ReadSettings
+
+
+def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
+    refuse_key(settings, source.name)
+    with source.on_disk() as source, decoding(source.name):
+        return find_parts(_variables(source), replace(settings, key="array"), source.name).dataset(
+            source, stream
+        )
+
+
+def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
+    with source.on_disk() as source, decoding(source.name):
+        return label_columns(_variables(source), settings, source.name)
+
+
+def write(chunks: Iterable[Dataset], path: str) -> None:
+    """The matrix alone, dense. The header is written last, when the number of rows is known."""
+    rows, dtype = 0, None
+    with atomic_path(path) as temporary, open(temporary, "wb") as file:
+        for data in chunks:
+            x = data.x.toarray() if is_sparse(data.x) else data.x
+            if dtype is None:
+                dtype = x.dtype
+                file.write(_header(dtype, (0, data.n_features)))
+            elif not np.can_cast(x.dtype, dtype):
+                raise FeatselError(
+                    f"cannot write {path}: its rows change from {dtype} to {x.dtype}; write .h5"
+                )
+            file.write(np.ascontiguousarray(x, dtype).data)
+            rows += len(x)
+        file.seek(0)
+        file.write(_header(dtype, (rows, data.n_features)))
+
+
+def _header(dtype: np.dtype | None, shape: tuple[int, int]) -> bytes:
+    """numpy pads it so that the number of rows can grow in place."""
+    header = io.BytesIO()
+    fields = {"descr": npy_format.dtype_to_descr(np.dtype(dtype)), "fortran_order": False, "shape": shape}
+    npy_format.write_array_header_1_0(header, fields)
+    return header.getvalue()
+
+
+def _variables(source: Source) -> Variables:
+    with open(source.path, "rb") as file:
+        first_version = npy_format.read_magic(file) == (1, 0)
+        read_header = npy_format.read_array_header_1_0 if first_version else npy_format.read_array_header_2_0
+        shape, by_columns, dtype = read_header(file, max_header_size=2**22)
+        offset = file.tell()
+    if dtype.hasobject:
+        raise FeatselError(
+            f"{source.name} holds pickled objects, which are never loaded; save a numeric array"
+        )
+    size, present = math.prod(shape) * dtype.itemsize, os.path.getsize(source.path) - offset
+    what = f"{source.name}: its {' × '.join(f'{side:,}' for side in shape)} array"
+    refuse_hollow(max(size, *shape, 0), what, source.path)
+    if not 0 <= size <= present or min(shape, default=0) < 0:
+        raise damaged(source.name, f"it declares {format_size(size)} and holds {format_size(present)}")
+    if len(shape) == 2 and dtype.kind in "biuf" and size:
+        stored = shape[::-1] if by_columns else shape
+        part = partial(_read_part, source.path, offset, dtype, stored)
+        matrix = DiskMatrix(part, stored, dtype.itemsize, flipped=by_columns)
+        return {"array": Variable("numbers", shape, lambda: matrix)}
+    if len(shape) > 2 and not dtype.names:
+        return {"array": Variable("numbers", shape, lambda: None)}
+    require_memory(2 * size, what)
+    array = np.load(source.path, allow_pickle=False, max_header_size=2**22)
+    return {"array": held(table_of_records(array) if dtype.names else array)}
+
+
+def _read_part(
+    path: str, offset: int, dtype: np.dtype, shape: tuple[int, ...], rows: slice, columns: slice
+) -> np.ndarray:
+    # Plain reads, since the pages of a memory map would count as this process's memory.
+    row_range, column_range = range(shape[0])[rows], range(shape[1])[columns]
+    x = np.empty((len(row_range), len(column_range)), dtype)
+    with open(path, "rb") as file:
+        for row, run in enumerate(x.reshape(1, -1) if len(column_range) == shape[1] else x, row_range.start):
+            file.seek(offset + (row * shape[1] + column_range.start) * dtype.itemsize)
+            if file.readinto(run.view(np.uint8)) != run.nbytes:
+                raise EOFError("it ends early")
+    return x

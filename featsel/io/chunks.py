@@ -1,0 +1,38 @@
+"""A Dataset as runs of rows, each small enough to hold in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from featsel.blocks import RowBlocks
+from featsel.dataset import Dataset
+from featsel.io.sizes import rows_per_block
+
+
+def split_rows(data: Dataset) -> Iterator[Dataset]:
+    if isinstance(data.x, RowBlocks):
+        parts = (block.read() for block in data.x.blocks)
+    else:
+        step = rows_per_block(8 * data.x.size / data.n_samples)
+        parts = (data.x[start : start + step] for start in range(0, data.n_samples, step))
+    # Row numbers in messages count from the top of the file, not of the chunk.
+    lines = np.arange(1, data.n_samples + 1) if data.lines is None and not data.transposed else data.lines
+    rows = slice(0, 0)
+    for x in parts:
+        rows = slice(rows.stop, rows.stop + x.shape[0])
+        yield replace(
+            data,
+            x=x,
+            labels=_part(data.labels, rows),
+            ids=_part(data.ids, rows),
+            carried={name: values[rows] for name, values in data.carried.items()},
+            lines=lines if data.transposed else _part(lines, rows) if rows.start else _part(data.lines, rows),
+        )
+
+
+def _part(values: np.ndarray | None, rows: slice) -> Any:
+    return None if values is None else values[rows]

@@ -1,0 +1,80 @@
+"""The one path from a data file to a Dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from types import ModuleType
+
+from featsel.dataset import Dataset
+from featsel.errors import FeatselError, UsageError, some_of
+from featsel.io.chunks import split_rows
+from featsel.io.formats import TEXT, format_by_extension, format_by_signature, format_named
+from featsel.io.label_file import LabelFile
+from featsel.io.labels import with_tidy_labels
+from featsel.io.source import Source, open_source
+from featsel.settings import ReadSettings
+
+_DEFAULTS = ReadSettings()
+
+
+def read_dataset(path: str, settings: ReadSettings = _DEFAULTS, *, stream: bool = False) -> Dataset:
+    """Read a file, or standard input for `-`.
+
+    The matrix stays on disk as RowBlocks where it is large or `stream` asks, if the format allows.
+    """
+    label_file, settings = _label_file(path, settings)
+    with open_source(path) as source:
+        data = _checked(_reader(source, settings).read(source, settings, stream))
+    if label_file:
+        data = label_file.attach(data)
+        label_file.finish()
+    return with_tidy_labels(data)
+
+
+def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Dataset]:
+    """Read in one pass, a run of rows at a time.
+
+    Labels stay as the file spells them, since only the last chunk settles whether all are numbers.
+    """
+    label_file, settings = _label_file(path, settings)
+    with open_source(path) as source:
+        reader = _reader(source, settings)
+        if hasattr(reader, "read_chunks") and not settings.transpose:
+            chunks = reader.read_chunks(source, settings)
+        else:
+            chunks = split_rows(_checked(reader.read(source, settings, True)))
+        for chunk in map(_checked, chunks):
+            yield label_file.attach(chunk) if label_file else chunk
+    if label_file:
+        label_file.finish()
+
+
+def _reader(source: Source, settings: ReadSettings) -> ModuleType:
+    if settings.format:
+        return format_named(settings.format).load()
+    return (format_by_signature(source.head) or format_by_extension(source.name) or TEXT).load()
+
+
+def _label_file(path: str, settings: ReadSettings) -> tuple[LabelFile | None, ReadSettings]:
+    """Read --labels. With it, --label names a column of that file and not of the data."""
+    if settings.labels is None:
+        return None, settings
+    if settings.labels == path == "-":
+        raise UsageError("the data and --labels cannot both come from standard input")
+    own = ReadSettings(label=settings.label, encoding=settings.encoding)
+    with open_source(settings.labels) as source:
+        columns = _reader(source, own).read_labels(source, own)
+    return LabelFile(source.name, columns, settings.label), replace(settings, label=None)
+
+
+def _checked(data: Dataset) -> Dataset:
+    if not data.n_samples:
+        raise FeatselError(f"{data.source} has no rows of data")
+    if not data.n_features:
+        text = f", only the text in {some_of(list(data.carried))}" if data.carried else ""
+        raise FeatselError(
+            f"{data.source} has no numeric columns to use as features{text}; "
+            "check --delimiter, --label, --id and --exclude"
+        )
+    return data

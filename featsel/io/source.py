@@ -1,0 +1,108 @@
+"""An input's bytes, whether they come from a file, a gzip file, a pipe or standard input."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from featsel.errors import FeatselError
+
+_HEAD = 512
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive, such as an Excel workbook or .npz",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"PAR1\x15": "a Parquet file",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"RDX3\n": "an R data file",
+    b"%%MatrixMarket": "a Matrix Market file",
+    b"# Created by Octave": "in Octave's text format (save it with -v7)",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """As messages give it."""
+    stream: Any
+    head: bytes
+    """The first bytes, which `stream` has yet to give."""
+    path: str = ""
+    """Absolute, and only where the same bytes can be read again from there."""
+    temporary: bool = False
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Source]:
+        """For libraries that seek: a pipe is copied to a temporary file."""
+        if self.path:
+            yield self
+            return
+        import shutil
+        import tempfile
+
+        with tempfile.NamedTemporaryFile(prefix="featsel-") as copy:
+            shutil.copyfileobj(self.stream, copy)
+            copy.flush()
+            yield replace(self, path=copy.name, temporary=True)
+
+
+class _Replayed(io.RawIOBase):
+    """A pipe, with the bytes that were already taken from it put back."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head, self._rest = io.BytesIO(head), rest
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._head.readinto(buffer) or self._rest.readinto1(buffer)
+
+
+@contextmanager
+def open_source(path: str) -> Iterator[Source]:
+    name = "standard input" if path == "-" else printable(path)
+    with reading(name), ExitStack() as stack:
+        if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+            raise FeatselError("nothing is piped to standard input; give a file in place of -")
+        stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        regular = path != "-" and os.path.isfile(path) and os.path.isfile(os.path.realpath(path))
+        source = _peek(name, stream, os.path.realpath(path) if regular else "")
+        if source.head.startswith(b"\x1f\x8b"):
+            source = _peek(name, stack.enter_context(gzip.open(source.stream)), "")
+        if not source.head:
+            raise FeatselError(f"{name} is empty")
+        for signature, kind in _FOREIGN.items():
+            if source.head.startswith(signature):
+                raise FeatselError(f"{name} is {kind}; featsel reads CSV, TSV, .mat, HDF5 and .npy")
+        yield source
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn what the system and gzip raise into one line."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise FeatselError(f"{name} is truncated or damaged: {error}") from error
+    except OSError as error:
+        raise FeatselError(f"cannot read {name}: {error.strerror or error}") from error
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control characters spelled out."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _peek(name: str, stream: Any, path: str) -> Source:
+    head = stream.read(_HEAD)
+    if path:
+        stream.seek(0)
+    return Source(name, stream if path else io.BufferedReader(_Replayed(head, stream), 2**16), head, path)

@@ -1,0 +1,109 @@
+"""What one cell holds: a number in any unambiguous spelling, a gap, or text."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+
+GAPS = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "?", ".", "null", "none"})
+_TRUTH = {"true": 1.0, "false": 0.0}
+_PLAIN = {
+    **{form: "nan" for gap in GAPS for form in (gap, gap.upper(), gap.title())},
+    **{form: str(value) for word, value in _TRUTH.items() for form in (word.upper(), word.title())},
+}
+_SWAP_MARKS = str.maketrans(",.", ".,")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,'’ \u00a0\u202f])\d{3}(\1\d{3})*(\.\d*)?")
+_EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_DRESSED = re.compile(r"[-+−(<>≤≥~$€£¥ ]{0,4}\d[\d,'’ \u00a0\u202f]*(\.\d*)?\s?[-)%$€£]{0,2}")
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
+_FORMULA = re.compile(r"'*[-=+@]")
+
+
+def to_number(cell: str, decimal: str) -> float | None:
+    """NaN for a gap, None for text. `decimal` is the file's mark, or empty where it has shown none."""
+    cell = cell.strip().replace("−", "-")
+    if (word := cell.lower()) in GAPS:
+        return math.nan
+    if word in _TRUTH:
+        return _TRUTH[word]
+    if not decimal and "," in cell:
+        return None if _EITHER_MARK.fullmatch(cell) else _either(cell)
+    if decimal == ",":
+        cell = cell.translate(_SWAP_MARKS)
+    if grouped := _GROUPED.fullmatch(cell):
+        cell = cell.replace(grouped[1], "")
+    try:
+        return None if "_" in cell else float(cell)  # to Python, 2021_03 is a number
+    except ValueError:
+        return None
+
+
+def to_numbers(cells: list[str], decimal: str) -> list[float] | list[float | None]:
+    """`to_number` of each cell, without a Python call for each where the spelling is plain."""
+    joined = "\0".join(cells)
+    if "_" not in joined and not (decimal == "," and "." in joined):
+        plain = joined.replace(",", ".").split("\0") if decimal == "," else cells
+        try:
+            return list(map(float, map(_PLAIN.get, plain, plain)))
+        except ValueError:
+            pass
+    return [to_number(cell, decimal) for cell in cells]
+
+
+def is_gap(cell: str) -> bool:
+    return cell.strip().lower() in GAPS
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return not is_gap(cell) and _either(cell) is not None
+
+
+def is_meant_as_number(cell: str) -> bool:
+    """True also of 12%, (3), <0.1 and #DIV/0!, so that their column is refused and not carried as text."""
+    cell = cell.strip()
+    dressed = _DRESSED.fullmatch(cell) or _DRESSED.fullmatch(cell.translate(_SWAP_MARKS))
+    return bool(dressed or _SHEET_ERROR.fullmatch(cell)) or is_number(cell)
+
+
+def find_decimal(cells: Iterable[str], separator: str) -> str:
+    """The mark that most of the unambiguous cells use. 1.234 and 1,234 could each be either."""
+    votes, unsure = {".": 0, ",": 0}, set()
+    for cell in cells:
+        mark = "," if cell.rfind(",") > cell.rfind(".") else "."
+        if mark not in cell:
+            continue
+        if _EITHER_MARK.fullmatch(cell.strip()):
+            unsure.add(mark)
+        elif not is_gap(cell) and to_number(cell, mark) is not None:
+            votes[mark] += 1
+            if votes[mark] > 100:
+                break
+    if any(votes.values()):
+        return max(votes, key=lambda mark: votes[mark])
+    return "," if separator == ";" and unsure == {","} else ""
+
+
+def why_not_a_number(cell: str, decimal: str) -> str:
+    if _EITHER_MARK.fullmatch(cell.strip()):
+        return "could have a decimal comma or a thousands comma"
+    if is_number(cell):
+        return f"is not a number in a file whose decimal mark is {decimal!r}"
+    return "is not a plain number" if _DRESSED.fullmatch(cell.strip()) else "is not a number"
+
+
+def guard_formula(text: str) -> str:
+    """Put the apostrophe that keeps a spreadsheet from running the text."""
+    return f"'{text}" if _FORMULA.match(text) and not is_number(text) else text
+
+
+def to_text(cell: str) -> str:
+    """The cell without the spaces round it, and without the apostrophe of `guard_formula`."""
+    cell = cell.strip()
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def _either(cell: str) -> float | None:
+    with_point = to_number(cell, ".")
+    return to_number(cell, ",") if with_point is None else with_point

@@ -1,0 +1,147 @@
+"""Which of the first records is the header, and where the samples start."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsel.io.table import ID_NAMES, LABEL_NAMES
+from featsel.io.text.cells import is_gap, is_meant_as_number, to_number
+from featsel.io.text.lines import Record
+from featsel.settings import ReadSettings
+
+_PROBED_COLUMNS = 60
+_PROBED_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Top:
+    header: Record | None
+    body: list[Record]
+    notes: tuple[str, ...]
+
+
+class HeaderFinder:
+    """Judges the first records against the columns that hold numbers further down."""
+
+    def __init__(self, records: list[Record], lines: list[str], decimal: str, settings: ReadSettings) -> None:
+        self._records, self._lines, self._decimal, self._settings = records, lines, decimal, settings
+        self._lower = records[len(records) // 2 :][:_PROBED_ROWS]
+        self._width = sorted(len(record.cells) for record in self._lower)[len(self._lower) // 2]
+        half = _PROBED_COLUMNS // 2
+        probed = sorted({*range(self._width)[:half], *range(self._width)[-half:]})
+        self._numeric = [at for at in probed if self._holds_numbers(at)]
+
+    def find(self, comment: Record | None) -> Top:
+        records, forced = self._records, self._settings.header
+        start = next((at for at, record in enumerate(records) if self._is_sample(record)), len(records))
+        wordy = [at for at in range(start) if self._is_names(records[at])]
+        if not self._numeric:
+            return Top(None, records, ()) if forced is False else Top(records[0], records[1:], ())
+        if wordy and forced is not False:
+            return self._below_names(max(wordy, key=lambda at: len(set(records[at].cells) - {""})), start)
+        start = next((at for at in range(start) if not self._is_title(records[at])), start)
+        notes, body = _left_out(records[:start], "above the table"), records[start:]
+        if forced is False or not body:
+            return Top(None, body, notes)
+        if comment and self._is_names(comment) and len(comment.cells) <= self._width:
+            return Top(comment, body, notes)
+        if forced:
+            return Top(body[0], body[1:], notes)
+        if self._is_header_of_numbers(body[0], body[1:]):
+            note = f"took line {body[0].line} as the header (--no-header if it is a sample)"
+            return Top(body[0], body[1:], (*notes, note))
+        return Top(None, body, (*notes, f"took line {body[0].line} as a sample (--header if it holds names)"))
+
+    def _below_names(self, header: int, start: int) -> Top:
+        records, end = self._records, header + 1
+        # In a transposed file a row of words is a variable, such as the labels.
+        while end < start and not self._settings.transpose and self._is_units(records[end]):
+            end += 1
+        notes = _left_out(records[:header], "above the header") + _left_out(
+            records[header + 1 : end], "of units"
+        )
+        return Top(records[header], records[end:], notes)
+
+    def _holds_numbers(self, at: int) -> bool:
+        cells = [row.cells[at] for row in self._lower if at < len(row.cells) and not is_gap(row.cells[at])]
+        return bool(cells) and 2 * sum(map(is_meant_as_number, cells)) >= len(cells)
+
+    def _count(self, record: Record) -> tuple[int, int]:
+        """The numbers and the words that the record has where numbers belong."""
+        cells = [record.cells[at] for at in self._numeric if at < len(record.cells)]
+        numbers = sum(map(is_meant_as_number, cells))
+        return numbers, len(cells) - numbers - sum(map(is_gap, cells))
+
+    def _is_sample(self, record: Record) -> bool:
+        return 2 * self._count(record)[0] > len(self._numeric) and len(record.cells) >= self._width - 1
+
+    def _is_names(self, record: Record) -> bool:
+        filled = sum(1 for cell in record.cells if cell.strip())
+        if filled == 1 and self._width > 2:
+            return False
+        numbers, words = self._count(record)
+        shifted = len(record.cells) == self._width - 1 and not any(map(is_meant_as_number, record.cells))
+        return shifted or (words >= max(numbers, 1) and 2 * filled >= min(self._width, _PROBED_COLUMNS))
+
+    def _is_units(self, record: Record) -> bool:
+        numbers, words = self._count(record)
+        return words > 1 and not numbers
+
+    def _is_title(self, record: Record) -> bool:
+        first, whole = record.cells[0], len(record.cells) >= self._width
+        if is_meant_as_number(first) or (whole and self._count(record)[0]):
+            return False
+        return 2 * sum(1 for cell in record.cells if cell.strip()) <= max(self._width, 2) and self._width > 1
+
+    def _is_header_of_numbers(self, first: Record, rest: list[Record]) -> bool:
+        settings = self._settings
+        named = {*LABEL_NAMES, *ID_NAMES, *(name.lower() for name in (settings.label, settings.id) if name)}
+        for at, cell in enumerate(first.cells):
+            if cell.strip().lower() in named and not is_meant_as_number(cell):
+                return not any(row.cells[at : at + 1] == [cell] for row in rest)
+        if not rest:
+            return False
+        if self._quoted_numbers(first) > 0 and not any(map(self._quoted_numbers, rest[:3])):
+            return True
+        values = self._values([first, *rest[:_PROBED_ROWS]])
+        values = values[:, np.isfinite(values[0])]
+        top, below, count = values[0], values[1:], values.shape[1]
+        steps = np.sign(np.diff(values, axis=1))
+        if count < 2 or abs(steps[0].sum()) < count - 1:
+            return False
+        # Rising or falling all along the row, as wavelengths, years and pandas' 0, 1, 2 do.
+        unlike_rest = not (steps[1:] == steps[0]).all(axis=1).any()
+        corner = not first.cells[0].strip() or len(first.cells) == self._width - 1
+        fractions_below = (top % 1 == 0).all() and (
+            np.nan_to_num(below, posinf=0, neginf=0) % 1 != 0
+        ).mean() > 0.5
+        counting = (top == np.arange(count)).all()
+        known = below[np.isfinite(below)]
+        far = known.size > 0 and top.min() - known.max() > 2 * np.ptp(known) and len(below) > 1
+        return bool(
+            corner
+            or (counting and (fractions_below or (count >= 5 and unlike_rest)))
+            or (count >= 3 and (far or self._count(first)[1] > 0))
+            or (count >= 4 and fractions_below and np.ptp(np.diff(top)) == 0)
+            or (count >= 10 and unlike_rest)
+        )
+
+    def _quoted_numbers(self, record: Record) -> int:
+        """R, and featsel, quote the names and leave the values bare."""
+        quoted = set(re.findall(r'"([^",]*)"', self._lines[record.line - 1]))
+        cells = [record.cells[at] for at in self._numeric if at < len(record.cells)]
+        return len(cells) if quoted.issuperset(cells) else 0
+
+    def _values(self, records: list[Record]) -> np.ndarray:
+        rows = [[""] * (self._width - len(record.cells)) + record.cells for record in records]
+        return np.array([[to_number(row[at], self._decimal) for at in self._numeric] for row in rows], float)
+
+
+def _left_out(records: list[Record], what: str) -> tuple[str, ...]:
+    if not records:
+        return ()
+    first, last = records[0].line, records[-1].line
+    return (f"left out {f'line {first}' if first == last else f'lines {first} to {last}'} {what}",)

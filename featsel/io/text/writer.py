@@ -1,0 +1,117 @@
+"""Writing CSV and TSV, with every digit, and with text that a spreadsheet will not run."""
+
+from __future__ import annotations
+
+import gzip
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import orjson
+
+from featsel.dataset import Dataset, is_sparse
+from featsel.io.labels import as_text
+from featsel.io.names import distinct
+from featsel.io.output import open_output
+from featsel.io.source import printable
+from featsel.io.text.cells import guard_formula, is_gap, is_meant_as_number
+
+_BATCH_CELLS = 2**16
+_NEEDS_QUOTES = re.compile(r'[,;|\t\r\n"]|^#|^sep=')
+"""Any separator, and not just the file's own, so that the reader cannot take another for it."""
+
+
+def write(chunks: Iterable[Dataset], path: str | None) -> None:
+    """The ID and the carried text, then the features, then the label."""
+    separator = "\t" if _extension(path) in ("tsv", "txt") else ","
+    with _opened(path) as stream:
+        for number, data in enumerate(chunks):
+            before = [*([] if data.ids is None else [(data.id_name, data.ids)]), *data.carried.items()]
+            after = [] if data.labels is None else [(data.label_name, data.labels)]
+            if not number:
+                stream.write(
+                    _header(data, [name for name, _ in before], [name for name, _ in after], separator)
+                )
+            step = max(1, _BATCH_CELLS // data.n_features)
+            for start in range(0, data.n_samples, step):
+                rows = slice(start, start + step)
+                columns = [
+                    *(_text_cells(values[rows]) for _, values in before),
+                    _number_rows(data.x[rows], separator),
+                    *(_text_cells(values[rows]) for _, values in after),
+                ]
+                stream.write(b"\n".join(map(separator.encode().join, zip(*columns, strict=True))) + b"\n")
+
+
+def write_table(columns: dict[str, Any], path: str | None) -> None:
+    separator, cell = (",", _cell) if _extension(path) == "csv" else ("\t", _one_line_cell)
+    spelled = [
+        [cell(name), *(cell(each) if isinstance(each, str) else str(each) for each in values)]
+        for name, values in columns.items()
+    ]
+    with _opened(path) as stream:
+        stream.write(_encoded("".join(separator.join(row) + "\n" for row in zip(*spelled, strict=True))))
+
+
+def _extension(path: str | None) -> str:
+    return (path or "").lower().removesuffix(".gz").rpartition(".")[2]
+
+
+@contextmanager
+def _opened(path: str | None) -> Iterator[Any]:
+    with open_output(path) as stream:
+        if path and path.lower().endswith(".gz"):
+            # Digits barely compress, so a higher level costs much time for little. No name or time is stored.
+            with gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as packed:
+                yield packed
+        else:
+            yield stream
+
+
+def _header(data: Dataset, before: list[str], after: list[str], separator: str) -> bytes:
+    count = data.n_features
+    # The features come first here, so that they keep their names and `apply` still finds them.
+    names = distinct([*map(data.name, range(count)), *after, *before])
+    ordered = names[count + len(after) :] + names[: count + len(after)]
+    # Quotes mark a header of numbers as names.
+    quote = any(is_gap(name) or is_meant_as_number(name) for name in ordered)
+    return _encoded(separator.join(_cell(name, quote) for name in ordered) + "\n")
+
+
+def _number_rows(x: Any, separator: str) -> list[bytes]:
+    x = x.toarray() if is_sparse(x) else x
+    # float32 is widened first: its own shortest spelling would read back as another float64.
+    x = np.ascontiguousarray(x, {"f": np.float64, "u": np.uint64}.get(x.dtype.kind, np.int64))
+    text = orjson.dumps(x, option=orjson.OPT_SERIALIZE_NUMPY)
+    if (gaps := x[~np.isfinite(x)]).size:
+        words = [b"NaN" if np.isnan(gap) else b"Inf" if gap > 0 else b"-Inf" for gap in gaps.tolist()]
+        text = b"".join(part + word for part, word in zip(text.split(b"null"), [*words, b""], strict=True))
+    if x.dtype.kind == "f" and (np.rint(x) == x).any():
+        text = text.replace(b".0,", b",").replace(b".0]", b"]")
+    return text[2:-2].replace(b",", separator.encode()).split(f"]{separator}[".encode())
+
+
+def _text_cells(values: np.ndarray) -> list[bytes]:
+    texts = as_text(values).tolist()
+    spelled = {text: _encoded(_cell(text)) for text in set(texts)}
+    return [spelled[text] for text in texts]
+
+
+def _cell(text: str, quote: bool = False) -> str:
+    text = guard_formula(text)
+    return _quoted(text) if quote or _NEEDS_QUOTES.search(text) else text
+
+
+def _one_line_cell(text: str) -> str:
+    text = guard_formula(printable(text))
+    return _quoted(text) if text.startswith('"') else text
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
