@@ -17,6 +17,10 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,14})(\.[0-9]*)?([eE][-+]?[0-9]{1,2})
 _UNLABELLED = {"", "na", "nan", "n/a", "#n/a", "?"}
 
 
+class ConventionalName(str):
+    """A variable such as Y or gnd. Only as a variable does that name mark labels, so text calls it label."""
+
+
 def text_array(texts: list[str]) -> np.ndarray:
     return np.array(texts, dtype=object)
 

@@ -30,7 +30,7 @@ class Export:
         variables: dict[str, Any] = {"names": text_array(list(map(first.name, range(first.n_features))))}
         if first.labels is not None:
             labels = np.concatenate([data.labels for data in seen])
-            variables.update(Y=tidy_labels(labels), label_name=first.label_name)
+            variables.update(Y=tidy_labels(labels), label_name=str(first.label_name))
         if first.ids is not None:
             variables.update(ids=as_text(np.concatenate([data.ids for data in seen])), id_name=first.id_name)
         if first.carried:

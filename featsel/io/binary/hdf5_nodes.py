@@ -97,7 +97,9 @@ def storage_problem(dataset: h5py.Dataset) -> str:
         return LINKED
     for code, _, _, name in map(properties.get_filter, range(properties.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
-            return f"is packed with the filter {printable(name.decode('latin-1')) or code}; save it with gzip or none"
+            return (
+                f"is packed with {printable(name.decode('latin-1')) or code}; save it with gzip or unpacked"
+            )
     return ""
 
 

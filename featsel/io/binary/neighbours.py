@@ -14,10 +14,10 @@ from featsel.io.binary import conventions
 from featsel.io.binary.conventions import companions, find_variable, short_name
 from featsel.io.binary.disk import open_matrix
 from featsel.io.binary.variables import Variable, Variables, listing, usable
-from featsel.io.labels import as_text
+from featsel.io.labels import ConventionalName, as_text
 from featsel.io.names import tidy, unknown_name
 from featsel.io.source import Source
-from featsel.io.table import Table, assign_roles, find_column
+from featsel.io.table import LABEL_NAMES, Table, assign_roles, find_column
 from featsel.settings import ReadSettings
 
 
@@ -99,9 +99,7 @@ class Neighbours:
         variable = usable(self._variables, name, self._source)
         labels = labels_in(variable, self._samples)
         if labels is not None:
-            found.fields.update(
-                labels=labels, label_name=self._stored_name("label", name) or short_name(name)
-            )
+            found.fields.update(labels=labels, label_name=self._label_name(name))
             found.settings = replace(found.settings, label="")
         elif asked or variable.is_vector or labels_in(variable, self._features) is not None:
             raise self._misfit(name, "label")
@@ -126,6 +124,11 @@ class Neighbours:
                 self._source, f"--{option}", wanted, [*self._variables, *(table.names or ())], "variable"
             )
         return None if is_column and self._found.is_table else name
+
+    def _label_name(self, name: str) -> str:
+        called = self._stored_name("label", name) or short_name(name)
+        usual = set(map(short_name, conventions.LABELS)) - set(LABEL_NAMES)
+        return ConventionalName(called) if called.lower() in usual and called in name else called
 
     def _stored_name(self, option: str, name: str) -> str | None:
         """What the label or the ID was called in the file that this one was made from."""

@@ -64,7 +64,7 @@ class TableChecks:
             for line, cell in zip(rows.lines, rows.text[at], strict=True):
                 if cell.strip():
                     raise FeatselError(
-                        f"{self._layout.place(line, at)}: {cell!r} is in a column with no name; name the column"
+                        f"{self._layout.place(line, at)}: {cell!r} is in a column with no name; add one"
                     )
 
     @np.errstate(all="ignore")

@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 
 from featsel.dataset import Dataset, is_sparse
-from featsel.io.labels import as_text
+from featsel.io.labels import ConventionalName, as_text
 from featsel.io.names import distinct
 from featsel.io.output import open_output
 from featsel.io.source import printable
@@ -29,7 +29,8 @@ def write(chunks: Iterable[Dataset], path: str | None) -> None:
     with _opened(path) as stream:
         for number, data in enumerate(chunks):
             before = [*([] if data.ids is None else [(data.id_name, data.ids)]), *data.carried.items()]
-            after = [] if data.labels is None else [(data.label_name, data.labels)]
+            label = "label" if isinstance(data.label_name, ConventionalName) else data.label_name
+            after = [] if data.labels is None else [(label, data.labels)]
             if not number:
                 stream.write(
                     _header(data, [name for name, _ in before], [name for name, _ in after], separator)
