@@ -9,6 +9,7 @@ SOLVERS = ("swap", "irls", "alm")
 PRESERVE = ("data", "clusters", "labels")
 RANK_METHODS = ("fisher", "laplacian", "trace-ratio", "variance")
 NEIGHBORS = 5
+GROUP_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from featsel.errors import FeatselError, UsageError, counted
 from featsel.preprocess import Cleaned, Scaling, clean
 from featsel.resources import require_memory
 from featsel.settings import MISSING, SCALES
+from featsel.solvers.graph import TREE_WIDTH
 from featsel.solvers.linalg import Scaled, scale
 
 _GRAPH_WORK = 2e12  # rows² × features: some twenty seconds of distances
@@ -89,11 +90,22 @@ def scaled_matrix(cleaned: Cleaned, mode: str) -> Scaled:
     return scale(x, scaling, np.sqrt(moments.variance))
 
 
-def graph_rows(cleaned: Cleaned, seed: int) -> tuple[Cleaned, tuple[str, ...]]:
+def labelled_rows(cleaned: Cleaned, purpose: str) -> Cleaned:
+    labelled = class_codes(cleaned.data, purpose) >= 0
+    if labelled.all():
+        return cleaned
+    return _some_rows(cleaned, labelled, f"left out {counted(int((~labelled).sum()), 'row')} with no label")
+
+
+def graph_rows(cleaned: Cleaned, seed: int) -> Cleaned:
     """The data, or a seeded sample of its rows where comparing every pair would take too long."""
     n, d = cleaned.data.x.shape
-    if n <= _GRAPH_ROWS or n * n * d <= _GRAPH_WORK:
-        return cleaned, ()
+    if n <= _GRAPH_ROWS or n * n * d <= _GRAPH_WORK or d <= TREE_WIDTH:
+        return cleaned
     wanted = np.random.default_rng(seed).permutation(n) < _GRAPH_ROWS
-    note = f"the neighbour graph and the scores use a random {_GRAPH_ROWS:,} of the {n:,} rows"
-    return replace(cleaned, data=cleaned.data.keep_rows(wanted)), (note,)
+    return _some_rows(cleaned, wanted, f"the neighbour graph uses a random {_GRAPH_ROWS:,} of the {n:,} rows")
+
+
+def _some_rows(cleaned: Cleaned, wanted: np.ndarray, note: str) -> Cleaned:
+    part = usable_data(cleaned.data.keep_rows(wanted), "error")
+    return replace(cleaned, data=part.data, moments=part.moments, notes=(*cleaned.notes, note))

@@ -9,7 +9,7 @@ import numpy as np
 from featsel.dataset import Matrix, is_sparse
 from featsel.solvers.linalg import spans, squared_rows
 
-_TREE_WIDTH = 10  # above this a k-d tree visits most points anyway
+TREE_WIDTH = 10  # above this a k-d tree visits most points anyway
 _TREE_ROWS = 4000  # below this the tree's import costs more than comparing every pair
 _SPARE = 3  # candidates beyond those asked for, in case float32 misorders them
 
@@ -21,7 +21,7 @@ def nearest_neighbors(points: Matrix, count: int) -> tuple[np.ndarray, np.ndarra
     """
     n, d = points.shape
     count = min(count, n - 1)
-    if d <= _TREE_WIDTH and n > _TREE_ROWS:
+    if d <= TREE_WIDTH and n > _TREE_ROWS:
         points = points.toarray() if is_sparse(points) else points
         candidates = _candidates_by_tree(points, count)
     else:

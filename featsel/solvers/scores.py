@@ -34,11 +34,6 @@ class TraceRatio(NamedTuple):
     iterations: int
 
 
-def class_indicators(codes: np.ndarray) -> np.ndarray:
-    """One column of zeros and ones for each class. A row whose code is −1 is in none."""
-    return (codes[:, None] == np.arange(codes.max() + 1)).astype(np.float64)
-
-
 def class_scatter(x: Scaled, codes: np.ndarray) -> Scatter:
     """Fisher's scatter about and among the class means, over the labelled rows, from class sums."""
     sizes = np.bincount(codes[codes >= 0])

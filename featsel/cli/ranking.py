@@ -1,0 +1,172 @@
+"""The outputs that `rsr select` and `rank` share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, fields, replace
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from featsel.cli.console import notice, print_lines, show_table
+from featsel.cli.files import check_outputs, read, write_scores
+from featsel.cli.options import FILE, Command, stacked
+from featsel.errors import UsageError
+from featsel.settings import GROUP_CORRELATION, ReadSettings
+
+if TYPE_CHECKING:
+    from featsel.dataset import Dataset
+    from featsel.selection import Selection
+
+FORMS = ("table", "indices", "names", "columns", "json", "groups")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    form: str | None
+    output: str | None
+    scores: str | None
+    reduced: str | None
+    groups: bool
+    min_correlation: float | None
+
+
+def output_options(command: Command) -> Command:
+    """The command gets them as one `outputs: Outputs`."""
+
+    @wraps(command)
+    def gather(**options: Any) -> Any:
+        outputs = Outputs(**{each.name: options.pop(each.name) for each in fields(Outputs)})
+        return command(outputs=outputs, **options)
+
+    return stacked(
+        click.option("--print", "form", type=click.Choice(FORMS), help="What to print.  [default: table]"),
+        click.option(
+            "-o",
+            "--output",
+            type=FILE,
+            metavar="FILE",
+            help="Save the selection as .json, for apply; or the table as .tsv, .csv, .mat or .h5.",
+        ),
+        click.option("--scores", type=FILE, metavar="FILE", help="Write a score for every feature."),
+        click.option(
+            "--reduced", type=FILE, metavar="FILE", help="Write the chosen columns, as apply would."
+        ),
+        click.option("--groups", is_flag=True, help="Add the dropped features that each one stands for."),
+        click.option(
+            "--min-correlation",
+            type=click.FloatRange(0, 1),
+            metavar="R",
+            help=f"The least |r| for a place in a group.  [default: {GROUP_CORRELATION}]",
+        ),
+    )(gather)
+
+
+def run_selection(
+    path: str,
+    reading: ReadSettings,
+    outputs: Outputs,
+    scheduler: str | None,
+    choose: Callable[[Dataset], Selection],
+) -> None:
+    """Check the outputs, read, `choose`, and write."""
+    _check(outputs, [path, reading.labels])
+    with ExitStack() as stack:
+        if scheduler:
+            from featsel.cluster import connect
+
+            runner = stack.enter_context(connect(scheduler))
+            data = _on_cluster(read(path, reading, stream=True), runner)
+        else:
+            data = read(path, reading)
+        selection = choose(data)
+        notice(*selection.notes)
+        if outputs.groups or outputs.form == "groups" or outputs.min_correlation is not None:
+            from featsel.methods.groups import with_groups
+
+            least = GROUP_CORRELATION if outputs.min_correlation is None else outputs.min_correlation
+            selection = with_groups(selection, data, least)
+        _write_files(selection, data, outputs)
+    if "-" not in (outputs.scores, outputs.reduced):
+        print_selection(selection, outputs.form or ("json" if outputs.output == "-" else "table"))
+
+
+def _on_cluster(data: Dataset, runner: Any) -> Dataset:
+    from featsel.blocks import RowBlocks
+
+    if isinstance(data.x, RowBlocks):
+        return replace(data, x=replace(data.x, runner=runner))
+    notice("this file cannot be read in blocks, so it is solved here and not on the cluster")
+    return data
+
+
+def _check(outputs: Outputs, inputs: list[str | None]) -> None:
+    from featsel.io.write import check_matrix_path, check_table_path
+
+    files = [outputs.output, outputs.scores, outputs.reduced]
+    if [outputs.scores, outputs.reduced].count("-") + (outputs.output == "-" or bool(outputs.form)) > 1:
+        raise UsageError("only one result can go to standard output; give the others a file")
+    if outputs.reduced:
+        check_matrix_path(outputs.reduced)
+    if outputs.scores:
+        check_table_path(outputs.scores)
+    if outputs.output and not _is_json(outputs.output):
+        check_table_path(outputs.output)
+    check_outputs(files, inputs)
+
+
+def _is_json(path: str) -> bool:
+    from pathlib import PurePath
+
+    return PurePath(path).suffix.lower() in (".json", "")
+
+
+def _write_files(selection: Selection, data: Dataset, outputs: Outputs) -> None:
+    from featsel.io.selection import save_selection
+    from featsel.io.write import write_chunks, write_table
+
+    if outputs.reduced:
+        write_chunks([selection.apply(data, selection.params["missing"])], outputs.reduced)
+    if outputs.scores and selection.scores is not None:
+        write_scores(data, selection.scores, outputs.scores)
+    if outputs.output and outputs.output != "-":
+        if _is_json(outputs.output):
+            save_selection(selection, outputs.output)
+        else:
+            write_table(feature_table(selection), outputs.output)
+
+
+def print_selection(selection: Selection, form: str) -> None:
+    features = selection.features
+    if form == "json":
+        from featsel.io.selection import selection_json
+
+        sys.stdout.write(selection_json(selection))
+    elif form == "indices":
+        print_lines(feature.index for feature in features)
+    elif form == "names":
+        print_lines(feature.name for feature in features)
+    elif form == "columns":
+        print_lines([",".join(str(feature.column) for feature in features)])
+    else:
+        show_table(_group_table(selection) if form == "groups" else feature_table(selection))
+
+
+def feature_table(selection: Selection) -> dict[str, Any]:
+    features = selection.features
+    table = {key: [getattr(f, key) for f in features] for key in ("rank", "index", "column", "name", "score")}
+    if any(feature.stands_for is not None for feature in features):
+        table["stands_for"] = [", ".join(member.name for member in f.stands_for or ()) for f in features]
+    return table
+
+
+def _group_table(selection: Selection) -> dict[str, Any]:
+    pairs = [(feature, member) for feature in selection.features for member in feature.stands_for or ()]
+    return {
+        "rank": [feature.rank for feature, _ in pairs],
+        "chosen": [feature.name for feature, _ in pairs],
+        **{key: [getattr(m, key) for _, m in pairs] for key in ("index", "column", "name", "correlation")},
+    }

@@ -1,0 +1,84 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from featsel.cli import options
+from featsel.cli.console import notice, progress_bar
+from featsel.cli.ranking import Outputs, output_options, run_selection
+from featsel.errors import counted
+from featsel.settings import PRESERVE, SOLVERS, ReadSettings, RsrSettings
+
+if TYPE_CHECKING:
+    from featsel.dataset import Dataset
+    from featsel.selection import Selection
+
+
+@click.command()
+@click.argument("data", type=options.FILE)
+@click.option("-k", metavar="K", help="How many features: a count, a share such as 10%, or auto.")
+@click.option(
+    "--explain", type=float, metavar="SHARE", help="In place of -k: the fewest that reconstruct this."
+)
+@click.option(
+    "--preserve",
+    type=click.Choice(PRESERVE),
+    default=RsrSettings.preserve,
+    show_default=True,
+    help="What the chosen columns should keep.",
+)
+@click.option(
+    "--solver", type=click.Choice(SOLVERS), help="[default: swap, or the one that --p or λ implies]"
+)
+@click.option(
+    "--p", type=float, metavar="P", help="The penalty's power: 0 for swap and alm, up to 1 for irls."
+)
+@click.option("--lambda", "lam", type=float, metavar="L", help="For irls and alm.  [default: from the data]")
+@click.option(
+    "--lambda-ratio", type=float, metavar="R", help="λ as a share of the λ that gives W = 0 at p = 1."
+)
+@click.option("--tol", type=float, metavar="T", help="The relative gain, gap or violation at which to stop.")
+@click.option("--max-iter", type=int, metavar="N", help="The most iterations, or sweeps of exchanges.")
+@options.scale_option(RsrSettings.scale)
+@options.seed_option
+@output_options
+@options.reading_options
+@options.missing_option()
+@options.scheduler_option
+@options.running_options
+def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
+    """Print the columns of DATA that best reconstruct the rest, best first.
+
+    DATA is a CSV, TSV, MATLAB, HDF5 or .npy file, or - for standard input.
+
+    \b
+    Examples:
+      featsel rsr select sample_data/breast_cancer.csv -k 5
+      featsel rsr select sample_data/digits.mat -k 25% --preserve labels -o pixels.json
+      featsel rsr select sample_data/wine.h5 --explain 0.9 --print names
+    """
+    from featsel.methods import rsr
+
+    settings = rsr.resolve(RsrSettings(**given))
+
+    def choose(dataset: Dataset) -> Selection:
+        with progress_bar() as progress:
+            selection = rsr.select(dataset, settings, progress)
+        notice(_outcome(selection))
+        return selection
+
+    run_selection(data, reading, outputs, scheduler, choose)
+
+
+def _outcome(selection: Selection) -> str:
+    details = selection.details
+    parts = [f"objective {selection.objective:.8g}"]
+    if "relative_loss" in details:
+        parts.append(f"relative loss {details['relative_loss']:.3f}")
+    if "lambda" in details:
+        parts.append(f"λ = {details['lambda']:.4g} (ratio {details['lambda_ratio']:.3g})")
+    if "gap" in details:
+        parts.append(f"duality gap {details['gap']:.1e}")
+    ending = "converged" if selection.converged else "stopped"
+    return f"{selection.params['solver']} {ending} after {counted(selection.iterations, 'iteration')}: {', '.join(parts)}"

@@ -1,0 +1,81 @@
+"""The weighted ridge regression inside each IRLS step, by whichever algebra is cheapest.
+
+    minimise  Σᵢ ‖tᵢ − xᵢW‖² / eᵢ + λ Σⱼ ‖wⱼ‖² / Dⱼ
+
+Its multipliers are Θ = diag(1/e) (T − XW), and wⱼ = Dⱼ xⱼᵀΘ / λ.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from featsel.solvers.linalg import ALL, Scaled, spans, squared_rows, weigh
+from featsel.solvers.rsr.products import STRIP_CELLS
+from featsel.solvers.rsr.targets import Target
+
+
+class RidgeFit(NamedTuple):
+    pulls: np.ndarray
+    """‖xⱼᵀΘ‖ / λ for the active columns: the factor from Dⱼ to ‖wⱼ‖."""
+    residuals: np.ndarray
+    """The norm of each row's residual."""
+    alignment: float
+    """⟨Θ, T⟩"""
+    all_pulls: np.ndarray | None
+    """The pull on every column, if it was asked for."""
+
+
+def column_pulls(x: Scaled, multipliers: np.ndarray) -> np.ndarray:
+    """‖xⱼᵀΘ‖ for every column."""
+    width = max(4096, STRIP_CELLS // multipliers.shape[1])
+    strips = (x.cross(multipliers, part) for part in spans(x.shape[1], width))
+    return np.sqrt(np.concatenate([squared_rows(strip.T) for strip in strips]))
+
+
+def fit_ridge(
+    x: Scaled, target: Target, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray, check_all: bool
+) -> RidgeFit:
+    """Solve with only the `active` columns, whose Dⱼ are `d`."""
+    if target.matrix is None:
+        return _fit_from_gram(x, lam, active, d, e)
+    t, root = target.matrix, np.sqrt(d)
+    if len(active) < len(t):
+        columns = x.columns(active) * root
+        weighted = weigh(columns, 1 / np.sqrt(e))
+        shrunk = _solve(weighted.T @ weighted, lam, weighted.T @ weigh(t, 1 / np.sqrt(e)))
+        multipliers = weigh(t - columns @ shrunk, 1 / e)
+        pulls = np.sqrt(squared_rows(shrunk)) / root
+    else:
+        parts = list(spans(len(active), max(4096, STRIP_CELLS // len(t))))
+        whole = len(active) == x.shape[1]
+        kernel = np.zeros((len(t), len(t)))
+        for part in parts:
+            columns = x.columns(part if whole else active[part]) * root[part]
+            kernel += columns @ columns.T
+        multipliers = lam * _solve(kernel, lam * e, t)
+        if len(parts) == 1 and not check_all:
+            pulls = np.sqrt(squared_rows(columns.T @ multipliers)) / (lam * root)
+        else:
+            pulls, check_all = None, True
+    all_pulls = column_pulls(x, multipliers) / lam if check_all else None
+    if pulls is None:
+        pulls = all_pulls[active]
+    return RidgeFit(pulls, e * np.sqrt(squared_rows(multipliers)), float(np.vdot(multipliers, t)), all_pulls)
+
+
+def _fit_from_gram(x: Scaled, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray) -> RidgeFit:
+    """For tall data as its own target: two passes over the rows, and nothing of size n × d is kept."""
+    gram, root = x.gram(1 / e), np.sqrt(d)[:, None]
+    rows = gram[active]
+    coefficients = root * _solve(root * rows[:, active] * root.T, lam, root * rows)
+    all_pulls = np.sqrt(squared_rows(gram - rows.T @ coefficients)) / lam
+    all_pulls[active] = pulls = np.sqrt(squared_rows(coefficients)) / d
+    residuals = np.sqrt(x.residual_squares(ALL if len(active) == len(gram) else active, coefficients))
+    return RidgeFit(pulls, residuals, float(np.trace(gram) - np.vdot(rows, coefficients)), all_pulls)
+
+
+def _solve(matrix: np.ndarray, diagonal: np.ndarray | float, right: np.ndarray) -> np.ndarray:
+    matrix[np.diag_indices_from(matrix)] += diagonal
+    return np.linalg.solve(matrix, right)
