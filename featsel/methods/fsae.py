@@ -112,7 +112,7 @@ def _params(
         "batch_size": int(batch_rows),
         "missing": settings.missing,
         "seed": int(settings.seed),
-        **({"strictness": plan.strictness} if plan.recipe.tied and plan.lam else {}),
+        **(plan.start._asdict() if plan.recipe.tied else {}),
         **(plan.weighting._asdict() if plan.weighting else {}),
     }
 

@@ -18,11 +18,12 @@ from featsel.solvers.fsae.projection import fit_projection, project
 from featsel.solvers.fsae.recipe import RECIPES
 from featsel.solvers.fsae.stack import Plan
 
-WIDEST_DEFAULT = 300
+_DEFAULT_UNITS = 16, 300  # at least, and at most
 _HELD_FOR_STARTS = 800
 _HELD_FOR_LAMBDA = 400
 _MIXED_UNITS = 5  # the largest spread of a column, over the typical one
 _ALIKE_UNITS = 2
+_MANY_COLUMNS = 20
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,14 @@ def choose(
     folds = [] if classes is None else make_folds(classes, _HELD_FOR_STARTS, settings.seed)
     named_scale = settings.scale or recipe.scale
     scales = [named_scale] if named_scale else _likely_scales(moments)[: None if folds else 1]
-    best, best_score = None, -np.inf
+    race, best, best_score = search.Race(open_, folds), None, -np.inf
     for done, scale in enumerate(scales):
         progress("choosing the scaling and the graph", done / len(scales), {})
         projection = fit_projection(sample, moments, scale, recipe.components, settings.seed)
         inputs = project(projection, sample)
         plan, score = _first_plan(settings, open_, inputs), 0.0
         if folds and recipe.tied:
-            scores = search.score_starts(plan, open_, inputs, folds)
-            plan, score = max(scores.items(), key=lambda entry: entry[1])
+            plan, score = race.run(plan, inputs)
         if best is None or score > best_score:
             best, best_score = Choice(scale, projection, inputs, plan), score
     assert best is not None
@@ -61,8 +61,9 @@ def choose(
 
 def _with_best_lambda(choice: Choice, classes: np.ndarray, progress: Progress) -> Plan:
     plans = [replace(choice.plan, lam=lam) for lam in choice.plan.recipe.lambdas]
-    trials = list(product(plans, make_folds(classes, _HELD_FOR_LAMBDA, choice.plan.seed)))
-    scores = dict.fromkeys(plans, 0.0)
+    folds = make_folds(classes, _HELD_FOR_LAMBDA, choice.plan.seed)
+    trials, scores = list(product(plans, folds)), dict.fromkeys(plans, 0.0)
+    scores[plans[0]] = search.HANDICAP * sum(len(fold.held) for fold in folds) ** 0.5
     for done, (plan, fold) in enumerate(trials):
         progress("choosing λ", done / len(trials), {"λ": plan.lam})
         scores[plan] += search.score_lambda(plan, choice.inputs, fold)
@@ -73,26 +74,32 @@ def _candidates(settings: FsaeSettings) -> search.Candidates:
     recipe = RECIPES[settings.recipe]
     graph, output = settings.graph or recipe.graph, settings.output_scale or recipe.output_scale
     graphs = (graph,) if graph else GRAPHS
+    starts = search.PLAIN_STARTS if settings.lam == 0 else search.STARTS
     if output is None:
-        return search.Candidates(graphs, (*search.WEIGHTINGS, None), (False, True))
+        return search.Candidates(graphs, starts, (*search.WEIGHTINGS, None), (False, True))
     weightings = search.WEIGHTINGS if output.startswith("weighted") else (None,)
-    return search.Candidates(graphs, weightings, (output.endswith("unit-rows"),))
+    return search.Candidates(graphs, starts, weightings, (output.endswith("unit-rows"),))
 
 
 def _first_plan(settings: FsaeSettings, open_: search.Candidates, inputs: np.ndarray) -> Plan:
     recipe = RECIPES[settings.recipe]
     return Plan(
         recipe=recipe,
-        layers=settings.layers or (min(WIDEST_DEFAULT, 2 * min(inputs.shape)),),
+        layers=settings.layers or default_layers(min(inputs.shape)),
         keep=settings.keep,
         steps=recipe.steps,
         seed=settings.seed,
         lam=recipe.lambdas[0] if settings.lam is None else settings.lam,
         graph=open_.graphs[0],
-        strictness=search.STRICTNESSES[0],
+        start=open_.starts[0],
         weighting=open_.weightings[0],
         unit_rows=open_.unit_rows[0],
     )
+
+
+def default_layers(rank: int) -> tuple[int, ...]:
+    """One layer, of which half can still span the data."""
+    return (int(np.clip(2 * rank, *_DEFAULT_UNITS)),)
 
 
 def _likely_scales(moments: Moments) -> list[str]:
@@ -100,9 +107,12 @@ def _likely_scales(moments: Moments) -> list[str]:
     varying = ~moments.constant
     spreads = np.sqrt(moments.variance[varying])
     unevenness = spreads.max() / np.median(spreads)
-    if unevenness < _ALIKE_UNITS:
-        return ["center"]
     if unevenness < _MIXED_UNITS:
-        return ["center", "standard"]
+        is_intensities = moments.low.min() >= 0 and len(spreads) >= _MANY_COLUMNS
+        return [
+            "center",
+            *["unit-rows"] * bool(is_intensities),
+            *["standard"] * bool(unevenness > _ALIKE_UNITS),
+        ]
     is_counts = moments.low.min() == 0 and np.median(moments.mean[varying] / spreads) < 0.5  # mostly zeros
     return ["unit-rows", "center", "standard"] if is_counts else ["standard", "center"]

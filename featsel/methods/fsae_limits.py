@@ -10,7 +10,7 @@ from featsel.blocks import RowBlocks
 from featsel.dataset import Dataset, is_sparse
 from featsel.errors import UsageError
 from featsel.fsae_settings import CRITERIA, GRAPHS, OUTPUT_SCALES, FsaeSettings
-from featsel.methods.fsae_choices import WIDEST_DEFAULT
+from featsel.methods.fsae_choices import default_layers
 from featsel.methods.prepare import check_choice
 from featsel.resources import fits_in_memory, memory_budget, require_memory
 from featsel.settings import SCALES
@@ -63,7 +63,7 @@ def make_room(data: Dataset, settings: FsaeSettings) -> Room:
     """Hold fewer rows where memory is short, and refuse a job for which even a few are too many."""
     (n, d), components = data.x.shape, RECIPES[settings.recipe].components
     width = d if components is None else min(components, n, d)
-    layers = settings.layers or (min(WIDEST_DEFAULT, 2 * min(n, width)),)
+    layers = settings.layers or default_layers(min(n, width))
     weights = sum(a * b for a, b in zip((width, *layers), layers, strict=False))
     squares = max(layers) ** 2 * settings.keep**2 + sum(size**2 for size in layers[:-1])
     fixed = 48 * weights + 8 * d * width * bool(components) + 24 * squares

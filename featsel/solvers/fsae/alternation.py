@@ -8,14 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.solvers.fsae.objective import AutoEncoder, Batch, Guide, gradient
+from featsel.solvers.fsae.descent import Adam, Momentum
+from featsel.solvers.fsae.objective import AutoEncoder, Batch, Guide, gradient, objective
 from featsel.solvers.scores import Scatter, TraceRatio, best_trace_ratio
 
-_STEPS_PER_SELECTION = 10
+_STEPS_PER_ROUND = 10
 _SETTLED = 1e-7
-_MOMENTUM = 0.9
-_ADAM_RATE = 0.003
-_ADAM_MEMORY = 0.99
 
 
 class Units(NamedTuple):
@@ -38,8 +36,6 @@ class Checkpoint(NamedTuple):
 def select_units(coder: AutoEncoder, rows: Batch, kept: int, noise_floor: float) -> Units:
     hidden = coder.encode(rows.inputs)
     scatter = rows.criterion.scatter(hidden)
-    if not np.isfinite(scatter).all():
-        raise _divergence()
     width, units = coder.encoder.shape
     # The trace of the scatter between keeps this above zero where every class is a single point.
     noise_unit = float(scatter.within.sum() + 1e-4 * scatter.between.sum()) * min(1, width / units)
@@ -61,58 +57,40 @@ def alternate(
 ) -> Units:
     """Algorithm 2. Trains `coder` in place on `batches`, and selects its units on `sample`.
 
-    With λ = 0 this is the plain auto-encoder. It ends early once neither the reconstruction error
-    nor γ moves: just after a selection the second term of Eq. 9 is zero, and would show nothing.
+    With λ = 0 this is the plain auto-encoder. A round of steps that raises Eq. 9 is undone, and the
+    steps shrink. It ends early once neither the reconstruction error nor γ moves: just after a
+    selection the second term of Eq. 9 is zero, and would show nothing.
     """
-    descend = _momentum(coder, lam) if coder.decoder is None else _adam(coder, steps)
-    variance = float(sample.inputs.var(axis=0).sum()) * len(sample.inputs) or 1
-    step, last = 0, np.full(2, np.inf)
-    while True:
+    descent = Momentum(coder, lam) if coder.decoder is None else Adam(coder, steps)
+    variance = float(sample.inputs.var(axis=0).sum()) or 1
+
+    def measure(step: int) -> tuple[Units, float, Checkpoint]:
         units = select_units(coder, sample, kept, noise_floor)
-        residual = coder.decode(units.hidden) - sample.inputs
-        now = Checkpoint(step, float(np.vdot(residual, residual)) / variance, units.best.gamma)
-        if not np.isfinite(now).all() or not all(np.isfinite(each).all() for each in coder.parameters):
-            raise _divergence()
+        error = coder.squared_error(units.hidden, sample.inputs)
+        return units, error, Checkpoint(step, error / variance, units.best.gamma)
+
+    units, error, now = measure(0)
+    watch(now)
+    has_been_finite = not steps
+    for first in range(0, steps, _STEPS_PER_ROUND):
+        guide, before = Guide(lam, now.gamma, np.sort(units.best.chosen)), coder.copy()
+        for step in range(first + 1, min(first + _STEPS_PER_ROUND, steps) + 1):
+            descent.move(gradient(coder, next(batches), guide), step)
+        new_units, new_error, new = measure(step)
+        rise = objective(new_error, new_units.scatter, guide) - objective(error, units.scatter, guide)
+        is_finite = np.isfinite(rise) and all(np.isfinite(each).all() for each in coder.parameters)
+        has_been_finite |= bool(is_finite)
+        if not is_finite or rise > _SETTLED:
+            descent.back_off(before)
+            watch(now._replace(step=step))
+            continue
+        is_settled = np.abs(np.subtract(new[1:], now[1:])).max() < _SETTLED
+        units, error, now = new_units, new_error, new
         watch(now)
-        if step == steps or np.abs(last - now[1:]).max() < _SETTLED:
-            return units
-        guide, last = Guide(lam, now.gamma, np.sort(units.best.chosen)), np.array(now[1:])
-        for _ in range(min(_STEPS_PER_SELECTION, steps - step)):
-            step += 1
-            descend(gradient(coder, next(batches), guide), step)
-
-
-Descent = Callable[[list[np.ndarray], int], None]
-
-
-def _momentum(coder: AutoEncoder, lam: float) -> Descent:
-    """Unlike Adam, this leaves directions of little variance where the linear start put them."""
-    rate = 2 / (3 + lam)  # inputs have a total variance of 1, which bounds the curvature by about 4 + λ
-    velocities = [np.zeros_like(each) for each in coder.parameters]
-
-    def descend(gradients: list[np.ndarray], step: int) -> None:
-        for values, velocity, change in zip(coder.parameters, velocities, gradients, strict=True):
-            velocity *= _MOMENTUM
-            velocity += change
-            values -= rate * velocity
-
-    return descend
-
-
-def _adam(coder: AutoEncoder, steps: int) -> Descent:
-    averages = [(np.zeros_like(each), np.zeros_like(each)) for each in coder.parameters]
-    full_rate = _ADAM_RATE * max(1, (1000 / sum(coder.encoder.shape)) ** 0.5)  # weights grow as layers shrink
-
-    def descend(gradients: list[np.ndarray], step: int) -> None:
-        unbiased = (1 - _ADAM_MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
-        rate = full_rate * unbiased * min(1, step / 10, 3 * (steps + 1 - step) / steps)
-        for values, (mean, square), change in zip(coder.parameters, averages, gradients, strict=True):
-            mean += (1 - _MOMENTUM) * (change - mean)
-            square += (1 - _ADAM_MEMORY) * (change * change - square)
-            values -= rate * mean / (np.sqrt(square) + 1e-8)
-
-    return descend
-
-
-def _divergence() -> FeatselError:
-    return FeatselError("training diverged, so there is no model; try a smaller --lambda or --scale standard")
+        if is_settled:
+            break
+    if not has_been_finite or not np.isfinite(now).all():
+        raise FeatselError(
+            "training diverged, so there is no model; try a smaller --lambda or another --scale"
+        )
+    return units

@@ -10,7 +10,7 @@ import numpy as np
 from featsel.solvers.linalg import squared_rows
 
 _FOLDS = 5
-_SOFTNESS = 0.25
+_SOFTNESS = 0.4
 
 
 @dataclass(frozen=True)

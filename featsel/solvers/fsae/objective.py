@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from featsel.solvers.linalg import squared_rows
+
 if TYPE_CHECKING:
     from featsel.solvers.fsae.criterion import Criterion
+    from featsel.solvers.scores import Scatter
 
 
 class Batch(NamedTuple):
@@ -49,6 +52,10 @@ class AutoEncoder:
             return activate(hidden, self.decoder, self.output_bias, "sigmoid")
         return hidden @ self.encoder.T + self.output_bias
 
+    def squared_error(self, hidden: np.ndarray, inputs: np.ndarray) -> float:
+        """Of the reconstruction, per row."""
+        return float(squared_rows(self.decode(hidden) - inputs).mean(dtype=np.float64))
+
 
 def activate(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, activation: str) -> np.ndarray:
     values = inputs @ weights
@@ -63,8 +70,13 @@ def slope(values: np.ndarray, activation: str) -> np.ndarray:
     return 1 - values * values if activation == "tanh" else values * (1 - values)
 
 
+def objective(squared_error: float, scatter: Scatter, guide: Guide) -> float:
+    differences = scatter.within - guide.gamma * scatter.between
+    return (squared_error + guide.lam * float(differences[guide.selected].sum())) / 2
+
+
 def gradient(coder: AutoEncoder, batch: Batch, guide: Guide) -> list[np.ndarray]:
-    """Of (½‖X − g(f(X))‖² + the selection term) / n, for each of `coder.parameters`."""
+    """Of the objective, for each of `coder.parameters`."""
     inputs, criterion = batch
     hidden = coder.encode(inputs)
     rebuilt = coder.decode(hidden)

@@ -30,9 +30,9 @@ RECIPES = {
         feeds_all_units=True,
         components=300,
         pretraining_steps=0,
-        steps=40,
-        noise_floor=0.002,
-        lambdas=(10.0, 1.0),
+        steps=30,
+        noise_floor=0.0005,
+        lambdas=(1.0, 0.1, 10.0),
     ),
     "paper": Recipe(
         activation="sigmoid",

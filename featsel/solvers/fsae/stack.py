@@ -14,7 +14,7 @@ from featsel.solvers.fsae.alternation import Checkpoint, Units, alternate
 from featsel.solvers.fsae.network import next_inputs
 from featsel.solvers.fsae.objective import AutoEncoder, Batch
 from featsel.solvers.fsae.recipe import Recipe
-from featsel.solvers.fsae.start import linear_start, measure_spread, principal_axes, random_start
+from featsel.solvers.fsae.start import Start, linear_start, measure_spread, principal_axes, random_start
 from featsel.solvers.fsae.weighting import Weighting, unit_gains
 
 Advance = Callable[[np.ndarray], np.ndarray]
@@ -33,7 +33,7 @@ class Plan:
     seed: int
     lam: float
     graph: str
-    strictness: float
+    start: Start
     weighting: Weighting | None
     unit_rows: bool
 
@@ -77,7 +77,7 @@ def _train_layer(
     train = partial(alternate, sample=rows, batches=stream, kept=kept, noise_floor=recipe.noise_floor)
     if recipe.tied:
         spread = measure_spread(rows, *principal_axes(rows.inputs))
-        coder = linear_start(spread, size, kept, plan.strictness if plan.lam else None)
+        coder = linear_start(spread, size, kept, plan.start, plan.seed)
     else:
         coder, lead = (
             random_start(rows.inputs, size, np.random.default_rng(plan.seed)),

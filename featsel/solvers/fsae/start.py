@@ -9,6 +9,14 @@ import numpy as np
 from featsel.solvers.fsae.objective import AutoEncoder, Batch
 
 _FLAT = 1e-6  # a direction with less than this share of the variance is float32 rounding
+_NEAR = 4
+
+
+class Start(NamedTuple):
+    strictness: float | None
+    """γ, as a share of the inputs' own ratio. None starts at the plain auto-encoder's optimum."""
+    blends_all: bool
+    """Units beyond the rank blend all directions, so that none is lost, or only a few of like merit."""
 
 
 class Spread(NamedTuple):
@@ -34,27 +42,36 @@ def measure_spread(batch: Batch, axes: np.ndarray, variances: np.ndarray) -> Spr
     return Spread(axes, variances, along.T @ within, along.T @ between)
 
 
-def linear_start(spread: Spread, units: int, kept: int, strictness: float | None) -> AutoEncoder:
+def linear_start(spread: Spread, units: int, kept: int, start: Start, seed: int) -> AutoEncoder:
     """Tied weights that solve Eq. 9 for centred inputs, where tanh is close to the identity.
 
     Any orthonormal basis then reconstructs as well as another, so the units to be kept take the top
-    eigenvectors of γ S_b − S_w and the others take the principal axes of what is left. γ is
-    `strictness` times the ratio of the inputs. With None all units are principal axes, which is the
-    plain auto-encoder's optimum. Units beyond the rank repeat directions, and share their length.
+    eigenvectors of γ S_b − S_w, and the others take the principal axes of what is left.
     """
     rank = len(spread.variances)
     directions = np.eye(rank, dtype=spread.axes.dtype)
-    if strictness is not None:
-        gamma = strictness * np.trace(spread.within) / (np.trace(spread.between) or 1)
+    if start.strictness is not None:
+        gamma = start.strictness * np.trace(spread.within) / (np.trace(spread.between) or 1)
         directions = np.linalg.eigh(max(gamma, _FLAT) * spread.between - spread.within)[1][:, ::-1]
-        if kept < rank and units < rank:
+        if kept < units < rank:
             rest = directions[:, kept:]
             rest = rest @ np.linalg.eigh(rest.T * spread.variances @ rest)[1][:, ::-1]
             directions = np.hstack([directions[:, :kept], rest])
-    which = np.arange(units) % rank
-    encoder = (spread.axes @ directions)[:, which] / np.sqrt(np.bincount(which)[which], dtype=np.float32)
-    zeros = np.zeros(units, encoder.dtype), np.zeros(len(encoder), encoder.dtype)
-    return AutoEncoder("tanh", np.ascontiguousarray(encoder), *zeros)
+    encoder = _widen(spread.axes @ directions, units, start.blends_all, np.random.default_rng(seed))
+    return AutoEncoder("tanh", encoder, np.zeros(units, encoder.dtype), np.zeros(len(encoder), encoder.dtype))
+
+
+def _widen(basis: np.ndarray, units: int, blends_all: bool, random: np.random.Generator) -> np.ndarray:
+    """`units` columns: the basis, then turned copies of it, scaled so that together they reconstruct."""
+    width, rank = basis.shape
+    if units <= rank:
+        return np.ascontiguousarray(basis[:, :units])
+    group = rank if blends_all else min(rank, _NEAR)
+    groups, copies = rank // group, -(-units // rank)
+    turns = np.linalg.qr(random.standard_normal((copies - 1, groups, group, group)))[0].astype(basis.dtype)
+    grouped = basis[:, : groups * group].reshape(width, groups, group).transpose(1, 0, 2)
+    turned = [np.hstack([*(grouped @ turn), basis[:, groups * group :]]) for turn in turns]
+    return np.hstack([basis, *turned])[:, :units] / (units / rank) ** 0.5
 
 
 def random_start(inputs: np.ndarray, units: int, random: np.random.Generator) -> AutoEncoder:
