@@ -81,4 +81,5 @@ def _outcome(selection: Selection) -> str:
     if "gap" in details:
         parts.append(f"duality gap {details['gap']:.1e}")
     ending = "converged" if selection.converged else "stopped"
-    return f"{selection.params['solver']} {ending} after {counted(selection.iterations, 'iteration')}: {', '.join(parts)}"
+    iterations = counted(selection.iterations, "iteration")
+    return f"{selection.params['solver']} {ending} after {iterations}: {', '.join(parts)}"

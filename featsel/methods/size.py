@@ -22,7 +22,7 @@ _FOLDS = 5
 _ENOUGH_TEST_ROWS = 200
 _LEAST_ROWS = 10
 _CLIFF = 3  # one column gains this many times what the next does
-_BEFORE_CLIFF = 0.8  # of the share, which must be in hand by then
+_BEFORE_CLIFF = 0.88  # of the share, which must be in hand by then
 
 
 def is_wide(goal: Goal) -> bool:

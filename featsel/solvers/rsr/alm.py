@@ -9,8 +9,8 @@ from featsel.resources import require_memory
 from featsel.solvers.linalg import spans, squared_rows
 from featsel.solvers.solution import Solution
 
-TOL = 1e-2
-MAX_ITER = 300
+TOL = 1e-3
+MAX_ITER = 500
 FIRST_MU, MU_GROWTH = 0.1, 1.01
 _STRIP_CELLS = 2**16
 

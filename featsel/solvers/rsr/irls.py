@@ -55,7 +55,7 @@ class Problem:
 
     def accelerated(self) -> Iterator[Iterate]:
         """For p = 1: quasi-Newton steps on the same weights, with a dual bound."""
-        n, width = self.x.shape
+        width = self.x.shape[1]
         rows = self.target.row_norms(self.x)
         floor = _ROW_FLOOR * float(rows.mean())
         steps = QuasiNewton(width, floor)

@@ -22,6 +22,7 @@ from featsel.solvers.solution import Solution
 FIRST_RATIO = 0.3
 _TRIES = 8
 _ABOUT_K = 1.5
+_LEAST_LOSS = 0.4
 _RATIOS = (
     0.001,
     0.003,
@@ -43,7 +44,7 @@ _RATIOS = (
     30,
     100,
 )
-_GLANCE = 20  # iterations, which are enough to tell an outcome
+_GLANCE = 12  # iterations, which are enough to tell an outcome
 
 
 class Outcome(IntEnum):
@@ -99,11 +100,11 @@ class Penalised:
             outcome, kept = self._judge(solution), _support(solution)
             if outcome == Outcome.USEFUL:
                 useful.append(solution)
-                if k <= kept <= (np.inf if self.p == 1 else _ABOUT_K * k):
+                if kept >= k and self._is_sparse_enough(solution, k):
                     break
                 if kept < k and solution.details["loss"] < 1e-3 * self._empty_loss and too_dense is None:
                     break  # the fit is exact, so a smaller λ would keep no more
-            if outcome == Outcome.IDENTITY or (outcome == Outcome.USEFUL and kept > k):
+            if outcome == Outcome.IDENTITY or (outcome == Outcome.USEFUL and kept >= k):
                 too_dense = ratio
             else:
                 too_sparse = ratio
@@ -111,7 +112,14 @@ class Penalised:
                 ratio = (too_dense * too_sparse) ** 0.5
             else:
                 ratio *= 2 if too_dense else 0.4
-        return min(useful, key=lambda s: (_support(s) < k, abs(_support(s) - k)), default=None)
+        return min(reversed(useful), key=lambda s: (_support(s) < k, abs(_support(s) - k)), default=None)
+
+    def _is_sparse_enough(self, solution: Solution, k: int) -> bool:
+        if self.p < 1:
+            return _support(solution) <= _ABOUT_K * k
+        # Well before W = I, tall data puts first the columns that stand for nothing but themselves.
+        n, d = self.x.shape
+        return n < d or not self.is_self or solution.details["loss"] > _LEAST_LOSS * self._empty_loss
 
     def _search_sizes(self, k: int) -> Solution | None:
         """For p = 0, λ is the price of a column: set it to what the k-th one is worth."""
@@ -176,6 +184,9 @@ class Penalised:
     def _forward(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Forward selection's order, and the ℓ2,1 loss of each prefix as its squared residual suggests."""
         path = forward_select(self._products, min(size, *self.x.shape))
+        if path.exhausted:  # any column would do for the last step, and most make W huge
+            sound = forward_select(self._products, len(path.chosen), RIDGE_PAST_RANK, given=path.chosen[:-1])
+            path = path._replace(chosen=sound.chosen)
         left = 1 - np.cumsum([0, *path.gains]) / self._products.total
         return path.chosen, self._empty_loss * np.sqrt(np.maximum(left, 0))
 
