@@ -13,14 +13,24 @@ from featsel.dataset import Dataset
 from featsel.io.sizes import rows_per_block
 
 
+class _ArrayRows(Dataset):
+    """Rows from the middle of an array. Its `lines` count rows, so that a message can place a cell."""
+
+    def place(self, row: int, index: int) -> str:
+        return super().place(row, index).replace("line", "row", 1)
+
+
 def split_rows(data: Dataset) -> Iterator[Dataset]:
     if isinstance(data.x, RowBlocks):
         parts = (block.read() for block in data.x.blocks)
     else:
         step = rows_per_block(8 * data.x.size / data.n_samples)
+        if step >= data.n_samples:
+            yield data
+            return
         parts = (data.x[start : start + step] for start in range(0, data.n_samples, step))
-    # Row numbers in messages count from the top of the file, not of the chunk.
-    lines = np.arange(1, data.n_samples + 1) if data.lines is None and not data.transposed else data.lines
+    if data.lines is None and not data.transposed:
+        data = _ArrayRows(**{**vars(data), "lines": np.arange(1, data.n_samples + 1)})
     rows = slice(0, 0)
     for x in parts:
         rows = slice(rows.stop, rows.stop + x.shape[0])
@@ -30,7 +40,7 @@ def split_rows(data: Dataset) -> Iterator[Dataset]:
             labels=_part(data.labels, rows),
             ids=_part(data.ids, rows),
             carried={name: values[rows] for name, values in data.carried.items()},
-            lines=lines if data.transposed else _part(lines, rows) if rows.start else _part(data.lines, rows),
+            lines=data.lines if data.transposed else _part(data.lines, rows),
         )
 
 

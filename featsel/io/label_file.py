@@ -115,9 +115,12 @@ class LabelFile:
         named = self._tops[0].lower() in ID_NAMES
         return label != 0 and len(set(ids)) > len(ids) / 2 and (named or not counting)
 
+    def _has_row_names(self) -> bool:
+        return len(self._tops) > 1 and not self._tops[0]
+
     def _has_header(self, column: list[str], samples: int) -> bool:
         top = column[0]
-        if top.lower() in (*LABEL_NAMES, (self._wanted or "label").lower()):
+        if top.lower() in (*LABEL_NAMES, (self._wanted or "label").lower()) or self._has_row_names():
             return True
         if len(column) == samples:
             numbers = tidy_labels(text_array(column[1:])).dtype != object

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,7 @@ class ConventionalName(str):
     """A variable such as Y or gnd. Only as a variable does that name mark labels, so text calls it label."""
 
 
-def text_array(texts: list[str]) -> np.ndarray:
+def text_array(texts: Sequence[object]) -> np.ndarray:
     return np.array(texts, dtype=object)
 
 

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain
-from typing import Any
+from collections.abc import Callable
 
 import h5py
 import numpy as np
 
-from featsel.dataset import Dataset, Matrix, is_sparse
+from featsel.dataset import Dataset
 from featsel.io.binary.assemble import find_parts, label_columns
-from featsel.io.binary.export import Export, table_variables
 from featsel.io.binary.guards import Result, isolated
-from featsel.io.binary.hdf5_layouts import SPARSE_PARTS, hdf5_variables
+from featsel.io.binary.hdf5_layouts import hdf5_variables
 from featsel.io.binary.hdf5_nodes import Nodes
+from featsel.io.binary.hdf5_writer import write, write_table
 from featsel.io.binary.variables import Variables
-from featsel.io.output import atomic_path
 from featsel.io.source import Source
 from featsel.settings import ReadSettings
 
-_CHUNK_BYTES = 2**18
+__all__ = ["read", "read_labels", "write", "write_table"]
 
 
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
@@ -32,20 +28,6 @@ def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
 def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
     with source.on_disk() as source:
         return _consult(source, settings, label_columns)
-
-
-def write(chunks: Iterable[Dataset], path: str) -> None:
-    export = Export(chunks)
-    with _created(path) as file:
-        matrices = export.matrices()
-        first = next(matrices)
-        (_write_sparse if is_sparse(first) else _write_dense)(file, chain([first], matrices))
-        _store(file, export.others())
-
-
-def write_table(columns: dict[str, Any], path: str) -> None:
-    with _created(path) as file:
-        _store(file, table_variables(columns))
 
 
 def _consult(
@@ -60,64 +42,3 @@ def _consult(
             return use(matlab_variables(file, Nodes(source)), settings, source.name)
 
     return isolated(run, source)
-
-
-@contextmanager
-def _created(path: str) -> Iterator[h5py.File]:
-    with (
-        atomic_path(path) as temporary,
-        open(temporary, "r+b") as stream,
-        h5py.File(stream, "w", track_order=True) as file,
-    ):
-        yield file
-
-
-def _store(file: h5py.File, variables: dict[str, Any]) -> None:
-    for name, value in variables.items():
-        values = np.asarray(value, dtype=object if isinstance(value, str) else None)
-        file.create_dataset(name, data=values, dtype=h5py.string_dtype() if values.dtype == object else None)
-
-
-def _write_dense(file: h5py.File, matrices: Iterable[Matrix]) -> None:
-    for x in matrices:
-        _append(file, "X", x.toarray() if is_sparse(x) else x)
-
-
-def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> None:
-    """As AnnData stores a CSR matrix."""
-    group, rows, entries = file.create_group("X"), 0, 0
-    _append(group, "indptr", np.zeros(1, np.int64))
-    for x in matrices:
-        x = x.tocsr().sorted_indices()
-        parts = x.data, x.indices, x.indptr[1:].astype(np.int64) + entries
-        for name, values in zip(SPARSE_PARTS, parts, strict=True):
-            _append(group, name, values)
-        rows, entries = rows + x.shape[0], entries + x.nnz
-    group.attrs.update(
-        {"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (rows, x.shape[1])}
-    )
-
-
-def _append(group: h5py.Group, name: str, values: np.ndarray) -> None:
-    if name not in group:
-        _create(group, name, values, values.dtype)
-    elif not np.can_cast(values.dtype, group[name].dtype):
-        _widen(group, name, np.result_type(values.dtype, group[name].dtype))
-    dataset = group[name]
-    start = len(dataset)
-    dataset.resize(start + len(values), axis=0)
-    dataset[start:] = values
-
-
-def _create(group: h5py.Group, name: str, like: Any, dtype: np.dtype) -> None:
-    row = like.shape[1:]
-    rows = max(1, min(max(len(like), 256), _CHUNK_BYTES // (dtype.itemsize * (row[0] if row else 1))))
-    group.create_dataset(name, (0, *row), dtype, maxshape=(None, *row), chunks=(rows, *row))
-
-
-def _widen(group: h5py.Group, name: str, dtype: np.dtype) -> None:
-    """A later chunk needs a wider type, as when gaps in float32 are filled. HDF5 would round it silently."""
-    narrow = group.pop(name)
-    _create(group, name, narrow, dtype)
-    for part in narrow.iter_chunks() if len(narrow) else ():
-        _append(group, name, narrow[part])

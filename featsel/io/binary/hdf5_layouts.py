@@ -27,8 +27,9 @@ def hdf5_variables(file: h5py.File, nodes: Nodes) -> Variables:
 
 
 def _walk(
-    group: h5py.Group, path: str, nodes: Nodes, aliases: dict[str, str], above: set[h5py.Group]
+    group: h5py.Group, path: str, nodes: Nodes, aliases: dict[str, str], seen: set[h5py.Group]
 ) -> Iterator[tuple[str, Variable]]:
+    seen.add(group)  # groups can hold each other
     whole = _as_one(group, nodes)
     if whole:
         yield path or "X", whole
@@ -42,8 +43,8 @@ def _walk(
             continue
         if isinstance(node, h5py.Dataset):
             yield name, nodes.dataset(node)
-        elif isinstance(node, h5py.Group) and node not in above:
-            yield from _walk(node, name, nodes, aliases, {*above, group})
+        elif isinstance(node, h5py.Group) and node not in seen:
+            yield from _walk(node, name, nodes, aliases, seen)
         elif isinstance(node, h5py.SoftLink):
             aliases[name] = posixpath.join(f"/{path}", node.path).lstrip("/")
         elif isinstance(node, h5py.ExternalLink):

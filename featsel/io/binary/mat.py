@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from featsel.resources import require_memory
 from featsel.settings import ReadSettings
 
 _BANNER = b"MATLAB 5.0 MAT-file, written by featsel".ljust(116)
-"""In place of scipy's, which holds the time."""
+"""In place of the library's, which holds the time."""
 _LARGEST_VARIABLE = 2**31
 
 
@@ -78,9 +79,37 @@ def _doubles(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _save(variables: dict[str, Any], path: str) -> None:
-    from scipy.io import savemat
+    texts = (
+        value.flat if isinstance(value, np.ndarray) else [value]
+        for value in variables.values()
+        if _is_text(value)
+    )
+    highest = max("".join(chain.from_iterable(texts)), default="")
+    with atomic_path(path) as temporary:
+        # Octave cuts scipy's UTF-8 short, and scipy cannot load mat-io's UTF-16 past its first plane.
+        if "\x7f" < highest <= "\uffff":
+            from matio import save_to_mat
 
-    with atomic_path(path) as temporary, open(temporary, "wb") as file:
-        savemat(file, variables, oned_as="column")
-        file.seek(0)
-        file.write(_BANNER)
+            save_to_mat(
+                temporary,
+                {name: _chars(value) for name, value in variables.items()},
+                "v7",
+                do_compression=False,
+            )
+        else:
+            from scipy.io import savemat
+
+            savemat(temporary, variables, appendmat=False, oned_as="column")
+        with open(temporary, "r+b") as file:
+            file.write(_BANNER)
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or value.dtype == object
+
+
+def _chars(value: Any) -> Any:
+    """mat-io would save a str as a string object, which only MATLAB loads."""
+    if isinstance(value, str):
+        return np.array([value])
+    return np.frompyfunc(_chars, 1, 1)(value) if _is_text(value) else value

@@ -11,6 +11,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -66,12 +67,14 @@ def _top(path: str) -> str:
 
 
 def _load(path: str, names: list[str] | None, has_objects: bool) -> Variables:
-    if has_objects:
+    loaded = None
+    if not has_objects:
+        with suppress(TypeError):  # scipy's, on a character that takes two UTF-16 units
+            loaded = loadmat(path, appendmat=False, variable_names=names, spmatrix=False)
+    if loaded is None:
         from matio import load_from_mat
 
         loaded = load_from_mat(path, variable_names=names, spmatrix=False)
-    else:
-        loaded = loadmat(path, appendmat=False, variable_names=names, spmatrix=False)
     named = ((name, value) for name, value in loaded.items() if not name.startswith("__"))
     return {path: each for name, value in named for path, each in flatten(name, value)}
 

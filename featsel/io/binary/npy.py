@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from typing import BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -23,6 +24,8 @@ from featsel.io.source import Source
 from featsel.io.table import refuse_key
 from featsel.resources import format_size, require_memory
 from featsel.settings import ReadSettings
+
+_WIDENED_AT_ONCE = 2**20
 
 
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
@@ -41,20 +44,30 @@ def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
 def write(chunks: Iterable[Dataset], path: str) -> None:
     """The matrix alone, dense. The header is written last, when the number of rows is known."""
     rows, dtype = 0, None
-    with atomic_path(path) as temporary, open(temporary, "wb") as file:
+    with atomic_path(path) as temporary, open(temporary, "r+b") as file:
         for data in chunks:
             x = data.x.toarray() if is_sparse(data.x) else data.x
             if dtype is None:
                 dtype = x.dtype
                 file.write(_header(dtype, (0, data.n_features)))
             elif not np.can_cast(x.dtype, dtype):
-                raise FeatselError(
-                    f"cannot write {path}: its rows change from {dtype} to {x.dtype}; write .h5"
-                )
+                dtype = _widen(file, rows * data.n_features, dtype, np.result_type(dtype, x.dtype))
             file.write(np.ascontiguousarray(x, dtype).data)
             rows += len(x)
         file.seek(0)
         file.write(_header(dtype, (rows, data.n_features)))
+
+
+def _widen(file: BinaryIO, count: int, narrow: np.dtype, wide: np.dtype) -> np.dtype:
+    """Rewrite the values so far, from the end backwards. Filled gaps turn a float32 chunk to float64."""
+    offset = file.tell() - count * narrow.itemsize
+    for start in reversed(range(0, count, _WIDENED_AT_ONCE)):
+        file.seek(offset + start * narrow.itemsize)
+        values = np.frombuffer(file.read(min(_WIDENED_AT_ONCE, count - start) * narrow.itemsize), narrow)
+        file.seek(offset + start * wide.itemsize)
+        file.write(values.astype(wide).data)
+    file.seek(offset + count * wide.itemsize)
+    return wide
 
 
 def _header(dtype: np.dtype | None, shape: tuple[int, int]) -> bytes:
@@ -101,6 +114,6 @@ def _read_part(
     with open(path, "rb") as file:
         for row, run in enumerate(x.reshape(1, -1) if len(column_range) == shape[1] else x, row_range.start):
             file.seek(offset + (row * shape[1] + column_range.start) * dtype.itemsize)
-            if file.readinto(run.view(np.uint8)) != run.nbytes:
+            if file.readinto(run.view(np.uint8).data) != run.nbytes:
                 raise EOFError("it ends early")
     return x

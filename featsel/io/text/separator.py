@@ -16,7 +16,8 @@ _NAMED = {"\\t": "\t", "tab": "\t", "space": SPACES, "whitespace": SPACES, "comm
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _SAMPLE_CHARACTERS = 2**16
-_SAMPLE_LINES = 8
+_SAMPLE_LINES = 6
+_MOST_TITLES = 200
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,20 @@ def read_head(lines: Lines, settings: ReadSettings) -> Head:
             break
         above.append("\n")
     sample = lines.take(_SAMPLE_CHARACTERS, _SAMPLE_LINES)
-    while sum(len(line) * 8 > len(max(sample, key=len)) for line in sample[-4:]) < 4 and (
-        more := lines.take(0)
-    ):
-        sample += more  # titles have crowded out the long rows
-        if len(sample) > 2**16:
-            break
+    while len(sample) < _MOST_TITLES and _long_lines(sample) < _SAMPLE_LINES and (more := lines.take(0)):
+        sample += more
     if any("\0" in line for line in sample):
         raise FeatselError(
             f"{lines.name} holds zero bytes, so it is not such text; give --encoding or --format"
         )
     separator = _given(settings) or declared or _detect(sample)
     return Head(above + sample, separator, comment)
+
+
+def _long_lines(sample: list[str]) -> int:
+    """In a wide file the sample is a few lines, and short titles must not crowd out the rows."""
+    longest = max(map(len, sample), default=0)
+    return sum(len(line) * 16 > longest for line in sample)
 
 
 def _given(settings: ReadSettings) -> str | None:
