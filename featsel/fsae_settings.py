@@ -6,7 +6,8 @@ from featsel.settings import MISSING, SEED
 
 RECIPES = ("tuned", "paper")
 CRITERIA = ("fisher", "laplacian")
-GRAPHS = ("neighbors", "class-means")
+CRITERION_GRAPHS = {"fisher": ("neighbors", "class-means"), "laplacian": ("walks", "neighbors")}
+GRAPHS = tuple(dict.fromkeys(graph for graphs in CRITERION_GRAPHS.values() for graph in graphs))
 OUTPUT_SCALES = ("weighted", "weighted-unit-rows", "none", "unit-rows")
 
 

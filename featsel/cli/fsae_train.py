@@ -54,7 +54,7 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
     help="What makes a unit good.",
 )
 @click.option(
-    "--graph", type=click.Choice(GRAPHS), show_default=_CHOSEN, help="What Fisher's criterion compares."
+    "--graph", type=click.Choice(GRAPHS), show_default=_CHOSEN, help="Which rows the criterion compares."
 )
 @click.option(
     "--recipe",
@@ -92,6 +92,7 @@ def train(data: str, output: str, scores: str | None, reading: ReadSettings, **o
       featsel fsae train sample_data/wine.h5 -o model.h5 --scores scores.tsv
     """
     from featsel.io.model import save_model
+    from featsel.io.write import check_table_path
     from featsel.methods import fsae
     from featsel.methods.fsae_limits import check_settings
 
@@ -99,8 +100,9 @@ def train(data: str, output: str, scores: str | None, reading: ReadSettings, **o
     check_settings(settings)
     if output == "-" and (scores == "-" or sys.stdout.isatty()):
         raise UsageError("a model is binary, and needs standard output to itself; give -o a file name")
+    check_table_path(scores)
     check_outputs([output, scores], [data, reading.labels])
-    dataset = read(data, reading, stream=True)
+    dataset = read(data, reading)
     with progress_bar() as progress:
         model = fsae.train(dataset, settings, progress)
     save_model(model, output)

@@ -14,7 +14,7 @@ from featsel.errors import counted
 from featsel.fsae_settings import FsaeSettings
 from featsel.methods.fsae_choices import Choice, choose
 from featsel.methods.fsae_encoding import transform
-from featsel.methods.fsae_limits import check_settings, make_room
+from featsel.methods.fsae_limits import check_settings, criteria_allowed, make_room
 from featsel.methods.prepare import class_codes, usable_data
 from featsel.model import Model, Network
 from featsel.preprocess import Cleaned
@@ -45,7 +45,7 @@ def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) ->
     choice = choose(next(fetch(x, [rows])), classes_of(rows), cleaned.moments, settings, progress)
     drawn = draw_batches(n, classes, room.batch_rows, settings.steps or _LONGEST_EPOCH, settings.seed)
     steps = max(choice.plan.steps, len(drawn)) if settings.steps is None else settings.steps
-    plan = replace(choice.plan, steps=steps, graph="neighbors" if classes is None else choice.plan.graph)
+    plan = replace(choice.plan, steps=steps)
 
     def batches(advance: Advance) -> Iterator[Batch]:
         def prepare(matrix: Matrix, rows: np.ndarray) -> Batch:
@@ -76,8 +76,9 @@ def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) ->
 
 
 def _classes(data: Dataset, settings: FsaeSettings) -> np.ndarray | None:
-    wants_labels = settings.criterion == "fisher" or settings.graph == "class-means"
-    if settings.criterion == "laplacian" or (data.labels is None and not wants_labels):
+    """None under the Laplacian criterion. A graph that only one criterion has implies that criterion."""
+    possible = criteria_allowed(settings)
+    if "fisher" not in possible or (data.labels is None and "laplacian" in possible):
         return None
     return class_codes(data, "the Fisher criterion (unlike --criterion laplacian)")
 
@@ -122,7 +123,7 @@ def _left_open(settings: FsaeSettings, plan: Plan) -> tuple[str, ...]:
         "layers": settings.layers,
         "lambda": settings.lam,
         "criterion": settings.criterion,
-        "graph": settings.graph or plan.recipe.graph,
+        "graph": settings.graph or plan.recipe.graphs or None,
         "scale": settings.scale or plan.recipe.scale,
         "output_scale": settings.output_scale or plan.recipe.output_scale,
     }

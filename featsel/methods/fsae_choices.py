@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from featsel.dataset import Matrix
-from featsel.fsae_settings import GRAPHS, FsaeSettings
+from featsel.fsae_settings import CRITERION_GRAPHS, FsaeSettings
 from featsel.model import Projection
 from featsel.moments import Moments
 from featsel.progress import Progress
@@ -39,7 +39,7 @@ def choose(
     sample: Matrix, classes: np.ndarray | None, moments: Moments, settings: FsaeSettings, progress: Progress
 ) -> Choice:
     """With no classes to judge by, the first candidate of each kind is taken."""
-    recipe, open_ = RECIPES[settings.recipe], _candidates(settings)
+    recipe, open_ = RECIPES[settings.recipe], _candidates(settings, classes is not None)
     folds = [] if classes is None else make_folds(classes, _HELD_FOR_STARTS, settings.seed)
     named_scale = settings.scale or recipe.scale
     scales = [named_scale] if named_scale else _likely_scales(moments)[: None if folds else 1]
@@ -70,15 +70,21 @@ def _with_best_lambda(choice: Choice, classes: np.ndarray, progress: Progress) -
     return max(plans, key=scores.__getitem__)
 
 
-def _candidates(settings: FsaeSettings) -> search.Candidates:
-    recipe = RECIPES[settings.recipe]
-    graph, output = settings.graph or recipe.graph, settings.output_scale or recipe.output_scale
-    graphs = (graph,) if graph else GRAPHS
-    starts = search.PLAIN_STARTS if settings.lam == 0 else search.STARTS
+def _candidates(settings: FsaeSettings, labelled: bool) -> search.Candidates:
+    recipe, criterion = RECIPES[settings.recipe], "fisher" if labelled else "laplacian"
+    graph, output = (
+        settings.graph or recipe.graphs.get(criterion),
+        settings.output_scale or recipe.output_scale,
+    )
+    graphs = (graph,) if graph else CRITERION_GRAPHS[criterion]
+    starts = search.STARTS if labelled else (search.UNLABELLED_START,)
+    weightings = search.WEIGHTINGS if labelled else (search.UNLABELLED_WEIGHTING,)
+    if settings.lam == 0:
+        starts = search.PLAIN_STARTS
     if output is None:
-        return search.Candidates(graphs, starts, (*search.WEIGHTINGS, None), (False, True))
-    weightings = search.WEIGHTINGS if output.startswith("weighted") else (None,)
-    return search.Candidates(graphs, starts, weightings, (output.endswith("unit-rows"),))
+        return search.Candidates(graphs, starts, (*weightings, None), (False, True))
+    is_weighted, unit_rows = output.startswith("weighted"), output.endswith("unit-rows")
+    return search.Candidates(graphs, starts, weightings if is_weighted else (None,), (unit_rows,))
 
 
 def _first_plan(settings: FsaeSettings, open_: search.Candidates, inputs: np.ndarray) -> Plan:

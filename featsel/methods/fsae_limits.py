@@ -9,7 +9,7 @@ from numbers import Integral
 from featsel.blocks import RowBlocks
 from featsel.dataset import Dataset, is_sparse
 from featsel.errors import UsageError
-from featsel.fsae_settings import CRITERIA, GRAPHS, OUTPUT_SCALES, FsaeSettings
+from featsel.fsae_settings import CRITERIA, CRITERION_GRAPHS, GRAPHS, OUTPUT_SCALES, FsaeSettings
 from featsel.methods.fsae_choices import default_layers
 from featsel.methods.prepare import check_choice
 from featsel.resources import fits_in_memory, memory_budget, require_memory
@@ -43,8 +43,16 @@ def check_settings(settings: FsaeSettings) -> None:
         raise UsageError(f"--steps must be a count from 0 up, not {settings.steps}")
     if not _is_count(settings.batch_size, 16):
         raise UsageError(f"--batch-size must be a count from 16 up, not {settings.batch_size}")
-    if settings.criterion == "laplacian" and settings.graph == "class-means":
-        raise UsageError("--graph class-means needs --criterion fisher")
+    if not criteria_allowed(settings):
+        raise UsageError(f"--graph {settings.graph} does not go with --criterion {settings.criterion}")
+
+
+def criteria_allowed(settings: FsaeSettings) -> list[str]:
+    return [
+        criterion
+        for criterion, graphs in CRITERION_GRAPHS.items()
+        if settings.criterion in (None, criterion) and settings.graph in (None, *graphs)
+    ]
 
 
 def _is_count(value: object, least: int) -> bool:

@@ -21,6 +21,8 @@ Laplacian = Callable[[np.ndarray], np.ndarray]
 
 KIN = 3
 RIVALS = 10
+_ROWS_PER_STEP = 100
+_LONGEST_WALK = 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Criterion:
 def build_criterion(points: np.ndarray, classes: np.ndarray | None, graph: str) -> Criterion:
     """Fisher's criterion, or with no classes the Laplacian one. Rows of class −1 take no part."""
     if classes is None:
-        return _smoothness(points)
+        return _smoothness(points, _walk_length(len(points)) if graph == "walks" else 0)
     return _class_means(classes) if graph == "class-means" else _class_neighbors(points, classes)
 
 
@@ -85,16 +87,32 @@ def _least(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.column_stack(places), np.column_stack(finite)
 
 
-def _smoothness(points: np.ndarray) -> Criterion:
-    """The Laplacian score: rows against their neighbours, and against the mean weighted by degree."""
+def _walk_length(n: int) -> int:
+    """More rows put neighbours closer together, so it takes more steps to cross a cluster."""
+    return int(np.clip(n // _ROWS_PER_STEP, 1, _LONGEST_WALK))
+
+
+def _smoothness(points: np.ndarray, walk: int) -> Criterion:
+    """The Laplacian score: rows against their neighbours, and against the mean weighted by degree.
+
+    With `walk`, a row's neighbours are where a lazy random walk of so many steps would end.
+    """
     graph = neighbor_graph(points, NEIGHBORS)
-    shares = graph.sum(axis=1) / graph.sum()
+    graph = graph + sparse.eye_array(len(points)) * 1e-6  # an outlier's heat weights can all vanish
+    degrees = graph.sum(axis=1)
+    weights = (degrees / degrees.mean()).astype(np.float32)[:, None]
+    step = ((sparse.diags_array(1 / degrees) @ graph + sparse.eye_array(len(points))) / 2).astype(np.float32)
+
+    def along_walks(hidden: np.ndarray) -> np.ndarray:
+        ends = hidden
+        for _ in range(walk):
+            ends = step @ ends
+        return weights * (hidden - ends)
 
     def between(hidden: np.ndarray) -> np.ndarray:
-        weights = shares.astype(hidden.dtype)
-        return len(hidden) * weights[:, None] * (hidden - weights @ hidden)
+        return weights * (hidden - weights.T @ hidden / len(hidden))
 
-    return Criterion(_laplacian(graph, len(points)), between)
+    return Criterion(along_walks if walk else _laplacian(graph, len(points)), between)
 
 
 def _laplacian(graph: Any, total_degree: int) -> Laplacian:

@@ -1,6 +1,7 @@
 """Everything in which the two recipes differ. One training loop reads it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Recipe:
     lambdas: tuple[float, ...]
     """Those that the search tries. The first serves where there are no labels to search by."""
     scale: str | None = None
-    graph: str | None = None
+    graphs: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """By criterion."""
     output_scale: str | None = None
 
 
@@ -42,9 +44,9 @@ RECIPES = {
         pretraining_steps=200,
         steps=200,
         noise_floor=0.0,
-        lambdas=(0.1, 1.0),
+        lambdas=(0.1, 0.01, 1.0),
         scale="minmax",
-        graph="class-means",
+        graphs={"fisher": "class-means", "laplacian": "neighbors"},
         output_scale="none",
     ),
 }

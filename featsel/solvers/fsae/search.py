@@ -26,6 +26,7 @@ WEIGHTINGS = (
     *(Weighting(floor, emphasis) for emphasis in (0.5, 0.25) for floor in (0.01, 0.002, 0.0003, 0.1)),
     Weighting(0.002, 0),
 )
+UNLABELLED_START, UNLABELLED_WEIGHTING = Start(1.0, True), Weighting(0.02, 0)
 
 # In units of √(rows held out), which is how the chance difference between two scores grows.
 HANDICAP = 0.05

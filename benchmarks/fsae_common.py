@@ -1,0 +1,150 @@
+"""What the FSAE benchmarks share: the data, a run through the commands, the baselines and the tables."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.io import loadmat, savemat
+
+from featsel.preprocess import to_unit_rows
+
+SMALL_SETS = ("warpAR10P", "pixraw10P", "TOX-171", "GLIOMA", "ORL", "Isolet", "COIL20", "PCMAC")
+BUNDLED_SETS = ("digits", "wine", "breast_cancer")
+
+
+class Split(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    is_training: np.ndarray
+
+
+def arguments(description: str | None, splits: int | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of .mat files")
+    if splits:
+        parser.add_argument("--splits", type=int, default=splits)
+    return parser.parse_args()
+
+
+def load(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    if name in BUNDLED_SETS:
+        from sklearn import datasets
+
+        return getattr(datasets, f"load_{name}")(return_X_y=True)
+    file = loadmat(folder / f"{name}.mat")
+    x, y = ("fea", "gnd") if "fea" in file else ("X", "Y")
+    return np.ascontiguousarray(file[x]), file[y].ravel()
+
+
+def coil_splits(folder: Path, objects: int, count: int) -> Iterator[Split]:
+    """The authors' splits, cut to the first `objects` objects."""
+    x, y = (each[: 72 * objects] for each in load(folder, "COIL100"))
+    for rows in loadmat(folder / "COIL100_fsae_splits.mat")["trainIdx"][:count]:
+        yield Split(x, y, np.isin(np.arange(1, len(y) + 1), rows[: 10 * objects]))
+
+
+def random_splits(
+    x: np.ndarray, y: np.ndarray, per_class: Callable[[int], int], count: int
+) -> Iterator[Split]:
+    """`per_class(size of the class)` rows of each class are for training."""
+    for seed in range(count):
+        order, is_training = np.random.default_rng(seed).permutation(len(y)), np.zeros(len(y), dtype=bool)
+        for label in np.unique(y):
+            members = order[y[order] == label]
+            is_training[members[: per_class(len(members))]] = True
+        yield Split(x, y, is_training)
+
+
+def featsel(*words: object) -> None:
+    subprocess.run([sys.executable, "-m", "featsel", *map(str, words), "--quiet"], check=True)
+
+
+def save_training_rows(split: Split, folder: Path, labelled: bool = True) -> Path:
+    labels = {"gnd": split.y[split.is_training, None]} if labelled else {}
+    savemat(folder / "train.mat", {"fea": split.x[split.is_training], **labels})
+    return folder / "train.mat"
+
+
+def encode_with(model: Path, x: np.ndarray) -> np.ndarray:
+    rows, encoded = model.with_name("rows.npy"), model.with_name("encoded.npy")
+    np.save(rows, x)
+    featsel("fsae", "transform", model, rows, "-o", encoded)
+    return np.load(encoded)
+
+
+def fsae(split: Split, *options: object, labelled: bool = True) -> np.ndarray:
+    """Every row, encoded by a model that saw the training rows alone."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        featsel(
+            "fsae", "train", save_training_rows(split, folder, labelled), "-o", folder / "model.h5", *options
+        )
+        return encode_with(folder / "model.h5", split.x)
+
+
+def shrinkage_lda(split: Split) -> np.ndarray:
+    """Every row in the discriminant space, from standardised columns with Ledoit and Wolf's shrinkage."""
+    from scipy.linalg import eigh
+    from sklearn.covariance import ledoit_wolf
+    from sklearn.preprocessing import StandardScaler
+
+    x = StandardScaler().fit(split.x[split.is_training]).transform(split.x.astype(np.float64))
+    if x.shape[1] > split.is_training.sum():  # the span of the training rows holds all that LDA can use
+        x = x @ np.linalg.qr(x[split.is_training].T)[0]
+    known = x[split.is_training]
+    labels, codes = np.unique(split.y[split.is_training], return_inverse=True)
+    means = np.stack([known[codes == code].mean(axis=0) for code in range(len(labels))])[codes]
+    within = ledoit_wolf(known - means, assume_centered=True)[0]
+    return x @ eigh(means.T @ means, within)[1][:, 1 - len(labels) :]
+
+
+def accuracy(features: np.ndarray, split: Split) -> float:
+    """Of Euclidean 1-NN on the test rows, in percent."""
+    from sklearn.neighbors import KNeighborsClassifier
+
+    features, known = features.astype(np.float64), split.is_training
+    classifier = KNeighborsClassifier(1, algorithm="brute").fit(features[known], split.y[known])
+    return 100 * classifier.score(features[~known], split.y[~known])
+
+
+def compare(splits: Iterable[Split], *options: object, with_plain: bool = True) -> dict[str, list[float]]:
+    """The accuracy of FSAE and of each baseline, on every split."""
+    results: dict[str, list[float]] = {}
+    for split in splits:
+        discriminants = shrinkage_lda(split)
+        features = {
+            "FSAE": fsae(split, *options),
+            **({"AE+FS": fsae(split, *options, "--lambda", 0)} if with_plain else {}),
+            "raw 1-NN": split.x,
+            "shrinkage LDA": discriminants,
+            "LDA, unit length": to_unit_rows(discriminants.copy()),
+        }
+        for method, values in features.items():
+            results.setdefault(method, []).append(accuracy(values, split))
+    return results
+
+
+def print_row(*cells: object, is_header: bool = False) -> None:
+    texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|" + ("\n" + "|---" * len(cells) + "|") * is_header, flush=True)
+
+
+def print_results(
+    heading: str, rows: Iterable[tuple[object, Mapping[str, Sequence[float]]]], spread: bool = True
+) -> None:
+    """A Markdown table that grows as results come in: a row a case, a column a method, then the means."""
+    means = []
+    for case, results in rows:
+        if not means:
+            print_row(heading, *results, is_header=True)
+        means.append([float(np.mean(values)) for values in results.values()])
+        spreads = [f" ± {np.std(each):.2f}" if spread and len(each) > 1 else "" for each in results.values()]
+        print_row(case, *(f"{mean:.2f}{rest}" for mean, rest in zip(means[-1], spreads, strict=True)))
+    print_row("mean", *np.mean(means, axis=0).tolist())
