@@ -18,3 +18,8 @@ def some_of(names: list[str], limit: int = 5) -> str:
 def counted(number: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def one_line(text: str) -> str:
+    """Show line breaks and terminal codes as escapes, so that a user's text stays text."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

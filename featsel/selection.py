@@ -65,6 +65,21 @@ class Selection:
     def indices(self) -> np.ndarray:
         return np.array([feature.index for feature in self.features], dtype=np.intp)
 
+    def summary(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "samples": self.origin.samples,
+            "features": self.origin.features,
+            "chosen": [feature.name for feature in self.features],
+            "params": self.params,
+            "used_labels": self.origin.used_labels,
+            "objective": self.objective,
+            "converged": self.converged,
+            "iterations": self.iterations,
+            **self.details,
+            "notes": list(self.notes),
+        }
+
     def locate(self, data: Dataset) -> np.ndarray:
         """The index in `data` of each chosen feature."""
         names = [feature.name for feature in self.features] if self.origin.named else None

@@ -10,6 +10,9 @@ PRESERVE = ("data", "clusters", "labels")
 RANK_METHODS = ("fisher", "laplacian", "trace-ratio", "variance")
 NEIGHBORS = 5
 GROUP_CORRELATION = 0.5
+EVALUATE_METHODS = ("rsr", "rsr-clusters", "rsr-labels", "fsae", *RANK_METHODS, "random", "all")
+CLASSIFIERS = ("1nn", "5nn", "linear")
+PLOT_KINDS = ("scores", "loss", "convergence", "pixels", "embedding")
 
 
 @dataclass(frozen=True)
@@ -51,5 +54,16 @@ class RankSettings:
     neighbors: int = NEIGHBORS
     scale: str | None = None
     """By default standard, but center for variance, which standard would make 1 everywhere."""
+    missing: str = MISSING[0]
+    seed: int = SEED
+
+
+@dataclass(frozen=True)
+class EvaluateSettings:
+    methods: tuple[str, ...] = ()
+    ks: tuple[int | float | str, ...] = ()
+    folds: int = 5
+    classifier: str = CLASSIFIERS[0]
+    scale: str = SCALES[0]
     missing: str = MISSING[0]
     seed: int = SEED

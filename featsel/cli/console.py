@@ -9,12 +9,8 @@ from typing import Any
 
 import click
 
+from featsel.errors import one_line
 from featsel.progress import Progress, silent
-
-
-def one_line(text: str) -> str:
-    """Show line breaks and terminal codes as escapes, so that a user's text stays text."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _is_quiet() -> bool:
@@ -73,7 +69,7 @@ def rich_table(columns: Mapping[str, Sequence[Any]]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1 if len(columns) < 7 else 0))
     for heading, values in columns.items():
         is_text = any(isinstance(value, str) for value in values)
         table.add_column(Text(heading), justify="left" if is_text else "right", overflow="fold")

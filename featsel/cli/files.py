@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from featsel.dataset import Dataset
+    from featsel.model import Model
+    from featsel.selection import Selection
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -34,6 +36,16 @@ def read(path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
     data = read_dataset(path, reading, stream=stream)
     notice(describe(data, data.n_samples))
     return data
+
+
+def open_any(path: str, reading: ReadSettings) -> Selection | Model | Dataset:
+    """A selection, a model or a data file, whichever `path` is."""
+    from featsel.io.model import is_model, load_model
+    from featsel.io.selection import is_selection, load_selection
+
+    if is_selection(path):
+        return load_selection(path)
+    return load_model(path) if is_model(path) else read(path, reading)
 
 
 def read_rows(path: str, reading: ReadSettings) -> Iterator[Dataset]:

@@ -11,8 +11,7 @@ from typing import Any, NoReturn
 import click
 
 from featsel import __version__
-from featsel.cli.console import one_line
-from featsel.errors import FeatselError, UsageError
+from featsel.errors import FeatselError, UsageError, one_line
 
 
 class LazyGroup(click.Group):

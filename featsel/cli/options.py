@@ -32,7 +32,7 @@ def stacked(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def _split_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+def split_commas(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for each in given for name in each.split(",") if name)
 
 
@@ -61,7 +61,7 @@ def reading_options(command: Command) -> Command:
             "--exclude",
             metavar="NAMES",
             multiple=True,
-            callback=_split_names,
+            callback=split_commas,
             help="Columns to leave out. Separate with commas, or repeat.",
         ),
         click.option("--transpose", is_flag=True, help="Features are in rows and samples in columns."),

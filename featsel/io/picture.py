@@ -18,7 +18,9 @@ _METADATA: dict[str, dict[str, Any]] = {".png": {}, ".svg": {"Date": None}, ".pd
 
 def check_picture_path(path: str) -> None:
     if PurePath(path).suffix.lower() not in _METADATA:
-        raise UsageError(f"cannot tell what to draw from the name {path!r}; end it with {', '.join(_METADATA)}")
+        raise UsageError(
+            f"cannot tell what to draw from the name {path!r}; end it with {', '.join(_METADATA)}"
+        )
 
 
 def save_picture(figure: Figure, path: str) -> None:

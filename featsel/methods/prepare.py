@@ -97,13 +97,19 @@ def labelled_rows(cleaned: Cleaned, purpose: str) -> Cleaned:
     return _some_rows(cleaned, labelled, f"left out {counted(int((~labelled).sum()), 'row')} with no label")
 
 
-def graph_rows(cleaned: Cleaned, seed: int) -> Cleaned:
-    """The data, or a seeded sample of its rows where comparing every pair would take too long."""
-    n, d = cleaned.data.x.shape
+def pairwise_sample(data: Dataset, seed: int) -> np.ndarray | None:
+    """A mask of random rows, where comparing every pair of them all would take too long."""
+    n, d = data.x.shape
     if n <= _GRAPH_ROWS or n * n * d <= _GRAPH_WORK or d <= TREE_WIDTH:
+        return None
+    return np.random.default_rng(seed).permutation(n) < _GRAPH_ROWS
+
+
+def graph_rows(cleaned: Cleaned, seed: int) -> Cleaned:
+    if (wanted := pairwise_sample(cleaned.data, seed)) is None:
         return cleaned
-    wanted = np.random.default_rng(seed).permutation(n) < _GRAPH_ROWS
-    return _some_rows(cleaned, wanted, f"the neighbour graph uses a random {_GRAPH_ROWS:,} of the {n:,} rows")
+    note = f"the neighbour graph uses a random {wanted.sum():,} of the {len(wanted):,} rows"
+    return _some_rows(cleaned, wanted, note)
 
 
 def _some_rows(cleaned: Cleaned, wanted: np.ndarray, note: str) -> Cleaned:

@@ -85,7 +85,8 @@ def _shares(train: Goal, test: Goal, order: np.ndarray, settings: RsrSettings) -
     if settings.preserve == "labels":
         assert train.target.matrix is not None and test.target.matrix is not None
         targets = train.target.matrix, test.target.matrix
-    return held_out_shares(train.x, test.x, order, 0 if train is test else train.ridge, targets)
+    ridge = 0 if train is test else train.ridge
+    return held_out_shares(train.x, test.x, train.x.columns(order), test.x.columns(order), ridge, targets)
 
 
 def _held_out(

@@ -1,0 +1,98 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from featsel.cli import options
+from featsel.cli.console import print_lines
+from featsel.cli.files import open_any
+from featsel.settings import ReadSettings
+
+if TYPE_CHECKING:
+    from featsel.dataset import Dataset
+
+_LISTED = 10
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@click.option("--print", "form", type=click.Choice(("text", "json")), default="text", show_default=True)
+@options.reading_options
+@options.missing_option(None)
+@options.running_options
+def inspect(file: str, form: str, reading: ReadSettings, missing: str | None) -> None:
+    """Show what is read from a data file, a selection or a model.
+
+    For data it counts gaps and does not refuse them. With --missing it shows what that would leave.
+
+    \b
+    Example:
+      featsel inspect sample_data/breast_cancer.csv
+    """
+    from featsel.dataset import Dataset
+    from featsel.selection import Selection
+
+    content = open_any(file, reading)
+    if isinstance(content, Dataset):
+        facts = {"kind": "data", **_data_facts(content, missing)}
+    else:
+        facts = {"kind": "selection" if isinstance(content, Selection) else "model", **content.summary()}
+    if form == "json":
+        import json
+
+        click.echo(json.dumps(facts, indent=2))
+    else:
+        lines = list(_lines(facts))
+        width = max(len(key) for key, _ in lines)
+        print_lines(f"{key:{width}}  {value}" for key, value in lines)
+
+
+def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
+    import numpy as np
+
+    from featsel.blocks import RowBlocks
+    from featsel.dataset import is_sparse
+    from featsel.moments import column_moments
+    from featsel.preprocess import clean
+
+    data = clean(data, missing).data if missing else data
+    moments, (codes, classes) = column_moments(data.x), data.classes()
+    sizes = np.bincount(codes[codes >= 0]).tolist()
+    return {
+        "samples": data.n_samples,
+        "features": data.n_features,
+        "storage": "streamed"
+        if isinstance(data.x, RowBlocks)
+        else "sparse"
+        if is_sparse(data.x)
+        else "dense",
+        "names": data.names,
+        "range": [float(moments.low.min()), float(moments.high.max())] if moments.count.any() else None,
+        "missing_values": int((data.n_samples - moments.count).sum()),
+        "constant_columns": int(moments.constant.sum()),
+        "label": None if data.labels is None else data.label_name,
+        "classes": {_text(name): size for name, size in zip(classes.tolist(), sizes, strict=True)},
+        "unlabelled": None if data.labels is None else int(np.count_nonzero(codes < 0)),
+        "id": None if data.ids is None else data.id_name,
+        "text_columns": list(data.carried),
+        "notes": list(data.notes),
+    }
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in facts.items():
+        if key in ("notes", "layers"):
+            yield from ((f"{key[:-1]} {number}", _text(each)) for number, each in enumerate(value, 1))
+        elif value not in (None, [], {}):
+            yield key.replace("_", " "), _text(value, limit=None if key == "params" else _LISTED)
+
+
+def _text(value: Any, limit: int | None = None) -> str:
+    if isinstance(value, dict):
+        value = [f"{key}: {_text(each)}" for key, each in value.items()]
+    if isinstance(value, list):
+        more = f", ... ({len(value):,} in all)" if limit and len(value) > limit else ""
+        return ", ".join(_text(each) for each in value[:limit]) + more
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

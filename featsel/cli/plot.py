@@ -1,0 +1,79 @@
+from __future__ import annotations
+
+import re
+
+import click
+
+from featsel.cli import options
+from featsel.cli.files import check_outputs, open_any, read
+from featsel.settings import PLOT_KINDS, ReadSettings
+
+
+def _parse_shape(_: click.Context, __: click.Parameter, given: str | None) -> tuple[int, int] | None:
+    if given is None:
+        return None
+    if not (sides := re.fullmatch(r"([1-9]\d*)[xX×,]([1-9]\d*)", given)):
+        raise click.BadParameter(f"{given!r} is not a height and width such as 32x32")
+    return int(sides[1]), int(sides[2])
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@click.option(
+    "-o", "--output", type=options.FILE, metavar="PICTURE", required=True, help=".png, .svg or .pdf."
+)
+@click.option(
+    "--kind",
+    "kinds",
+    type=click.Choice(PLOT_KINDS),
+    multiple=True,
+    help="Repeat for several.  [default: all]",
+)
+@click.option(
+    "--image-shape", metavar="HxW", callback=_parse_shape, help="Draw the features on a pixel grid."
+)
+@click.option("--column-major", is_flag=True, help="Pixels run down the columns, as MATLAB stores images.")
+@click.option(
+    "--data", type=options.FILE, help="Rows for a model to encode; their mean lies under a pixel map."
+)
+@options.reading_options
+@options.missing_option(None)
+@options.running_options
+def plot(
+    file: str,
+    output: str,
+    kinds: tuple[str, ...],
+    image_shape: tuple[int, int] | None,
+    column_major: bool,
+    data: str | None,
+    reading: ReadSettings,
+    missing: str | None,
+) -> None:
+    """Draw a selection, a model, or a file of rows.
+
+    A selection gives scores, loss against k and convergence. A model gives scores and convergence,
+    and with --data its output in two dimensions by class. Rows give that last picture alone.
+
+    \b
+    Example:
+      featsel rsr select sample_data/digits.mat -k 16 -o pixels.json
+      featsel plot pixels.json --image-shape 8x8 --data sample_data/digits.mat -o pixels.png
+    """
+    from featsel.dataset import Dataset
+    from featsel.io.picture import check_picture_path, save_picture
+    from featsel.plots import saved
+    from featsel.selection import Selection
+
+    check_picture_path(output)
+    check_outputs([output], [file, data, reading.labels])
+    content, rows = open_any(file, reading), read(data, reading) if data else None
+    grid = saved.Grid(image_shape, column_major) if image_shape else None
+    if isinstance(content, Selection):
+        found = saved.selection_panels(content, grid, rows)
+    elif isinstance(content, Dataset):
+        if grid:
+            raise click.UsageError("--image-shape draws a selection or a model; give the rows with --data")
+        found = saved.row_panels(content, missing)
+    else:
+        found = saved.model_panels(content, grid, rows, missing)
+    save_picture(saved.figure(found, kinds, file), output)

@@ -1,0 +1,1 @@
+"""Is a selection any good? Cross-validated measures, beside random columns and all of them."""

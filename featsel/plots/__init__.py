@@ -1,0 +1,1 @@
+"""Figures from selections, models, evaluations and encoded rows. Nothing here touches a file."""
