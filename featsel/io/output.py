@@ -55,7 +55,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[str]:
             import tempfile
 
             with tempfile.TemporaryDirectory(prefix="featsel-") as folder:
-                yield (temporary := os.path.join(folder, os.path.basename(path)))
+                yield (temporary := _create_beside(os.path.join(folder, "output"), path))
                 with open(temporary, "rb") as whole, open(path, "ab") as stream:
                     shutil.copyfileobj(whole, stream)
             return

@@ -4,7 +4,6 @@ import os
 import stat
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -95,10 +94,9 @@ def test_pipes_and_devices_are_written_and_not_replaced(capfd):
     for name, start in (("pipe", b"x0,x1\n1,2\n"), ("pipe.npy", b"\x93NUMPY")):
         os.mkfifo(name)
         check_output(name, [])
-        with ThreadPoolExecutor() as pool:
-            received = pool.submit(Path(name).read_bytes)
+        with open(os.open(name, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
             write_chunks(SMALL, name)
-        assert received.result().startswith(start)
+            assert pipe.read().startswith(start)
     write_chunks(SMALL, "/dev/null")
     write_chunks(SMALL, "/dev/stdout")
     assert capfd.readouterr().out == "x0,x1\n1,2\n"

@@ -73,7 +73,10 @@ def companions(variables: Variables, matrix: str, usual: tuple[str, ...]) -> Ite
     ]
     near = ["/".join([*parts[:depth], other]) for depth in range(len(parts), -1, -1) for other in usual]
     anywhere = [path for path in by_path if _leaf(path) in usual]
-    alone = sum(_is_matrix(each) and _leaf(name) not in LABELS for name, each in variables.items()) == 1
+    alone = (
+        len({id(each) for name, each in variables.items() if _is_matrix(each) and _leaf(name) not in LABELS})
+        == 1
+    )
     paths = dict.fromkeys([*twins, *near, *(anywhere if alone else ())])
     return (by_path[path] for path in paths if path in by_path)
 

@@ -33,7 +33,7 @@ def _walk(
     whole = _as_one(group, nodes)
     if whole:
         yield path or "X", whole
-        if whole.kind == "table":
+        if "pandas_type" in group.attrs:
             return
     if path and (index := text_attribute(group, "_index")):
         aliases[f"{path}/_index"] = f"{path}/{index}"

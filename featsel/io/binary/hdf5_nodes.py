@@ -41,7 +41,14 @@ class Nodes:
             raise FeatselError(f"{what} {problem}")
         refuse_hollow(dataset.nbytes, what, self.source.path)
         require_memory(dataset.nbytes, what)
-        return np.asarray(dataset[()])
+        if dataset.dtype.hasobject or not _has_bits(stored := dataset.id.get_type()):
+            return np.asarray(dataset[()])
+        # HDF5 will not convert the bit fields in which PyTables keeps booleans, so they are read as stored.
+        if stored.get_size() != dataset.dtype.itemsize:
+            raise ValueError("a type of unexpected size")
+        values = np.empty(dataset.shape, dataset.dtype)
+        dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values, stored)
+        return values
 
     def dataset(self, dataset: h5py.Dataset, flipped: bool = False) -> Variable:
         """`flipped` is for MATLAB, which stores the axes in reverse."""
@@ -101,6 +108,10 @@ def storage_problem(dataset: h5py.Dataset) -> str:
                 f"is packed with {printable(name.decode('latin-1')) or code}; save it with gzip or unpacked"
             )
     return ""
+
+
+def _has_bits(kind: h5py.h5t.TypeID) -> bool:
+    return bool(kind.detect_class(h5py.h5t.BITFIELD))
 
 
 def _problem(dataset: h5py.Dataset) -> str:

@@ -8,7 +8,7 @@ from functools import partial, reduce
 import h5py
 import numpy as np
 
-from featsel.errors import some_of
+from featsel.errors import FeatselError, some_of
 from featsel.io.binary.hdf5_nodes import Nodes, text_attribute
 from featsel.io.binary.variables import Variable, table_of
 from featsel.io.labels import as_text, text_array
@@ -38,10 +38,10 @@ def pandas_frame(group: h5py.Group, nodes: Nodes) -> Variable | None:
             else nodes.member(group, "axis1_label0").size
         )
         return Variable("table", (rows, nodes.member(group, "axis0").size), partial(_fixed, group, nodes))
-    if kind == "frame_table" and text_attribute(group, "table_type") == "appendable_frame":
+    if text_attribute(group, "table_type") in ("appendable_frame", "appendable_series"):
         shape = nodes.member(group, "table").size, len(_pickled_list(group, "non_index_axes")) - 1
         return Variable("table", shape, partial(_appendable, group, nodes))
-    if kind.startswith("frame"):
+    if kind.startswith(("frame", "series")):
         return Variable(
             "table", (2, 2), lambda: None, "is a pandas frame with a MultiIndex; flatten it first"
         )
@@ -53,7 +53,7 @@ def _fixed(group: h5py.Group, nodes: Nodes) -> Table:
         node = nodes.member(group, key) if key in group else None
         if not isinstance(node, h5py.Dataset) or node.dtype.kind == "O":
             return None
-        return _typed(nodes.values(node), text_attribute(node, "value_type"))
+        return _typed(nodes.values(node), text_attribute(node, "value_type") or text_attribute(node, "kind"))
 
     def names(key: str) -> list[str]:
         found = values(key)
@@ -77,10 +77,14 @@ def _appendable(group: h5py.Group, nodes: Nodes) -> Table:
         if text_attribute(dataset, f"{key}_meta") == "category":
             categories = nodes.values(reduce(nodes.member, ("meta", key, "meta", "table"), group))["values"]
             stored = text_array([*as_text(categories), ""])[stored]
-        columns.update(
-            zip(_pickled_list(dataset, f"{key}_kind"), stored.reshape(len(stored), -1).T, strict=True)
-        )
-    return _table(records["index"], _pickled_list(group, "non_index_axes")[1:], columns)
+        names, block = _pickled_list(dataset, f"{key}_kind"), stored.reshape(len(stored), -1).T
+        if len(names) != len(block):
+            raise FeatselError(
+                f"{nodes.source.name}: the column names of {group.name!r} are not plain, distinct text"
+            )
+        columns.update(zip(names, block, strict=True))
+    index = _typed(records["index"], text_attribute(dataset, "index_kind"))
+    return _table(index, _pickled_list(group, "non_index_axes")[1:], columns)
 
 
 def _typed(values: np.ndarray, kind: str) -> np.ndarray:

@@ -112,4 +112,5 @@ def _chars(value: Any) -> Any:
     """mat-io would save a str as a string object, which only MATLAB loads."""
     if isinstance(value, str):
         return np.array([value])
+    value = value.reshape(-1, 1) if value.ndim == 1 else value
     return np.frompyfunc(_chars, 1, 1)(value) if _is_text(value) else value

@@ -164,7 +164,9 @@ class Neighbours:
 def labels_in(variable: Variable, count: int) -> np.ndarray | None:
     """From a row, a column or a one-hot matrix, whose classes are numbered from 1."""
     if variable.is_vector:
-        return variable.values().ravel() if variable.size == count else None
+        if variable.size != count:
+            return None
+        return variable.texts() if variable.kind == "text" else variable.values().ravel()
     if variable.kind != "numbers" or len(variable.shape) != 2 or count not in variable.shape:
         return None
     values = variable.values()

@@ -47,7 +47,7 @@ def read_head(lines: Lines, settings: ReadSettings) -> Head:
         sample += more
     if any("\0" in line for line in sample):
         raise FeatselError(
-            f"{lines.name} holds zero bytes, so it is not such text; give --encoding or --format"
+            f"{lines.name} holds zero bytes, which text does not; check --encoding or --format"
         )
     separator = _given(settings) or declared or _detect(sample)
     return Head(above + sample, separator, comment)
