@@ -41,9 +41,9 @@ class _Estimator(BaseEstimator):
             x, None if names is None else names.tolist(), labels=labels, label_name="y", source="X"
         )
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, **instead: Any) -> dict[str, Any]:
         """The parameters by their names in the settings, as plain Python values."""
-        params = self.get_params()
+        params = self.get_params() | instead
         params["seed"] = SEED if (seed := params.pop("random_state")) is None else seed
         return {
             name: value.item() if isinstance(value, np.generic) else value for name, value in params.items()
@@ -104,16 +104,17 @@ class RSRSelector(_Selector):
         lambda_ratio: float | None = None,
         tol: float | None = None,
         max_iter: int | None = None,
+        keep_outliers: bool = False,
         scale: str = RsrSettings.scale,
         random_state: int | None = SEED,
     ) -> None:
         self.k, self.explain, self.preserve, self.solver, self.p = k, explain, preserve, solver, p
         self.lam, self.lambda_ratio, self.tol, self.max_iter = lam, lambda_ratio, tol, max_iter
-        self.scale, self.random_state = scale, random_state
+        self.keep_outliers, self.scale, self.random_state = keep_outliers, scale, random_state
 
     def _select(self, data: Dataset) -> Selection:
-        unsized = self.k is None and self.explain is None
-        selection = rsr.select(data, RsrSettings(**self._settings() | ({"k": _HALF} if unsized else {})))
+        k = _HALF if self.k is None and self.explain is None else self.k
+        selection = rsr.select(data, RsrSettings(**self._settings(k=k)))
         self.n_iter_ = selection.iterations
         return selection
 
@@ -178,7 +179,7 @@ class FSAE(TransformerMixin, _Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         layers = None if self.layers is None else tuple(np.atleast_1d(self.layers).tolist())
-        self.model_ = fsae.train(self._dataset(X, y), FsaeSettings(**self._settings() | {"layers": layers}))
+        self.model_ = fsae.train(self._dataset(X, y), FsaeSettings(**self._settings(layers=layers)))
         self.feature_importances_ = self.model_.feature_scores
         return self
 

@@ -75,7 +75,10 @@ def clean(data: Dataset, missing: str) -> Cleaned:
         whole = ~_rows_with_gaps(data.x)
         data, note = data.keep_rows(whole), f"left out {counted(int((~whole).sum()), 'row')} with gaps"
     elif missing == "drop-columns":
-        kept, dropped = np.flatnonzero(gaps == 0), [data.name(index) for index in np.flatnonzero(gaps)]
+        kept, dropped = (
+            np.flatnonzero(gaps == 0),
+            [data.name(index) for index in np.flatnonzero(gaps).tolist()],
+        )
         data = data.keep_features(kept)
         note = f"left out {counted(len(dropped), 'column')} with gaps: {some_of(dropped)}"
     else:
@@ -110,7 +113,7 @@ def fill_gaps(x: Matrix, fill: np.ndarray) -> Matrix:
 
 
 def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
-    if empty := [data.name(index) for index in np.flatnonzero(moments.count == 0)]:
+    if empty := [data.name(index) for index in np.flatnonzero(moments.count == 0).tolist()]:
         raise FeatselError(
             f"{data.source}: no value to take a {missing} of in {some_of(empty)}; "
             "use --exclude or --missing drop-columns"

@@ -42,6 +42,7 @@ class RsrSettings:
     lambda_ratio: float | None = None
     tol: float | None = None
     max_iter: int | None = None
+    keep_outliers: bool = False
     scale: str = SCALES[0]
     missing: str = MISSING[0]
     seed: int = SEED

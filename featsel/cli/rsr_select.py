@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 )
 @click.option("--tol", type=float, metavar="T", help="The relative gain, gap or violation at which to stop.")
 @click.option("--max-iter", type=int, metavar="N", help="The most iterations, or sweeps of exchanges.")
+@click.option("--keep-outliers", is_flag=True, help="Let gross outliers count in swap's choice.")
 @options.scale_option(RsrSettings.scale)
 @options.seed_option
 @output_options

@@ -12,7 +12,7 @@ from featsel.dataset import Dataset
 from featsel.evaluation.measures import Measured, classify, cluster
 from featsel.fsae_settings import FsaeSettings
 from featsel.methods import rank, rsr
-from featsel.methods.prepare import scaled_matrix, usable_data
+from featsel.methods.prepare import compacted, scaled_matrix, usable_data
 from featsel.preprocess import settle_gaps
 from featsel.settings import PRESERVE, EvaluateSettings, RankSettings, RsrSettings
 from featsel.solvers.reconstruction import held_out_shares, safe_ridge
@@ -34,7 +34,7 @@ def measure_fold(
 ) -> dict[Entry, Measured]:
     if isinstance(data.x, RowBlocks):
         data = replace(data, x=data.x.load())
-    fold = Fold(data, is_test, saved, settings)
+    fold = Fold(compacted(data), is_test, saved, settings)
     return {entry: fold.measure(entry) for entry in entries}
 
 

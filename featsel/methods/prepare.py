@@ -14,10 +14,11 @@ from featsel.preprocess import Cleaned, Scaling, clean
 from featsel.resources import require_memory
 from featsel.settings import MISSING, SCALES
 from featsel.solvers.graph import TREE_WIDTH
-from featsel.solvers.linalg import Scaled, scale
+from featsel.solvers.linalg import SPARSE_SHARE, Scaled, scale
 
 _GRAPH_WORK = 2e12  # rows² × features: some twenty seconds of distances
 _GRAPH_ROWS = 20_000
+_WORTH_COMPACTING = 2_000_000  # cells, which repay the import of scipy.sparse
 
 
 def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
@@ -37,6 +38,19 @@ def usable_data(data: Dataset, missing: str) -> Cleaned:
     if cleaned.moments.constant.all():
         raise FeatselError(f"{data.source}: every column is constant, so none is better than another")
     return cleaned
+
+
+def compacted(data: Dataset) -> Dataset:
+    """A large dense matrix that is nearly all zeros, as a sparse one: word counts are often saved so."""
+    x = data.x
+    if not isinstance(x, np.ndarray) or x.size < _WORTH_COMPACTING:
+        return data
+    # A few rows settle it for ordinary data.
+    if any(np.count_nonzero(part) > SPARSE_SHARE * part.size for part in (x[:: 1 + len(x) // 16], x)):
+        return data
+    from scipy import sparse
+
+    return replace(data, x=sparse.csr_array(x if x.dtype.itemsize != 2 else x.astype(np.float32)))
 
 
 def _need_rows(data: Dataset) -> None:
@@ -63,17 +77,20 @@ def class_codes(data: Dataset, purpose: str) -> np.ndarray:
     return codes
 
 
-def feature_count(k: int | float | str, data: Dataset) -> int:
-    """The number of features that a count, a share (0.1) or a percentage ("10%") asks for."""
+def parse_k(k: int | float | str) -> int | float:
+    """A count, or a share from 0.1 or "10%"."""
     try:
-        if isinstance(k, str):
-            k = float(k[:-1]) / 100 if k.endswith("%") else int(k)
-        is_share = isinstance(k, float)
-        if not 0 < k <= (1 if is_share else np.inf):
-            raise ValueError
+        number = k if not isinstance(k, str) else float(k[:-1]) / 100 if k.endswith("%") else int(k)
+        if 0 < number <= (1 if isinstance(number, float) else np.inf):
+            return number
     except (ValueError, TypeError):
-        raise UsageError("-k must be a count from 1 up, or a share up to 100% such as 10%") from None
-    count = max(1, round(k * data.n_features)) if is_share else int(k)
+        pass
+    raise UsageError(f"-k must be a count from 1 up, or a share up to 100% such as 10%, not {k!r}")
+
+
+def feature_count(k: int | float | str, data: Dataset) -> int:
+    number = parse_k(k)
+    count = max(1, round(number * data.n_features)) if isinstance(number, float) else int(number)
     if count > data.n_features:
         raise FeatselError(f"k is {count}, but {data.source} has only {counted(data.n_features, 'feature')}")
     return count

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,14 @@ from featsel.dataset import Dataset
 from featsel.errors import UsageError, counted
 from featsel.methods import size
 from featsel.methods.goal import Goal, make_goal
+from featsel.methods.outliers import solve_robustly
 from featsel.methods.prepare import (
     check_choice,
+    compacted,
     feature_count,
     graph_rows,
     labelled_rows,
+    parse_k,
     scaled_matrix,
     usable_data,
 )
@@ -30,13 +33,13 @@ from featsel.selection import Selection
 from featsel.settings import PRESERVE, SOLVERS, RsrSettings
 from featsel.solvers.linalg import ALL, Dense
 from featsel.solvers.rsr.penalty import Penalised
-from featsel.solvers.rsr.swap import solve_swap
+from featsel.solvers.rsr.swap import Swap
 from featsel.solvers.solution import Solution
 
 
 def select(data: Dataset, settings: RsrSettings, progress: Progress = silent) -> Selection:
     settings = resolve(settings)
-    cleaned = usable_data(data, settings.missing)
+    cleaned = usable_data(compacted(data), settings.missing)
     is_given = settings.k not in (None, "auto")
     k = feature_count(settings.k, cleaned.data) if settings.k is not None and is_given else 0
     if settings.preserve == "labels":
@@ -47,7 +50,7 @@ def select(data: Dataset, settings: RsrSettings, progress: Progress = silent) ->
 
     if is_given:
         varying = int(np.count_nonzero(~cleaned.moments.constant))
-        solution = _SOLVE[settings.solver](goal, min(k, varying), settings, progress)
+        solution = _SOLVE[settings.solver](cleaned, goal, min(k, varying), settings, progress)
     else:
         k, solution = _solve_for_share(cleaned, goal, settings, progress)
     if settings.lam is not None or settings.lambda_ratio is not None:
@@ -90,6 +93,8 @@ def resolve(settings: RsrSettings) -> RsrSettings:
     for message, applies in faults.items():
         if applies:
             raise UsageError(message)
+    if settings.k is not None and settings.k != "auto":
+        parse_k(settings.k)
     return replace(settings, solver=solver, p=float(p))
 
 
@@ -98,11 +103,12 @@ def _limits(settings: RsrSettings) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _swap(goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
-    return solve_swap(goal.x, goal.target, k, goal.ridge, progress=progress, **_limits(settings))
+def _swap(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
+    solve = partial(Swap.solve, k=k, progress=progress, **_limits(settings))
+    return solve_robustly(cleaned, goal, k, settings, solve)
 
 
-def _penalised(goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
+def _penalised(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
     x, (n, d) = goal.x, goal.x.shape
     if not isinstance(x, Dense) and (settings.solver == "alm" or goal.target.matrix is not None):
         require_memory(32 * n * d, f"--solver {settings.solver}", "use the default solver, which needs less")
@@ -122,7 +128,7 @@ def _solve_for_share(
     cleaned: Cleaned, goal: Goal, settings: RsrSettings, progress: Progress
 ) -> tuple[int, Solution]:
     """-k auto and --explain"""
-    solve = cache(lambda k: _SOLVE[settings.solver](goal, k, settings, progress))
+    solve = cache(lambda k: _SOLVE[settings.solver](cleaned, goal, k, settings, progress))
     shares, held_out = size.explained_shares(cleaned, goal, settings, progress), size.is_wide(goal)
 
     def share(k: int) -> float:
@@ -162,9 +168,20 @@ def _with_remarks(solution: Solution, goal: Goal, data: Dataset, settings: RsrSe
 
 
 def _params(settings: RsrSettings, k: int, solution: Solution) -> dict[str, Any]:
-    names = ("solver", "p", "preserve", "explain", "tol", "max_iter", "scale", "missing", "seed")
+    names = (
+        "solver",
+        "p",
+        "preserve",
+        "explain",
+        "keep_outliers",
+        "tol",
+        "max_iter",
+        "scale",
+        "missing",
+        "seed",
+    )
     given = {name: getattr(settings, name) for name in names if getattr(settings, name) is not None}
-    penalty = {
+    penalty: dict[str, float] = {
         name: solution.details[name] for name in ("lambda", "lambda_ratio") if name in solution.details
     }
     return {"k": k, **given, **penalty}

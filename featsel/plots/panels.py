@@ -106,11 +106,10 @@ def embedding(axes: Axes, points: np.ndarray, codes: np.ndarray, classes: np.nda
     else:
         colors = colormaps["turbo"](np.linspace(0, 1, len(classes)))
     size = float(np.clip(12_000 / len(points), 3, 24))
-    axes.scatter(*points[codes < 0].T, s=size, color="0.6", linewidths=0)
-    dots = [
-        axes.scatter(*points[codes == c].T, s=size, color=color, linewidths=0)
-        for c, color in enumerate(colors)
-    ]
+    _unlabelled, *dots = (
+        axes.scatter(points[codes == code, 0], points[codes == code, 1], size, color=color, linewidths=0)
+        for code, color in enumerate(["0.6", *colors], -1)
+    )
     if 0 < len(classes) <= _LEGEND_CLASSES:
         labels = [_text(f"{name:g}" if isinstance(name, float) else name) for name in classes.tolist()]
         scale = (30 / size) ** 0.5

@@ -101,5 +101,5 @@ def _pixels(
     if data is not None and data.n_features != width:
         raise FeatselError(f"{data.source} has {data.n_features:,} features, and the picture has {width:,}")
     background = None if data is None else column_moments(data.x).mean
-    shown = {"indices": indices, "values": values, "width": width, "background": background}
+    shown: dict = {"indices": indices, "values": values, "width": width, "background": background}
     return {"pixels": [partial(panels.pixels, shape=grid.shape, by_columns=grid.by_columns, **shown)]}

@@ -14,12 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from featsel.blocks import RowBlocks
+from featsel.blocks import Block, RowBlocks
 from featsel.dataset import Matrix, is_sparse
 from featsel.preprocess import Scaling
 
 Columns = np.ndarray | slice
 ALL = slice(None)
+SPARSE_SHARE = 0.04
+"""With more of its cells filled than this, a matrix multiplies faster as a dense one."""
 
 
 def spans(length: int, step: int) -> Iterator[slice]:
@@ -117,6 +119,21 @@ class Sparse:
     def _by_column(self) -> Any:
         return self.stored.T.tocsr()
 
+    @property
+    def _is_crowded(self) -> bool:
+        return self.stored.nnz > SPARSE_SHARE * self.shape[0] * self.shape[1]
+
+    def _filled(self) -> Streamed:
+        """The same matrix as dense blocks, made one at a time."""
+
+        def fill(rows: slice) -> Dense:
+            return Dense(self.stored[rows].toarray() - self.shift)
+
+        parts = spans(self.shape[0], 2**22 // self.shape[1])
+        return Streamed(
+            RowBlocks(tuple(Block(p.stop - p.start, partial(fill, p)) for p in parts), self.shape[1])
+        )
+
     def columns(self, which: Columns) -> np.ndarray:
         return self._by_column[which].toarray().T - self.shift[which]
 
@@ -131,12 +148,16 @@ class Sparse:
         return (part @ left).T - np.outer(left.sum(axis=0), self.shift[among])
 
     def gram(self, weights: np.ndarray | None = None) -> np.ndarray:
+        if self._is_crowded:
+            return self._filled().gram(weights)
         weights = np.ones(self.shape[0]) if weights is None else weights
         gram = (self._by_column @ self.stored.multiply(weights[:, None]).tocsr()).toarray()
         half = np.outer(self._by_column @ weights - weights.sum() / 2 * self.shift, self.shift)
         return gram - half - half.T
 
     def row_gram(self) -> np.ndarray:
+        if self._is_crowded:
+            return self._filled().row_gram()
         half = self.stored @ self.shift - self.shift @ self.shift / 2
         return (self.stored @ self._by_column).toarray() - half - half[:, None]
 

@@ -35,7 +35,7 @@ class Fit:
         gram, energy = self.products.rows(self.chosen, among)
         all_squares = self.products.gram_diagonal
         self.squares = all_squares[among]
-        self.barred = are_copies(gram, all_squares[self.chosen], self.squares).any(axis=0)
+        self.barred = np.any(are_copies(gram, all_squares[self.chosen], self.squares), axis=0)
         self.loadings = self.inverse @ gram
         remainder = energy - self._chosen_energy @ self.loadings
         self.mixed = self.inverse @ remainder
@@ -112,7 +112,7 @@ def exchange(products: Products, chosen: np.ndarray, ridge: float) -> np.ndarray
     best = np.argsort(-promise.astype(np.float32), kind="stable")[: max(_POOL_SIZE, len(chosen))]
     members = np.concatenate([chosen, np.sort(best[np.isfinite(promise[best])])])
     pool = Pool(products, members)
-    repeated = np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal), 1).any(axis=0)
+    repeated = np.any(np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal), 1), axis=0)
     np.fill_diagonal(pool.gram, pool.gram_diagonal * (1 + ridge))
     fit = Fit(pool, np.arange(len(chosen)), 0).consider(slice(None))
     return np.sort(members[_descend(fit, repeated)])

@@ -20,6 +20,7 @@ TOL = 1e-3
 MAX_ITER = 500
 _ROW_FLOOR = 1e-7  # of the mean row norm: the least e, since a row that is fitted exactly has 1/e = ∞
 _CHECK_EVERY = 4  # iterations between looks at the dropped columns
+_SMALL_START = 0.1
 _DEAD = 1e-6  # of the largest ‖wⱼ‖. For p < 1 such a row cannot come back
 _SETTLED = 0.01  # of tol: the change in one iteration that ends a run with no certificate
 
@@ -39,11 +40,17 @@ class Problem:
     lam: float
     p: float
 
-    def reweighted(self) -> Iterator[Iterate]:
-        """The published iteration from D = G = I, less the columns that have died."""
+    def reweighted(self, start_small: bool = False) -> Iterator[Iterate]:
+        """The published iteration, less the columns that have died.
+
+        It starts from D = G = I as published. For p < 1 that favours columns that stand only for
+        themselves; from a small W, those that stand for many others grow first.
+        """
         n, width = self.x.shape
         active, d, e = np.arange(width), np.ones(width), np.ones(n)
-        floor = _ROW_FLOOR * self.target.row_norms(self.x).mean()
+        guess, floor = self._guess()
+        if start_small:
+            d, e = _SMALL_START * guess[:width] / self.lam, guess[width:]
         while True:
             fit = fit_ridge(self.x, self.target, self.lam, active, d, e, check_all=False)
             norms = np.zeros(width)
@@ -56,11 +63,8 @@ class Problem:
     def accelerated(self) -> Iterator[Iterate]:
         """For p = 1: quasi-Newton steps on the same weights, with a dual bound."""
         width = self.x.shape[1]
-        rows = self.target.row_norms(self.x)
-        floor = _ROW_FLOOR * float(rows.mean())
+        weights, floor = self._guess()
         steps = QuasiNewton(width, floor)
-        # A fair guess at the end: half of each row is left, and the penalty takes the other half.
-        weights = np.concatenate([np.full(width, rows.sum() / 2 / width), np.maximum(rows / 2, floor)])
         for iteration in count():
             active, e = np.flatnonzero(weights[:width]), weights[width:]
             d = weights[active] / self.lam
@@ -72,6 +76,12 @@ class Problem:
                 bound = fit.alignment / pulls.max()  # Θ, shrunk until it is feasible
             yield Iterate(norms, float(fit.residuals.sum()), bound)
             weights = steps.step(weights, pulls, fit.alignment)
+
+    def _guess(self) -> tuple[np.ndarray, float]:
+        """(λD, e) if half of each row were left and the penalty took the other half; and the least e."""
+        width, rows = self.x.shape[1], self.target.row_norms(self.x)
+        floor = _ROW_FLOOR * float(rows.mean())
+        return np.concatenate([np.full(width, rows.sum() / 2 / width), np.maximum(rows / 2, floor)]), floor
 
 
 def lambda_max(x: Scaled, target: Target) -> float:
@@ -91,6 +101,7 @@ def solve_irls(
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     progress: Progress = silent,
+    start_small: bool = False,
 ) -> Solution:
     """Minimise ‖T − XW‖₂,₁ + λ Σⱼ ‖wⱼ‖ᵖ, and score column j by ‖wⱼ‖.
 
@@ -102,7 +113,7 @@ def solve_irls(
     objectives: list[float] = []
     gaps: list[float] = []
     best, bound, converged = None, 0.0, False
-    for iterate in islice(problem.accelerated() if p == 1 else problem.reweighted(), max_iter):
+    for iterate in islice(problem.accelerated() if p == 1 else problem.reweighted(start_small), max_iter):
         objective = iterate.loss + lam * float(np.sum(iterate.norms**p))
         previous = objectives[-1] if objectives else np.inf
         if objective <= previous:

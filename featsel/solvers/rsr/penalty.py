@@ -15,14 +15,13 @@ from featsel.solvers.linalg import ALL, Scaled
 from featsel.solvers.rsr.alm import solve_alm
 from featsel.solvers.rsr.forward import RIDGE_PAST_RANK, forward_select
 from featsel.solvers.rsr.irls import lambda_max, solve_irls
-from featsel.solvers.rsr.products import Products, weighted_products
+from featsel.solvers.rsr.products import Pool, Products, weighted_products
 from featsel.solvers.rsr.targets import Target
 from featsel.solvers.solution import Solution
 
 FIRST_RATIO = 0.3
-_TRIES = 8
-_ABOUT_K = 1.5
-_LEAST_LOSS = 0.4
+_USUAL_TRIES, _MOST_TRIES = 5, 9
+_ABOUT_K = 1.1
 _RATIOS = (
     0.001,
     0.003,
@@ -94,16 +93,24 @@ class Penalised:
         return found if _support(found) >= k else self._extend(found, k)
 
     def _search_ratios(self, k: int) -> Solution | None:
-        ratio, too_dense, too_sparse, useful = FIRST_RATIO, None, 1.0 if self.p == 1 else None, []
-        for _ in range(_TRIES):
-            solution = self._solve(ratio * self.lambda_max)
+        """Close in on the λ that keeps about k rows, and take the try whose best k reconstruct most.
+
+        No one ratio is safe: where it is too small, columns of pure noise come first, since only
+        they can stand for themselves.
+        """
+        ratio, too_dense, too_sparse = FIRST_RATIO, 0.0, 1.0 if self.p == 1 else 0.0
+        enough: list[Solution] = []
+        too_few: list[Solution] = []
+        for attempt in range(1, _MOST_TRIES + 1):
+            solution = self._solve(ratio * self.lambda_max, start_small=True)
             outcome, kept = self._judge(solution), _support(solution)
             if outcome == Outcome.USEFUL:
-                useful.append(solution)
-                if kept >= k and self._is_sparse_enough(solution, k):
+                (enough if kept >= k else too_few).append(solution)
+                is_exact = solution.details["loss"] < 1e-3 * self._empty_loss  # a smaller λ keeps no more
+                if k <= kept <= _ABOUT_K * k or (kept < k and is_exact and not too_dense):
                     break
-                if kept < k and solution.details["loss"] < 1e-3 * self._empty_loss and too_dense is None:
-                    break  # the fit is exact, so a smaller λ would keep no more
+            if enough and attempt >= _USUAL_TRIES:
+                break
             if outcome == Outcome.IDENTITY or (outcome == Outcome.USEFUL and kept >= k):
                 too_dense = ratio
             else:
@@ -112,14 +119,12 @@ class Penalised:
                 ratio = (too_dense * too_sparse) ** 0.5
             else:
                 ratio *= 2 if too_dense else 0.4
-        return min(reversed(useful), key=lambda s: (_support(s) < k, abs(_support(s) - k)), default=None)
+        if enough:
+            return max(enough, key=lambda solution: self._explained(np.sort(solution.ranking()[:k])))
+        return max(too_few, key=_support, default=None)
 
-    def _is_sparse_enough(self, solution: Solution, k: int) -> bool:
-        if self.p < 1:
-            return _support(solution) <= _ABOUT_K * k
-        # Well before W = I, tall data puts first the columns that stand for nothing but themselves.
-        n, d = self.x.shape
-        return n < d or not self.is_self or solution.details["loss"] > _LEAST_LOSS * self._empty_loss
+    def _explained(self, chosen: np.ndarray) -> float:
+        return float(forward_select(Pool(self._products, chosen), len(chosen)).gains.sum())
 
     def _search_sizes(self, k: int) -> Solution | None:
         """For p = 0, λ is the price of a column: set it to what the k-th one is worth."""
@@ -130,8 +135,8 @@ class Penalised:
                 return solution
         return None
 
-    def _solve(self, lam: float, start: np.ndarray | None = None, **limits: float) -> Solution:
-        options: dict = {"progress": self.progress, **(limits or self.limits)}
+    def _solve(self, lam: float, start: np.ndarray | None = None, **special: float) -> Solution:
+        options: dict = {"progress": self.progress, **self.limits, **special}
         if self.p:
             solution = solve_irls(self.x, self.target, lam, self.p, **options)
         else:

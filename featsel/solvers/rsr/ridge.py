@@ -40,7 +40,7 @@ def fit_ridge(
     """Solve with only the `active` columns, whose Dⱼ are `d`."""
     if target.matrix is None:
         return _fit_from_gram(x, lam, active, d, e)
-    t, root = target.matrix, np.sqrt(d)
+    t, root, pulls = target.matrix, np.sqrt(d), None
     if len(active) < len(t):
         columns = x.columns(active) * root
         weighted = weigh(columns, 1 / np.sqrt(e))
@@ -48,21 +48,18 @@ def fit_ridge(
         multipliers = weigh(t - columns @ shrunk, 1 / e)
         pulls = np.sqrt(squared_rows(shrunk)) / root
     else:
-        parts = list(spans(len(active), max(4096, STRIP_CELLS // len(t))))
-        whole = len(active) == x.shape[1]
         kernel = np.zeros((len(t), len(t)))
-        for part in parts:
-            columns = x.columns(part if whole else active[part]) * root[part]
+        for part in spans(len(active), max(4096, STRIP_CELLS // len(t))):
+            columns = x.columns(part if len(active) == x.shape[1] else active[part]) * root[part]
             kernel += columns @ columns.T
         multipliers = lam * _solve(kernel, lam * e, t)
-        if len(parts) == 1 and not check_all:
+        if columns.shape[1] == len(active) and not check_all:
             pulls = np.sqrt(squared_rows(columns.T @ multipliers)) / (lam * root)
-        else:
-            pulls, check_all = None, True
-    all_pulls = column_pulls(x, multipliers) / lam if check_all else None
-    if pulls is None:
-        pulls = all_pulls[active]
-    return RidgeFit(pulls, e * np.sqrt(squared_rows(multipliers)), float(np.vdot(multipliers, t)), all_pulls)
+    residuals, alignment = e * np.sqrt(squared_rows(multipliers)), float(np.vdot(multipliers, t))
+    if pulls is not None and not check_all:
+        return RidgeFit(pulls, residuals, alignment, None)
+    all_pulls = column_pulls(x, multipliers) / lam
+    return RidgeFit(all_pulls[active] if pulls is None else pulls, residuals, alignment, all_pulls)
 
 
 def _fit_from_gram(x: Scaled, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray) -> RidgeFit:

@@ -1,0 +1,154 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from featsel.dataset import Dataset
+from featsel.methods.rsr import select
+from featsel.settings import RsrSettings
+from featsel.solvers.linalg import ALL, Dense
+from featsel.solvers.rsr.exchange import Fit
+from featsel.solvers.rsr.forward import forward_select
+from featsel.solvers.rsr.products import Pool, weighted_products
+from featsel.solvers.rsr.targets import Target, data_target
+from tests import reference
+from tests.synthetic import blobs, correlated, planted
+
+SHAPES = [(40, 12), (12, 30)]
+
+
+def choose(x, k, labels=None, **settings):
+    return select(Dataset(x, labels=labels), RsrSettings(k, **settings))
+
+
+def products_of(x, weights=None):
+    return weighted_products(Dense(x), data_target(Dense(x), 0, 0), weights)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("ridge", [0, 0.3])
+def test_forward_matches_refitting_every_candidate(shape, ridge):
+    x = correlated(*shape)
+    path = forward_select(products_of(x), 6, ridge)
+    assert path.chosen.tolist() == reference.forward(x, 6, ridge=ridge)
+    assert np.sum(x**2) - path.gains.sum() == pytest.approx(reference.ridge_loss(x, path.chosen, x, ridge))
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_forward_serves_another_target(shape):
+    x, target = correlated(*shape), correlated(shape[0], 3, seed=1)
+    path = forward_select(weighted_products(Dense(x), Target(target)), 5)
+    assert path.chosen.tolist() == reference.forward(x, 5, target)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("ridge", [0, 0.3])
+def test_each_exchange_is_priced_as_a_refit_would(shape, ridge):
+    x, weights = correlated(*shape), np.random.default_rng(0).uniform(0.2, 2, shape[0])
+    chosen = [1, 4, 7]
+    gains = Fit(products_of(x, weights), np.array(chosen), ridge).consider(ALL).exchange_gains()
+    before = reference.ridge_loss(x, chosen, x, ridge, weights)
+    assert np.isneginf(gains[:, chosen]).all()
+    for slot, column in np.argwhere(np.isfinite(gains)):
+        after = reference.ridge_loss(x, [*chosen[:slot], column, *chosen[slot + 1 :]], x, ridge, weights)
+        assert gains[slot, column] == pytest.approx(before - after, abs=1e-7)
+
+
+def test_rank_one_updates_agree_with_a_fresh_fit():
+    pool = Pool(products_of(correlated(30, 15)), np.arange(15))
+    fit = Fit(pool, np.arange(4), 0).consider(ALL)
+    for slot, column in [(0, 9), (2, 0), (0, 12), (3, 9)]:
+        fit.remove(slot)
+        fit.add(slot, column)
+    np.testing.assert_allclose(fit.exchange_gains(), Fit(pool, fit.chosen, 0).consider(ALL).exchange_gains())
+
+
+def excess_over_brute_force(seed):
+    x = reference.standardise(correlated(*[(30, 11), (9, 12)][seed % 2], seed))
+    best = min(reference.subset_loss(x, subset) for subset in combinations(range(x.shape[1]), 4))
+    return reference.subset_loss(x, choose(x, 4).indices) / best - 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_tiny_problem_gets_its_optimum(seed):
+    assert excess_over_brute_force(seed) == pytest.approx(0, abs=1e-9)
+
+
+def test_the_search_alone_comes_close_to_brute_force(monkeypatch):
+    monkeypatch.setattr("featsel.solvers.rsr.polish._MOST_SUBSETS", 40)
+    excess = [excess_over_brute_force(seed) for seed in range(20)]
+    assert np.median(excess) < 1e-9
+    assert np.mean(excess) < 0.005
+    assert max(excess) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("shape", SHAPES)
+def test_objective_is_the_loss_and_never_above_forward(seed, shape):
+    raw = correlated(*shape, seed) * np.arange(1, shape[1] + 1) + 50
+    x, selection = reference.standardise(raw), choose(raw, 5)
+    assert selection.objective == pytest.approx(reference.subset_loss(x, selection.indices))
+    assert selection.objective <= reference.subset_loss(x, reference.forward(x, 5)) * (1 + 1e-9)
+    assert selection.converged
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shape", [(200, 40), (100, 300)])
+@pytest.mark.parametrize("outlier_size", [0, 2, 5, 20, 1000])
+def test_finds_planted_columns_despite_gross_outliers(seed, shape, outlier_size):
+    x, truth = planted(*shape, 5, seed)
+    if outlier_size:
+        x[::20] = outlier_size * np.random.default_rng(seed).normal(size=x[::20].shape)
+    assert set(choose(x, 5).indices.tolist()) == truth
+
+
+def test_outliers_that_were_set_aside_are_named():
+    x, _ = planted(200, 40, 5)
+    x[[6, 49]] = 100 * np.random.default_rng(1).normal(size=(2, 40))
+    assert "2 of 200 samples (7, 50)" in choose(x, 5).notes[0]
+    kept = choose(x, 5, keep_outliers=True)
+    assert not kept.notes
+    assert kept.objective < choose(x, 5).objective
+
+
+def test_prefixes_are_forward_selection_within_the_set():
+    x = reference.standardise(correlated(50, 30))
+    selection = choose(x, 6)
+    order = selection.indices
+    assert reference.forward(x[:, order], 6, x) == list(range(6))
+    left = [np.sum(reference.residual(x, order[:k]) ** 2) / np.sum(x**2) for k in range(1, 7)]
+    np.testing.assert_allclose(selection.history["unexplained"], left, atol=1e-6)
+
+
+@pytest.mark.parametrize("k", [9, 10, 15, 40])
+def test_carries_on_past_the_rank(k):
+    x = correlated(10, 40)
+    selection = choose(x, k)
+    assert len(set(selection.indices.tolist())) == k
+    assert selection.objective < 1e-4
+    assert any("9 columns already reconstruct" in note for note in selection.notes) == (k > 9)
+    shuffle = np.random.default_rng(0).permutation(40)
+    assert set(shuffle[choose(x[:, shuffle], k).indices]) == set(selection.indices)
+
+
+@pytest.mark.parametrize("preserve", ["data", "clusters", "labels"])
+@pytest.mark.parametrize("n", [9, 60])
+def test_takes_one_of_two_identical_columns(preserve, n):
+    x, labels = blobs(n, 12)
+    chosen = choose(np.hstack([x, x]), 12, labels, preserve=preserve).indices
+    assert sorted(chosen % 12) == list(range(12))
+    assert sorted(choose(np.hstack([x, x]), 24, labels, preserve=preserve).indices) == list(range(24))
+
+
+@pytest.mark.parametrize("preserve", ["clusters", "labels"])
+def test_other_targets_find_the_columns_that_separate_groups(preserve):
+    x, labels = blobs(150, 30, informative=8)
+    assert set(choose(x, 4, labels, preserve=preserve).indices) <= set(range(8))
+
+
+def test_rows_without_a_label_take_no_part_in_preserving_labels():
+    x, labels = blobs(90, 20)
+    partial = np.where(np.arange(90) < 60, labels, np.nan)
+    selection = choose(x, 6, partial, preserve="labels")
+    assert selection.features == choose(x[:60], 6, labels[:60], preserve="labels").features
+    assert "30 rows with no label" in selection.notes[0]

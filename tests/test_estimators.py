@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from featsel import FSAE, RSRSelector, ScoreSelector
+from tests.synthetic import blobs
+
+
+@pytest.fixture
+def cancer(samples):
+    frame = pd.read_csv(samples / "breast_cancer.csv")
+    return frame.drop(columns="label"), frame["label"]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        RSRSelector(),
+        RSRSelector(k=2, preserve="labels"),
+        *(ScoreSelector(method, k=2) for method in ("fisher", "laplacian", "trace-ratio", "variance")),
+        FSAE(),
+    ],
+    ids=str,
+)
+def test_passes_scikit_learns_checks(estimator):
+    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    assert len(results) > 30
+    assert [(each["check_name"], each["exception"]) for each in results if each["status"] == "failed"] == []
+
+
+@pytest.mark.parametrize(
+    ("estimator", "command"),
+    [
+        (RSRSelector(k=6), "rsr select -k 6"),
+        (RSRSelector(k=0.2, preserve="labels"), "rsr select -k 20% --preserve labels"),
+        (RSRSelector(k=np.int64(4), p=0.5), "rsr select -k 4 --p 0.5"),
+        (RSRSelector(explain=0.9), "rsr select --explain 0.9"),
+        (ScoreSelector("fisher", 5), "rank -k 5 --method fisher"),
+        (ScoreSelector("laplacian", 5), "rank -k 5 --method laplacian"),
+    ],
+    ids=str,
+)
+def test_selectors_agree_with_their_commands(cli, samples, cancer, estimator, command):
+    x, y = cancer
+    before = x.copy()
+    reduced = estimator.set_output(transform="pandas").fit_transform(x, y)
+    names = cli(*command.split(), samples / "breast_cancer.csv", "--print", "names").stdout.split()
+    assert list(x.columns[estimator.indices_]) == names
+    pd.testing.assert_frame_equal(reduced, x[[name for name in x if name in names]])
+    pd.testing.assert_frame_equal(x, before)
+
+
+def test_fsae_agrees_with_its_commands(cli, samples, cancer):
+    x, y = cancer
+    cli("fsae", "train", samples / "breast_cancer.csv", "-o", "model.h5", "--layers", 12)
+    cli("fsae", "transform", "model.h5", samples / "breast_cancer.csv", "-o", "encoded.csv")
+    expected = pd.read_csv("encoded.csv").drop(columns="label")
+    found = FSAE((12,)).set_output(transform="pandas").fit(x, y).transform(x)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("step", "name", "values"),
+    [
+        (RSRSelector(preserve="labels"), "k", [30, 4]),
+        (ScoreSelector(), "k", [30, 4]),
+        (FSAE(lam=1), "layers", [(2,), (12,)]),
+    ],
+)
+def test_a_grid_search_picks_the_better_setting(step, name, values):
+    pipeline = Pipeline([("step", step), ("knn", KNeighborsClassifier(1))])
+    search = GridSearchCV(pipeline, {f"step__{name}": values}, cv=3).fit(*blobs(200, 30, classes=5, apart=2))
+    assert search.best_params_ == {f"step__{name}": values[1]}
+
+
+def test_importing_the_package_imports_nothing_heavy():
+    code = "import featsel, sys; print('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
