@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from featsel.settings import MISSING, SEED
 
+KEEP = 0.5
 RECIPES = ("tuned", "paper")
 CRITERIA = ("fisher", "laplacian")
 CRITERION_GRAPHS = {"fisher": ("neighbors", "class-means"), "laplacian": ("walks", "neighbors")}
@@ -15,8 +16,8 @@ OUTPUT_SCALES = ("weighted", "weighted-unit-rows", "none", "unit-rows")
 class FsaeSettings:
     layers: tuple[int, ...] | None = None
     """Hidden units in each layer."""
-    keep: float = 0.5
-    """The share of each layer's units that is selected."""
+    keep: float | None = None
+    """The share of each layer's units that is selected: KEEP, unless the layers too are left open."""
     lam: float | None = None
     criterion: str | None = None
     """By default fisher where there are labels, and laplacian where there are none."""

@@ -16,7 +16,7 @@ from featsel.cli.options import (
     seed_option,
 )
 from featsel.errors import UsageError, counted
-from featsel.fsae_settings import CRITERIA, GRAPHS, OUTPUT_SCALES, RECIPES, FsaeSettings
+from featsel.fsae_settings import CRITERIA, GRAPHS, KEEP, OUTPUT_SCALES, RECIPES, FsaeSettings
 from featsel.settings import ReadSettings
 
 _CHOSEN = "chosen from the data"
@@ -37,7 +37,11 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
     "--layers", metavar="SIZES", callback=_split_sizes, show_default=_CHOSEN, help="Units, as in 300,200,100."
 )
 @click.option(
-    "--keep", metavar="SHARE", default=FsaeSettings.keep, show_default=True, help="Of each layer's units."
+    "--keep",
+    type=float,
+    metavar="SHARE",
+    show_default=f"{KEEP}, or 1 if that does better and --layers is not given",
+    help="The share of each layer's units to select.",
 )
 @click.option(
     "--lambda",

@@ -71,7 +71,7 @@ def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) ->
         params=params,
         chosen=_left_open(settings, plan),
         history=history,
-        notes=(*cleaned.notes, *_notes(n, classes, len(rows), drawn)),
+        notes=(*cleaned.notes, *_notes(n, classes, len(rows), drawn[:steps])),
     )
 
 
@@ -121,6 +121,7 @@ def _params(
 def _left_open(settings: FsaeSettings, plan: Plan) -> tuple[str, ...]:
     given = {
         "layers": settings.layers,
+        "keep": settings.keep or settings.layers,
         "lambda": settings.lam,
         "criterion": settings.criterion,
         "graph": settings.graph or plan.recipe.graphs or None,
@@ -141,7 +142,9 @@ def _feature_scores(network: Network, choice: Choice, cleaned: Cleaned, width: i
 def _notes(n: int, classes: np.ndarray | None, sampled: int, drawn: list[np.ndarray]) -> Iterator[str]:
     if classes is not None and (unlabelled := int(np.count_nonzero(classes < 0))):
         yield f"{counted(unlabelled, 'row')} without a label served reconstruction only"
+    if classes is not None and np.median(np.bincount(classes[classes >= 0])[classes[classes >= 0]]) == 1:
+        yield "most labels occur once; if they are measurements and not classes, use --criterion laplacian"
     if sampled < n:
-        seen = len(np.unique(np.concatenate(drawn)))
+        seen = len(np.unique(np.concatenate(drawn))) if drawn else 0
         visited = "all" if seen == n else f"{seen:,} (raise --steps for more)"
         yield f"of {n:,} rows, {sampled:,} chose the settings and the units, and training visited {visited}"

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from featsel.dataset import Matrix
-from featsel.fsae_settings import CRITERION_GRAPHS, FsaeSettings
+from featsel.fsae_settings import CRITERION_GRAPHS, KEEP, FsaeSettings
 from featsel.model import Projection
 from featsel.moments import Moments
 from featsel.progress import Progress
@@ -50,7 +50,10 @@ def choose(
         inputs = project(projection, sample)
         plan, score = _first_plan(settings, open_, inputs), 0.0
         if folds and recipe.tied:
-            plan, score = race.run(plan, inputs)
+            shapes = [plan]
+            if settings.layers is None and settings.keep is None:  # on some data every direction counts
+                shapes.append(replace(plan, layers=(inputs.shape[1],), keep=1.0))
+            plan, score = max((race.run(each, inputs) for each in shapes), key=lambda entry: entry[1])
         if best is None or score > best_score:
             best, best_score = Choice(scale, projection, inputs, plan), score
     assert best is not None
@@ -92,7 +95,7 @@ def _first_plan(settings: FsaeSettings, open_: search.Candidates, inputs: np.nda
     return Plan(
         recipe=recipe,
         layers=settings.layers or default_layers(min(inputs.shape)),
-        keep=settings.keep,
+        keep=settings.keep or KEEP,
         steps=recipe.steps,
         seed=settings.seed,
         lam=recipe.lambdas[0] if settings.lam is None else settings.lam,

@@ -9,7 +9,7 @@ from numbers import Integral
 from featsel.blocks import RowBlocks
 from featsel.dataset import Dataset, is_sparse
 from featsel.errors import UsageError
-from featsel.fsae_settings import CRITERIA, CRITERION_GRAPHS, GRAPHS, OUTPUT_SCALES, FsaeSettings
+from featsel.fsae_settings import CRITERIA, CRITERION_GRAPHS, GRAPHS, KEEP, OUTPUT_SCALES, FsaeSettings
 from featsel.methods.fsae_choices import default_layers
 from featsel.methods.prepare import check_choice
 from featsel.resources import fits_in_memory, memory_budget, require_memory
@@ -35,7 +35,7 @@ def check_settings(settings: FsaeSettings) -> None:
     layers = settings.layers
     if layers is not None and not (layers and all(_is_count(size, 1) for size in layers)):
         raise UsageError("--layers must be counts from 1 up, such as 300,200,100")
-    if not 0 < settings.keep <= 1:
+    if settings.keep is not None and not 0 < settings.keep <= 1:
         raise UsageError(f"--keep must be a share above 0 and at most 1, not {settings.keep}")
     if settings.lam is not None and not (math.isfinite(settings.lam) and settings.lam >= 0):
         raise UsageError(f"--lambda must be a number from 0 up, not {settings.lam}")
@@ -73,7 +73,7 @@ def make_room(data: Dataset, settings: FsaeSettings) -> Room:
     width = d if components is None else min(components, n, d)
     layers = settings.layers or default_layers(min(n, width))
     weights = sum(a * b for a, b in zip((width, *layers), layers, strict=False))
-    squares = max(layers) ** 2 * settings.keep**2 + sum(size**2 for size in layers[:-1])
+    squares = (max(layers) * (settings.keep or KEEP)) ** 2 + sum(size**2 for size in layers[:-1])
     fixed = 48 * weights + 8 * d * width * bool(components) + 24 * squares
     stored = _bytes_per_row(data)
     per_row = 2 * stored + 24 * (width + max(layers))

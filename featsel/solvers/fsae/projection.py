@@ -75,12 +75,15 @@ def project(projection: Projection, rows: Matrix) -> np.ndarray:
     """Dense float32 inputs. Where there is a basis, sparse rows are never filled in."""
     basis = projection.basis
     if basis is not None and is_sparse(rows):
-        products = scale(rows, projection.scaling, np.full(len(basis), np.inf)).dot(basis)
-        return _bounded(products - projection.center)
+        # The total variance is 1, so an offset beyond 1 / factor is one that float32 could not cancel.
+        scaled = scale(rows, projection.scaling, 1 / np.maximum(projection.scaling.factor, 1e-300))
+        assert isinstance(scaled, Sparse)
+        scaled.stored.data = _bounded(scaled.stored.data)
+        return Sparse(scaled.stored, _bounded(scaled.shift)).dot(basis) - projection.center
     inputs = np.empty((rows.shape[0], rows.shape[1] if basis is None else basis.shape[1]), np.float32)
     for part in spans(rows.shape[0], _SPAN_CELLS // rows.shape[1]):
-        scaled = _bounded(projection.scaling.apply(rows[part]))
-        inputs[part] = scaled if basis is None else scaled @ basis - projection.center
+        dense = _bounded(projection.scaling.apply(rows[part]))
+        inputs[part] = dense if basis is None else dense @ basis - projection.center
     return inputs
 
 

@@ -70,7 +70,7 @@ class Race:
                 return first, -np.inf
             runners = {graph: [s for s in starts if (graph, s) in close] for graph in runners}
         for plan in scores:
-            scores[plan] -= HANDICAP * self.noise[-1] * _departures(plan, first)
+            scores[plan] -= HANDICAP * self.noise[-1] * (_departures(plan, first) + 2 * (plan.keep == 1))
         return max(scores.items(), key=lambda entry: entry[1])
 
     def _score_fold(
