@@ -34,7 +34,7 @@ def run(method, x, k, labels=None, names=None, **settings):
 
 
 @every_method
-@pytest.mark.parametrize("scale", SCALES[1:] + (None,))
+@pytest.mark.parametrize("scale", (*SCALES[1:], None))
 def test_a_constant_column_scores_zero_and_comes_last(method, scale):
     x = correlated(10, 6)
     x[:, 2] = -0.13725701
