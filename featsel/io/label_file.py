@@ -44,14 +44,12 @@ class LabelFile:
             notes = [f"matched the labels in {self._name} by ID"]
             if absent := [key for key in ids if key not in self._by_id]:
                 notes.append(f"it has no label for {counted(len(absent), 'sample')}: {some_of(absent, 3)}")
-        carried = data.carried
         if data.labels is not None:
-            carried = {**carried, data.label_name: as_text(data.labels)}
+            notes.append(f"left out {data.label_name!r}")
         return replace(
             data,
             labels=text_array(labels),
             label_name=self._label_name,
-            carried=carried,
             notes=(*data.notes, *notes),
         )
 

@@ -28,7 +28,10 @@ def text_array(texts: Sequence[object]) -> np.ndarray:
 
 def as_text(values: np.ndarray) -> np.ndarray:
     """Each value as a str: whole numbers without a point, and a missing value as empty text."""
-    return text_array([each if type(each) is str else _spell(each) for each in values.tolist()])
+    items = values.tolist()
+    if values.dtype == object and set(map(type, items)) == {str}:
+        return values
+    return text_array(list(map(_spell, items)))
 
 
 def tidy_labels(values: np.ndarray) -> np.ndarray:
@@ -38,11 +41,11 @@ def tidy_labels(values: np.ndarray) -> np.ndarray:
         spelled = {text: tidy(text) for text in set(texts)}
         known = {text for text in spelled.values() if text.lower() not in _UNLABELLED}
         if not known or not all(map(_NUMBER.fullmatch, known)):
-            return text_array([spelled[text] for text in texts])
+            return text_array(list(map(spelled.__getitem__, texts)))
         numbers = {text: float(clean) if clean in known else math.nan for text, clean in spelled.items()}
         values = np.array([numbers[text] for text in texts])
     whole = values.dtype.kind != "f" or ((np.abs(values) < 2.0**53) & (np.rint(values) == values)).all()
-    return values.astype(np.int64 if whole else np.float64)
+    return values.astype(np.int64 if whole else np.float64, copy=False)
 
 
 def with_tidy_labels(data: Dataset) -> Dataset:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -19,8 +19,9 @@ from featsel.settings import ReadSettings
 
 LABEL_NAMES = ("label", "labels", "class", "target")
 ID_NAMES = ("id",)
-_ROW_NUMBERS = ("", "unnamed: 0")
-"""What pandas and R call the column of row names."""
+_PANDAS_INDEX = "unnamed: 0"
+"""What a blank first heading becomes when pandas reads a file and saves it again."""
+RESERVED_NAMES = frozenset({*LABEL_NAMES, *ID_NAMES, _PANDAS_INDEX})
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,13 @@ def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | N
 
 
 def find_roles(
-    names: Sequence[str] | None, width: int, settings: ReadSettings, source: str, by_name: bool = True
+    names: Sequence[str] | None,
+    width: int,
+    settings: ReadSettings,
+    source: str,
+    features: Container[int] = (),
 ) -> Roles:
-    """Follow the options and then, if `by_name`, the names. An empty --label or --id means none."""
+    """Follow the options, and then the names of all but `features`. An empty --label or --id means none."""
     unique = None if names is None else distinct(names)
 
     def find(option: str, wanted: str) -> int:
@@ -83,18 +88,20 @@ def find_roles(
     label = find("--label", settings.label) if settings.label else None
     row_id = find("--id", settings.id) if settings.id else None
     excluded = tuple(find("--exclude", name) for name in settings.exclude)
-    if names is None or not by_name:
-        return Roles(label, row_id, excluded)
-    taken, known = {label, row_id, *excluded}, {*LABEL_NAMES, *ID_NAMES, *_ROW_NUMBERS[1:]}
-    named = {at: name for at, name in enumerate(map(str.lower, names)) if name in known and at not in taken}
+    taken = {label, row_id, *excluded}
+    named = {
+        at: name
+        for at, name in enumerate(map(str.lower, names or ()))
+        if (name in RESERVED_NAMES or not (name or at)) and at not in taken and at not in features
+    }
     labels = [at for at, name in named.items() if name in LABEL_NAMES and settings.label is None]
     ids = [at for at, name in named.items() if name in ID_NAMES and settings.id is None]
-    ids += [at for at, name in named.items() if name in _ROW_NUMBERS]
-    if names and not names[0] and 0 not in taken:
-        ids.append(0)
-    label = labels.pop() if labels else label
-    row_id = ids.pop(0) if ids and row_id is None else row_id
-    return Roles(label, row_id, excluded, (*labels, *ids))
+    row_numbers = [at for at, name in named.items() if name in ("", _PANDAS_INDEX)]
+    if labels:
+        label = labels.pop()
+    if row_id is None and (ids or row_numbers):
+        row_id = (ids or row_numbers).pop(0)
+    return Roles(label, row_id, (*excluded, *row_numbers), (*labels, *ids))
 
 
 def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
@@ -129,14 +136,15 @@ def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
     if roles.excluded:
         notes.append(f"left out {some_of([name(at) for at in roles.excluded])}")
     if names and table.names and len(set(table.names)) < len(names):
-        renamed = [new for old, new in zip(table.names, names, strict=True) if old and old != new]
+        renamed = [names[at] for at in numeric[features].tolist() if table.names[at] not in ("", names[at])]
         notes += [f"told repeated names apart as {some_of(renamed, 3)}"] if renamed else []
     return replace(data, notes=(*data.notes, *notes))
 
 
 def assign_roles(table: Table, settings: ReadSettings, by_name: bool = True, **fields: Any) -> Dataset:
+    features = range(0 if by_name else table.width)
     return to_dataset(
-        table, find_roles(table.names, table.width, settings, fields["source"], by_name), **fields
+        table, find_roles(table.names, table.width, settings, fields["source"], features), **fields
     )
 
 
@@ -148,9 +156,14 @@ def refuse_key(settings: ReadSettings, source: str) -> None:
 def _filled_names(table: Table, roles: Roles) -> list[str] | None:
     if table.names is None:
         return None
-    return distinct(
-        name or ("id" if at == roles.id else f"column {at + 1}") for at, name in enumerate(table.names)
-    )
+    names = [name or ("id" if at == roles.id else f"column {at + 1}") for at, name in enumerate(table.names)]
+    if len(set(names)) < len(names):
+        # Features have the first claim to a name, since they are matched by it.
+        aside = roles.positions()
+        order = sorted(range(len(names)), key=aside.__contains__)
+        for at, name in zip(order, distinct([names[at] for at in order]), strict=True):
+            names[at] = name
+    return names
 
 
 def _column(x: Matrix, index: int) -> np.ndarray:

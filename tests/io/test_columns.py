@@ -31,7 +31,7 @@ def test_an_unknown_name_gets_the_nearest(options, refused, saved):
 def test_a_second_label_or_id_is_never_a_feature(read, saved):
     data = read(saved(",id,a,target,label\n0,007,1,0,x\n1,008,2,1,y\n"))
     assert (data.names, data.label_name, data.ids.tolist()) == (["a"], "label", ["007", "008"])
-    assert list(data.carried) == ["column 1", "target"]
+    assert (list(data.carried), data.notes) == (["target"], ("left out 'column 1'",))
 
 
 def test_an_excluded_column_may_hold_anything(read, saved):
@@ -119,7 +119,7 @@ def test_label_files_of_other_kinds(read, saved, tmp_path):
     several = saved("sample,sex,stage\ns2,f,II\ns1,m,I\n", "y.csv")
     data = read(saved(TABLE), labels=several, label="Stage")
     assert (data.labels.tolist(), data.label_name) == (["I", "II", ""], "stage")
-    assert "no label for 1 sample: 's3'" in data.notes[-1]
+    assert "no label for 1 sample: 's3'" in data.notes[1]
 
 
 @pytest.mark.parametrize(

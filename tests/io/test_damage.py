@@ -43,7 +43,8 @@ PIECES = [
 def outcome(read, dense, path, **options):
     try:
         data = read(path, **options)
-        return dense(data.x).tolist(), data.names, data.labels, data.ids, data.carried, data.lines, data.notes
+        x = dense(data.x) + 0  # -0 may be read as 0
+        return x.tolist(), data.names, data.labels, data.ids, data.carried, data.lines, data.notes
     except FeatselError as error:
         assert str(error).isprintable()
         return str(error)

@@ -158,10 +158,13 @@ def test_a_header_of_numbers(header, read, saved):
     assert read(path, header=False).n_samples == 4
 
 
-@pytest.mark.parametrize("header", ["id,7,3,5", ",1,2,3", "1,2,3", '"7","3","5"'])
+@pytest.mark.parametrize(
+    "header", ["id,7,3,5", ",1,2,3", "1,2,3", '"7","3","5"', "sample,7157,672,1956", ",9,1,4"]
+)
 def test_a_header_of_numbers_beside_ids(header, read, saved):
     data = read(saved(f"{header}\ns1,4,9,2\ns2,8,1,3\n"))
-    assert (data.x.tolist(), data.ids.tolist()) == ([[4, 9, 2], [8, 1, 3]], ["s1", "s2"])
+    assert data.x.tolist() == [[4, 9, 2], [8, 1, 3]]
+    assert data.carried.get("sample", data.ids).tolist() == ["s1", "s2"]
 
 
 @pytest.mark.parametrize(
@@ -202,6 +205,26 @@ def test_separators_inside_text_do_not_mislead(read, saved):
 
 def test_headerless_decimal_commas(read, saved):
     assert read(saved("1,5;2,25\n3,5;0,75\n")).x.tolist() == [[1.5, 2.25], [3.5, 0.75]]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["01.02.2024", "13.02.2024", "01.03.2024", "09.04.2024"],
+        ["2024_01", "2024_02", "2024_03", "2024_04"],
+        ["", "", "", "check this"],
+        ["None", "None", "None", "None"],
+        ["7", "a1", "b2", "c3"],
+        ["partial", "total", "partial", "total"],
+    ],
+)
+def test_text_columns_are_carried(cells, read, saved):
+    data = read(saved("a,note,b\n" + "".join(f"{row},{cell},1.5\n" for row, cell in enumerate(cells))))
+    assert (data.names, data.carried["note"].tolist()) == (["a", "b"], cells)
+
+
+def test_a_comment_is_not_a_short_header(read, saved):
+    assert read(saved("# two columns\n1,5\n2,3\n")).x.tolist() == [[1, 5], [2, 3]]
 
 
 def test_truth_values_are_numbers(read, saved):

@@ -65,12 +65,10 @@ def companions(variables: Variables, matrix: str, usual: tuple[str, ...]) -> Ite
     by_path = {_path(name): name for name in reversed(variables) if name != matrix}
     parts = _path(matrix).split("/")
     # X_train goes with y_train, and trainX with trainY.
-    twins = [
-        "/".join([*parts[:-1], re.sub(f"^{word}|{word}$", other, parts[-1], count=1)])
-        for word in MATRICES
-        if parts[-1].startswith(word) or parts[-1].endswith(word)
-        for other in usual
-    ]
+    group, leaf = "".join(f"{part}/" for part in parts[:-1]), parts[-1]
+    starts, ends = (list(filter(test, MATRICES)) for test in (leaf.startswith, leaf.endswith))
+    twins = [group + other + leaf.removeprefix(word) for word in starts for other in usual]
+    twins += [group + leaf.removesuffix(word) + other for word in ends for other in usual]
     near = ["/".join([*parts[:depth], other]) for depth in range(len(parts), -1, -1) for other in usual]
     anywhere = [path for path in by_path if _leaf(path) in usual]
     alone = (

@@ -7,8 +7,8 @@ import pickle
 import signal
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
 from featsel.errors import FeatselError
@@ -20,8 +20,9 @@ Result = TypeVar("Result")
 _BEST_COMPRESSION = 2000  # deflate cannot pass 1,032 to 1
 _HARMLESS_BYTES = 2**28
 _BASE_SECONDS = 2.0
-_SECONDS_PER_BYTE = 5e-6
+_SECONDS_PER_BYTE = 2e-6
 _MOST_SECONDS = 600.0
+_confined = ContextVar("confined", default=False)
 
 
 @contextmanager
@@ -79,6 +80,13 @@ def isolated(function: Callable[[], Result], source: Source) -> Result:
     return outcome
 
 
+def allow_time_for(size: float) -> None:
+    """Inside `isolated`, make time for honest work on this many bytes."""
+    if _confined.get():
+        left = signal.getitimer(signal.ITIMER_PROF)[0]
+        signal.setitimer(signal.ITIMER_PROF, min(left + _SECONDS_PER_BYTE * size, _MOST_SECONDS))
+
+
 def _serve(function: Callable[[], Any], source: Source, sender: int) -> NoReturn:
     try:
         _confine(os.path.getsize(source.path))
@@ -94,7 +102,7 @@ def _serve(function: Callable[[], Any], source: Source, sender: int) -> NoReturn
 
 
 def _confine(file_size: int) -> None:
-    """Silence this process, and limit its processor time and memory to what such a file can need."""
+    """Silence this process, and limit its processor time to what such a file can need."""
     import faulthandler
     import resource
 
@@ -102,8 +110,6 @@ def _confine(file_size: int) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
-    signal.setitimer(signal.ITIMER_PROF, min(_BASE_SECONDS + _SECONDS_PER_BYTE * file_size, _MOST_SECONDS))
-    with suppress(OSError, ValueError):
-        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        limit = mapped + 4 * _HARMLESS_BYTES + 4 * _BEST_COMPRESSION * file_size
-        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    signal.setitimer(signal.ITIMER_PROF, _BASE_SECONDS)
+    _confined.set(True)
+    allow_time_for(file_size)

@@ -9,8 +9,8 @@ import numpy as np
 
 from featsel.dataset import Dataset
 from featsel.io.binary.assemble import find_parts, label_columns
-from featsel.io.binary.guards import Result, isolated
-from featsel.io.binary.hdf5_layouts import hdf5_variables
+from featsel.io.binary.guards import Result, decoding, isolated
+from featsel.io.binary.hdf5_layouts import flat_variables, hdf5_variables
 from featsel.io.binary.hdf5_nodes import Nodes
 from featsel.io.binary.hdf5_writer import write, write_table
 from featsel.io.binary.variables import Variables
@@ -35,10 +35,15 @@ def _consult(
 ) -> Result:
     def run() -> Result:
         with h5py.File(source.path, "r") as file:
-            if not source.head.startswith(b"MATLAB"):
-                return use(hdf5_variables(file, Nodes(source)), settings, source.name)
+            if not is_matlab:
+                return use(hdf5_variables(file, nodes), settings, source.name)
             from featsel.io.binary.mat73 import matlab_variables
 
-            return use(matlab_variables(file, Nodes(source)), settings, source.name)
+            return use(matlab_variables(file, nodes), settings, source.name)
 
+    is_matlab, nodes = source.head.startswith(b"MATLAB"), Nodes(source)
+    if not is_matlab:
+        with decoding(source.name), h5py.File(source.path, "r") as file:
+            if (variables := flat_variables(file, nodes)) is not None:
+                return use(variables, settings, source.name)
     return isolated(run, source)

@@ -17,6 +17,19 @@ from featsel.io.labels import as_text, text_array
 SPARSE_PARTS = ("data", "indices", "indptr")
 
 
+def flat_variables(file: h5py.File, nodes: Nodes) -> Variables | None:
+    """The variables of a file of fixed-size arrays with no groups, and None for any other file.
+
+    Such a file needs no child process: it is on damaged text and attributes that HDF5 crashes and spins.
+    """
+    variables = {}
+    for name, node in nodes.members(file):
+        if not isinstance(node, h5py.Dataset) or node.dtype.kind not in "biufS" or name in SPARSE_PARTS[1:]:
+            return None
+        variables[name] = nodes.dataset(node)
+    return variables
+
+
 def hdf5_variables(file: h5py.File, nodes: Nodes) -> Variables:
     aliases: dict[str, str] = {}
     variables = dict(_walk(file, "", nodes, aliases, set()))

@@ -12,7 +12,7 @@ import numpy as np
 from featsel.dataset import Matrix
 from featsel.errors import FeatselError
 from featsel.io.binary.disk import DiskMatrix, checked_sparse
-from featsel.io.binary.guards import refuse_hollow
+from featsel.io.binary.guards import allow_time_for, refuse_hollow
 from featsel.io.binary.variables import COMPLEX, Variable, table_of_records, unusable
 from featsel.io.source import Source, printable
 from featsel.resources import require_memory
@@ -41,6 +41,7 @@ class Nodes:
             raise FeatselError(f"{what} {problem}")
         refuse_hollow(dataset.nbytes, what, self.source.path)
         require_memory(dataset.nbytes, what)
+        allow_time_for(dataset.nbytes)
         if dataset.dtype.hasobject or not _has_bits(stored := dataset.id.get_type()):
             return np.asarray(dataset[()])
         # HDF5 will not convert the bit fields in which PyTables keeps booleans, so they are read as stored.

@@ -18,8 +18,8 @@ from typing import Any
 
 from scipy.io import loadmat
 
-from featsel.io.binary.guards import damaged, isolated, refuse_hollow
-from featsel.io.binary.mat_values import flatten
+from featsel.io.binary.guards import allow_time_for, damaged, isolated, refuse_hollow
+from featsel.io.binary.mat_values import flatten_all, load_with_objects
 from featsel.io.binary.variables import Variable, Variables
 from featsel.io.source import Source
 from featsel.resources import require_memory
@@ -49,10 +49,12 @@ def mat5_variables(source: Source) -> Variables:
     others = [entry for entry in entries if entry.name and not entry.plain]
     loaded: Variables = {}
     if others:
-        require_memory(2 * sum(entry.size for entry in others), f"reading {source.name}")
+        size, what = sum(entry.size for entry in others), f"reading {source.name}"
+        refuse_hollow(size, what, source.path)
+        require_memory(2 * size, what)
         # Objects keep their contents in a last variable that has no name.
         has_objects = any(not entry.name for entry in entries)
-        loaded = isolated(partial(_load, source.path, [entry.name for entry in others], has_objects), source)
+        loaded = isolated(partial(_load, source.path, others, has_objects), source)
     variables: Variables = {}
     for entry in entries:
         if entry.name and entry.plain:
@@ -66,17 +68,13 @@ def _top(path: str) -> str:
     return path.replace("{", ".").partition(".")[0]
 
 
-def _load(path: str, names: list[str] | None, has_objects: bool) -> Variables:
-    loaded = None
+def _load(path: str, entries: list[_Entry] | None, has_objects: bool) -> Variables:
+    names = None if entries is None else [entry.name for entry in entries]
+    allow_time_for(sum(entry.size for entry in entries or ()))
     if not has_objects:
         with suppress(TypeError):  # scipy's, on a character that takes two UTF-16 units
-            loaded = loadmat(path, appendmat=False, variable_names=names, spmatrix=False)
-    if loaded is None:
-        from matio import load_from_mat
-
-        loaded = load_from_mat(path, variable_names=names, spmatrix=False)
-    named = ((name, value) for name, value in loaded.items() if not name.startswith("__"))
-    return {path: each for name, value in named for path, each in flatten(name, value)}
+            return flatten_all(loadmat(path, appendmat=False, variable_names=names, spmatrix=False))
+    return load_with_objects(path, names)
 
 
 def _load_plain(source: Source, entry: _Entry) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from featsel.errors import FeatselError
 from featsel.io.binary.hdf5_nodes import LINKED, Nodes, storage_problem, text_attribute
-from featsel.io.binary.mat_values import flatten
+from featsel.io.binary.mat_values import flatten, load_with_objects
 from featsel.io.binary.variables import Variable, Variables, held, unusable
 
 
@@ -72,9 +72,6 @@ class _Matlab:
         return cells
 
     def _load_objects(self) -> Variables:
-        """Tables, strings and categoricals, which only mat-io can decode."""
-        from matio import load_from_mat
-
         self._file.visititems_links(partial(_refuse_outside, self._file, self._nodes.source.name))
         # Plain matrices are left out, or mat-io would load them whole.
         wanted = [
@@ -82,8 +79,7 @@ class _Matlab:
             for name, node in self._nodes.members(self._file)
             if "MATLAB_object_decode" in node.attrs or text_attribute(node, "MATLAB_class") == "struct"
         ]
-        loaded = load_from_mat(self._nodes.source.path, variable_names=wanted)
-        return {path: each for name, value in loaded.items() for path, each in flatten(name, value)}
+        return load_with_objects(self._nodes.source.path, wanted)
 
 
 def _refuse_outside(file: h5py.File, source: str, name: str, link: Any) -> None:

@@ -9,11 +9,27 @@ import numpy as np
 
 from featsel.dataset import is_sparse
 from featsel.io.binary.disk import checked_sparse
-from featsel.io.binary.variables import Variable, held, table_of, unusable
+from featsel.io.binary.guards import allow_time_for
+from featsel.io.binary.variables import Variable, Variables, held, table_of, unusable
 from featsel.io.labels import as_text, text_array
 from featsel.io.table import Table
 
 _MOST_CELLS_LISTED = 20
+_MATIO_IMPORT_BYTES = 5e6
+"""Importing it, with pandas, is as much work as reading this many."""
+
+
+def load_with_objects(path: str, names: list[str] | None) -> Variables:
+    """Through mat-io, which alone decodes tables, strings and categoricals, but is slow to import."""
+    allow_time_for(_MATIO_IMPORT_BYTES)
+    from matio import load_from_mat
+
+    return flatten_all(load_from_mat(path, variable_names=names, spmatrix=False))
+
+
+def flatten_all(loaded: dict[str, Any]) -> Variables:
+    named = ((name, value) for name, value in loaded.items() if not name.startswith("__"))
+    return {path: each for name, value in named for path, each in flatten(name, value)}
 
 
 def flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:

@@ -17,7 +17,7 @@ from featsel.io.binary.variables import Variable, Variables, listing, usable
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.names import tidy, unknown_name
 from featsel.io.source import Source
-from featsel.io.table import LABEL_NAMES, Table, assign_roles, find_column
+from featsel.io.table import ID_NAMES, LABEL_NAMES, Table, assign_roles, find_column
 from featsel.settings import ReadSettings
 
 
@@ -80,7 +80,7 @@ class Neighbours:
 
     def _gather_ids(self, usual: tuple[str, ...]) -> None:
         name, settings = self._asked("id"), self._found.settings
-        if name is None and settings.id is None:
+        if name is None and settings.id is None and not self._has_column(ID_NAMES):
             name = self._fitting(self._samples, usual)
         if name is None:
             return
@@ -92,7 +92,12 @@ class Neighbours:
 
     def _gather_labels(self) -> None:
         asked, found = self._asked("label"), self._found
-        usual = self._near(conventions.LABELS) if found.settings.label is None else iter(())
+        wanted = (
+            found.settings.label is None
+            and found.settings.labels is None
+            and not self._has_column(LABEL_NAMES)
+        )
+        usual = self._near(conventions.LABELS if wanted else ())
         name = asked or next((each for each in usual if self._variables[each].size > 0), None)
         if name is None:
             return
@@ -139,6 +144,9 @@ class Neighbours:
 
     def _near(self, usual: tuple[str, ...]) -> Iterator[str]:
         return companions(self._variables, self._matrix, usual)
+
+    def _has_column(self, names: tuple[str, ...]) -> bool:
+        return self._found.is_table and any(name.lower() in names for name in self._found.table.names or ())
 
     def _is_text(self, name: str) -> bool:
         return self._variables[name].kind == "text"

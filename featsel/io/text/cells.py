@@ -15,7 +15,7 @@ _PLAIN = {
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,'’ \u00a0\u202f])\d{3}(\1\d{3})*(\.\d*)?")
 _EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_DRESSED = re.compile(r"[-+−(<>≤≥~$€£¥ ]{0,4}\d[\d,'’ \u00a0\u202f]*(\.\d*)?\s?[-)%$€£]{0,2}")
+_DRESSED = re.compile(r"[-+−(<>≤≥~$€£¥ ]{0,4}\d+([,'’ \u00a0\u202f]\d{3})*(\.\d+)?\s?[-)%$€£]{0,2}")
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
 _FORMULA = re.compile(r"'*[-=+@]")
 
@@ -98,10 +98,12 @@ def guard_formula(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not is_number(text) else text
 
 
-def to_text(cell: str) -> str:
-    """The cell without the spaces round it, and without the apostrophe of `guard_formula`."""
-    cell = cell.strip()
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+def to_texts(cells: Iterable[str]) -> list[str]:
+    """The cells without the spaces round them, and without the apostrophe of `guard_formula`."""
+    texts = list(map(str.strip, cells))
+    if "'" not in "".join(texts):
+        return texts
+    return [text[1:] if text[:1] == "'" and _FORMULA.match(text) else text for text in texts]
 
 
 def _either(cell: str) -> float | None:

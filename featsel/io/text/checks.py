@@ -48,9 +48,9 @@ class TableChecks:
         sums = x.sum(axis=0)
         self._sums += np.nansum(x, axis=0) if np.isnan(sums).any() else sums
         self._count += len(x)
-        if (label := self._layout.roles.label) is not None:
+        for at in rows.text.keys() & {self._layout.roles.label, *self._carried}:
             self._total_is_a_class |= any(
-                _TOTAL.fullmatch(cell.strip()) for cell in set(rows.text[label][:stop])
+                _TOTAL.fullmatch(cell.strip()) for cell in set(rows.text[at][:stop])
             )
         for at in self._carried:
             for cell, count in Counter(rows.text[at]).items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from featsel.io.labels import text_array
 from featsel.io.sizes import rows_per_block
 from featsel.io.source import Source
 from featsel.io.table import Table, to_dataset
-from featsel.io.text.cells import to_text
+from featsel.io.text.cells import to_texts
 from featsel.io.text.checks import TableChecks
 from featsel.io.text.layout import Layout, read_layout
 from featsel.io.text.lines import SPACES, Lines
@@ -70,7 +71,7 @@ def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
     if not records:
         raise FeatselError(f"{source.name} holds no labels")
     if len(records) == 1:
-        return [text_array(list(map(to_text, records[0].cells)))]
+        return [text_array(to_texts(records[0].cells))]
     width = len(records[1].cells)
     if len(records[0].cells) == width - 1:
         records[0].cells.insert(0, "")
@@ -79,13 +80,13 @@ def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
             raise FeatselError(
                 f"{source.name}, line {line}: {counted(len(cells), 'cell')} where others have {width}"
             )
-    columns = [list(map(to_text, cells)) for cells in zip(*(record.cells for record in records), strict=True)]
+    columns = [to_texts(cells) for cells in zip(*(record.cells for record in records), strict=True)]
     return [text_array(cells) for cells in columns if any(cells)]
 
 
 def _dataset(x: Matrix, batches: list[Rows], layout: Layout, checks: TableChecks) -> Dataset:
     text = {
-        at: text_array([to_text(cell) for rows in batches for cell in rows.text[at]]) for at in layout.text
+        at: text_array(to_texts(chain.from_iterable(rows.text[at] for rows in batches))) for at in layout.text
     }
     lines = np.concatenate([rows.lines for rows in batches])
     return to_dataset(

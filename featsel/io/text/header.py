@@ -46,7 +46,11 @@ class HeaderFinder:
         notes, body = _left_out(records[:start], "above the table"), records[start:]
         if forced is False or not body:
             return Top(None, body, notes)
-        if comment and self._is_names(comment) and len(comment.cells) <= self._width:
+        if (
+            comment
+            and self._is_names(comment)
+            and self._width - len(comment.cells) in (0, not body[0].cells[-1].strip())
+        ):
             return Top(comment, body, notes)
         if forced:
             return Top(body[0], body[1:], notes)
@@ -106,27 +110,43 @@ class HeaderFinder:
             return False
         if self._quoted_numbers(first) > 0 and not any(map(self._quoted_numbers, rest[:3])):
             return True
-        values = self._values([first, *rest[:_PROBED_ROWS]])
-        values = values[:, np.isfinite(values[0])]
-        top, below, count = values[0], values[1:], values.shape[1]
-        steps = np.sign(np.diff(values, axis=1))
-        if count < 2 or abs(steps[0].sum()) < count - 1:
+        return self._heads_ids(first, rest) or self._stands_apart(first, rest[:_PROBED_ROWS])
+
+    def _heads_ids(self, first: Record, rest: list[Record]) -> bool:
+        """Whether the first column holds IDs, under a blank or a word that is not like them."""
+        ids = [row.cells[0].strip() for row in rest]
+        if len(set(ids)) < len(ids) or not all(ids):
             return False
-        # Rising or falling all along the row, as wavelengths, years and pandas' 0, 1, 2 do.
-        unlike_rest = not (steps[1:] == steps[0]).all(axis=1).any()
-        corner = not first.cells[0].strip() or len(first.cells) == self._width - 1
-        fractions_below = (top % 1 == 0).all() and (
-            np.nan_to_num(below, posinf=0, neginf=0) % 1 != 0
-        ).mean() > 0.5
-        counting = (top == np.arange(count)).all()
-        known = below[np.isfinite(below)]
-        far = known.size > 0 and top.min() - known.max() > 2 * np.ptp(known) and len(below) > 1
+        corner = first.cells[0].strip()
+        if 0 in self._numeric:
+            return not corner and ids == [str(row) for row in range(len(ids))]
+        numbered = len(ids) > 1 and all(re.search(r"\d", each) for each in ids)
+        return (
+            not corner or len(first.cells) == self._width - 1 or (numbered and not re.search(r"\d", corner))
+        )
+
+    @np.errstate(all="ignore")
+    def _stands_apart(self, first: Record, rest: list[Record]) -> bool:
+        """Whether the numbers of the first row are unlike the others, as wavelengths and codes are."""
+        values = self._values([first, *rest])
+        values = values[:, np.isfinite(values[0])]
+        top, count = values[0], values.shape[1]
+        below = values[1:][np.isfinite(values[1:])]
+        if count < 2 or not below.size or len(set(top)) < count:
+            return False
+        whole_over_fractions = (top % 1 == 0).all() and (below % 1 != 0).mean() > 0.7
+        far = count >= 3 and len(rest) > 1 and top.min() - below.max() > 2 * np.ptp(below)
+        if far or (whole_over_fractions and count >= 8):
+            return True
+        steps = np.sign(np.diff(values, axis=1))
+        if abs(steps[0].sum()) < count - 1:
+            return False
+        alone_in_order = not (steps[1:] == steps[0]).all(axis=1).any()
+        from_zero = (top == np.arange(count)).all()
         return bool(
-            corner
-            or (counting and (fractions_below or (count >= 5 and unlike_rest)))
-            or (count >= 3 and (far or self._count(first)[1] > 0))
-            or (count >= 4 and fractions_below and np.ptp(np.diff(top)) == 0)
-            or (count >= 10 and unlike_rest)
+            (whole_over_fractions and (from_zero or (count >= 4 and np.ptp(np.diff(top)) == 0)))
+            or (alone_in_order and count >= (5 if from_zero else 10))
+            or (count >= 3 and self._count(first)[1] > 0 and alone_in_order)
         )
 
     def _quoted_numbers(self, record: Record) -> int:

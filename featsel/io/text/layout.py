@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from featsel.errors import FeatselError
 from featsel.io.names import tidy
-from featsel.io.table import Roles, find_column, find_roles, refuse_key
-from featsel.io.text.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_text
+from featsel.io.table import RESERVED_NAMES, Roles, find_column, find_roles, refuse_key
+from featsel.io.text.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_texts
 from featsel.io.text.header import HeaderFinder
 from featsel.io.text.lines import SPACES, Lines, Record
 from featsel.io.text.separator import Head, read_head
 from featsel.settings import ReadSettings
+
+_PROBED_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,20 @@ def read_layout(lines: Lines, settings: ReadSettings) -> Layout:
     lines.put_back(head.lines[top.body[0].line - 1 :])
     names, width = _names_and_width(top.header, top.body, lines.name)
     rows = [record.cells[:width] for record in top.body if len(record.cells) >= width]
-    roles = find_roles(names, width, _about_columns(settings, names, width), lines.name)
+    marked = {
+        at for at, name in enumerate(names or ()) if name[:1] == "'" and name[1:].lower() in RESERVED_NAMES
+    }
+    if names and marked:  # the apostrophe makes it an ordinary feature
+        names = [name[1:] if at in marked else name for at, name in enumerate(names)]
+    roles = find_roles(names, width, _about_columns(settings, names, width), lines.name, marked)
     text = _text_columns(rows, decimal)
     unnamed = [at for at, name in enumerate(names or ()) if not name]
     spacers = tuple(at for at in unnamed if rows and not any(row[at].strip() for row in rows))
-    roles = replace(roles, id=None if roles.id in spacers else roles.id)
+    roles = replace(
+        roles,
+        id=None if roles.id in spacers else roles.id,
+        excluded=tuple(at for at in roles.excluded if at not in spacers),
+    )
     if settings.transpose and roles.id is None:
         roles = replace(roles, id=min(text - set(roles.excluded), default=None))
     return Layout(
@@ -101,7 +114,7 @@ def _names_and_width(header: Record | None, body: list[Record], source: str) -> 
     width = max(_filled(record.cells) for record in body if len(record.cells) == usual)
     if header is None:
         return None, width
-    names = [tidy(to_text(cell)) for cell in header.cells]
+    names = list(map(tidy, to_texts(header.cells)))
     named = _filled(names)
     if width <= named:
         return names[:named], named
@@ -115,19 +128,18 @@ def _names_and_width(header: Record | None, body: list[Record], source: str) -> 
 
 
 def _text_columns(rows: list[list[str]], decimal: str) -> set[int]:
+    """Every column is judged in a few rows, and those with a word or a gap there in all the rows."""
     suspects: set[int] = set()
-    # Zero stands in for cells already known to be text, which would send the row down the slow way.
-    for row in (
-        rows[:5] + rows[5 :: max(1, len(rows) // 20)][: 20_000 // max(len(rows[0]), 1)] if rows else ()
-    ):
+    for row in rows[:: max(2, len(rows) // _PROBED_ROWS)]:
+        # Zero stands in for the suspects, whose text would send the row down the slow way.
         cells = ["0" if at in suspects else cell for at, cell in enumerate(row)] if suspects else row
-        numbers = to_numbers(cells, decimal)
-        if None in numbers:
-            suspects.update(at for at, number in enumerate(numbers) if number is None)
-    return {at for at in suspects if not mostly_numbers([row[at] for row in rows])}
+        suspects.update(np.flatnonzero(np.isnan(np.array(to_numbers(cells, decimal), float))).tolist())
+    return {at for at in suspects if is_text([row[at] for row in rows])}
 
 
-def mostly_numbers(cells: list[str]) -> bool:
+def is_text(cells: list[str]) -> bool:
+    """Whether words outnumber numbers. None is a gap among numbers, but on its own it is a word."""
     counts = {cell: count for cell, count in Counter(cells).items() if not is_gap(cell)}
-    numbers = sum(count for cell, count in counts.items() if is_meant_as_number(cell))
-    return numbers > 0 and 2 * numbers >= sum(counts.values())
+    if not counts:
+        return any(cell.strip().lower() == "none" for cell in cells)
+    return 2 * sum(count for cell, count in counts.items() if is_meant_as_number(cell)) < sum(counts.values())

@@ -15,6 +15,9 @@ SPACES = " "
 """As a separator: any run of spaces and tabs."""
 
 
+_DECODED_AT_ONCE = 2**16
+
+
 class Record(NamedTuple):
     line: int
     cells: list[str]
@@ -26,6 +29,7 @@ class Lines:
             self._text = io.TextIOWrapper(stream, encoding)
         except LookupError:
             raise UsageError(f"unknown --encoding {encoding!r}; try utf-8, cp1252 or utf-16") from None
+        self._text._CHUNK_SIZE = _DECODED_AT_ONCE  # type: ignore[attr-defined]
         # Or the wrapper would close the stream, which may be standard input, when it is collected.
         weakref.finalize(self, _release, self._text)
         self.name = name
@@ -34,11 +38,17 @@ class Lines:
         self._ahead: deque[str] = deque()
 
     def take(self, characters: int, at_least: int = 1) -> list[str]:
-        """Whole lines up to about this many characters, with their line ends. None at the end."""
+        """Whole lines up to about this many characters, with their line ends. Empty at the end."""
         lines: list[str] = []
-        while (characters > 0 or len(lines) < at_least) and (line := self._read()):
-            lines.append(line)
-            characters -= len(line)
+        ahead, readline = self._ahead, self._text.readline
+        try:
+            while (characters > 0 or len(lines) < at_least) and (
+                line := ahead.popleft() if ahead else readline()
+            ):
+                lines.append(line)
+                characters -= len(line)
+        except UnicodeError as error:
+            raise self._undecodable(error) from error
         self.number += len(lines)
         return lines
 
@@ -96,19 +106,14 @@ class Lines:
     def _unclosed(self, line: int) -> list[str]:
         raise FeatselError(f"{self.name}, line {line}: a quote opens here and is not closed")
 
-    def _read(self) -> str:
-        if self._ahead:
-            return self._ahead.popleft()
-        try:
-            return self._text.readline()
-        except UnicodeError as error:
-            near = ""
-            if isinstance(error, UnicodeDecodeError):
-                near = f" near {error.object[max(error.start - 12, 0) : error.start + 8]!r}"
-            raise FeatselError(
-                f"{self.name} is not {self._text.encoding.removesuffix('-sig').upper()} text{near}; "
-                "give --encoding, such as cp1252 or utf-16"
-            ) from error
+    def _undecodable(self, error: UnicodeError) -> FeatselError:
+        near = ""
+        if isinstance(error, UnicodeDecodeError):
+            near = f" near {error.object[max(error.start - 12, 0) : error.start + 8]!r}"
+        return FeatselError(
+            f"{self.name} is not {self._text.encoding.removesuffix('-sig').upper()} text{near}; "
+            "give --encoding, such as cp1252 or utf-16"
+        )
 
 
 def _release(text: io.TextIOWrapper) -> None:

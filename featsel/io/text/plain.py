@@ -57,16 +57,20 @@ class PlainParser:
     def _numbers(self, runs: list[str]) -> np.ndarray:
         separator, decimal = self._layout.separator, self._layout.decimal
         end = f"{separator}{_ROW_END!r}".replace(".", decimal or ".")
-        text = (end + separator).join(runs)
-        if "[" in text or (decimal == "," and "." in text) or (decimal != "," != separator and "," in text):
+        # One join makes the whole document, brackets and all.
+        text = (end + separator).join([f"[{runs[0]}", *runs[1:], "0]"])
+        if (
+            text.find("[", 1) > 0
+            or (decimal == "," and "." in text)
+            or (decimal != "," != separator and "," in text)
+        ):
             raise ValueError("not plain numbers")
-        text = f"[{text}{end}]"
         if decimal == ",":
             text = text.replace(",", ".")
         if separator != ",":
             text = text.replace(separator, ",")
         values = np.frombuffer(self._parser.parse(text).as_buffer(of_type="d"))  # type: ignore[union-attr]
-        values = values.reshape(len(runs), self._stop - self._start + 1)
+        values = values[:-1].reshape(len(runs), self._stop - self._start + 1)
         if (values[:, -1] != _ROW_END).any():
             raise ValueError("rows of different lengths")
         return values[:, :-1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from featsel.errors import FeatselError, counted
 from featsel.io.text.cells import to_numbers, why_not_a_number
-from featsel.io.text.layout import Layout, mostly_numbers
+from featsel.io.text.layout import Layout, is_text
 from featsel.io.text.lines import Lines, Record
 from featsel.io.text.plain import PlainParser
 
@@ -64,7 +64,7 @@ def _parse_records(records: list[Record], layout: Layout) -> Rows:
         numbers = to_numbers(cells, layout.decimal)
         rows.x[row] = numbers
         if np.isnan(rows.x[row]).any() and None in numbers:
-            if not layout.transposed or mostly_numbers(cells):
+            if not layout.transposed or not is_text(cells):
                 index = numbers.index(None)  # type: ignore[arg-type]
                 raise bad_cell(layout, line, int(numeric[index]), cells[index])
             rows.worded.append(Record(line, cells))

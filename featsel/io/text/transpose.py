@@ -11,7 +11,7 @@ from featsel.errors import some_of
 from featsel.io.labels import text_array
 from featsel.io.names import tidy
 from featsel.io.table import Table, assign_roles, find_column
-from featsel.io.text.cells import to_text
+from featsel.io.text.cells import to_texts
 from featsel.io.text.layout import Layout
 from featsel.io.text.lines import Record
 from featsel.settings import ReadSettings
@@ -20,10 +20,7 @@ from featsel.settings import ReadSettings
 def turned(upright: Dataset, worded: list[Record], layout: Layout, settings: ReadSettings) -> Dataset:
     """Names and IDs change places, and rows take the roles that columns otherwise have."""
     assert upright.lines is not None
-    text = {
-        int(np.searchsorted(upright.lines, line)): text_array(list(map(to_text, cells)))
-        for line, cells in worded
-    }
+    text = {int(np.searchsorted(upright.lines, line)): text_array(to_texts(cells)) for line, cells in worded}
     x = np.delete(upright.x, list(text), axis=0) if text else upright.x
     names = None if upright.ids is None else [tidy(name) for name in upright.ids]
 

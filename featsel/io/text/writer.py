@@ -13,13 +13,13 @@ import orjson
 
 from featsel.dataset import Dataset, is_sparse
 from featsel.io.labels import ConventionalName, as_text
-from featsel.io.names import distinct
 from featsel.io.output import open_output
 from featsel.io.source import printable
+from featsel.io.table import RESERVED_NAMES
 from featsel.io.text.cells import guard_formula, is_gap, is_meant_as_number
 
 _BATCH_CELLS = 2**16
-_NEEDS_QUOTES = re.compile(r'[,;|\t\r\n"]|^#|^sep=')
+_NEEDS_QUOTES = re.compile(r'[,;|\t\r\n"]|^#')
 """Any separator, and not just the file's own, so that the reader cannot take another for it."""
 
 
@@ -72,10 +72,12 @@ def _opened(path: str | None) -> Iterator[Any]:
 
 
 def _header(data: Dataset, before: list[str], after: list[str], separator: str) -> bytes:
-    count = data.n_features
-    # The features come first here, so that they keep their names and `apply` still finds them.
-    names = distinct([*map(data.name, range(count)), *after, *before])
-    ordered = names[count + len(after) :] + names[: count + len(after)]
+    # The apostrophe keeps a feature called label or id from being read back as one.
+    features = [
+        f"'{name}" if name.lower() in RESERVED_NAMES else name
+        for name in map(data.name, range(data.n_features))
+    ]
+    ordered = [*before, *features, *after]
     # Quotes mark a header of numbers as names.
     quote = any(is_gap(name) or is_meant_as_number(name) for name in ordered)
     return _encoded(separator.join(_cell(name, quote) for name in ordered) + "\n")
