@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -55,9 +56,13 @@ def with_tidy_labels(data: Dataset) -> Dataset:
     if labels.dtype == object:
         spellings: dict[str, list[str]] = {}
         for label in sorted(set(labels.tolist())):
-            spellings.setdefault(label.casefold(), []).append(label)
+            spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(
+                label
+            )
         if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
-            notes += (f"the labels {some_of(alike, 4)} differ only by case, and are separate classes",)
+            notes += (
+                f"the labels {some_of(alike, 4)} differ only by case or form, and are separate classes",
+            )
     return replace(data, labels=labels, notes=notes)
 
 

@@ -51,6 +51,12 @@ def test_storage_type_is_kept(dtype, mat, read, matrix):
     assert (x.dtype, x.tolist()) == (dtype, matrix.tolist())
 
 
+def test_one_matrix_and_one_column(mat, read, matrix):
+    assert read(mat(Y=matrix)).x.tolist() == matrix.tolist()
+    data = read(mat(X=matrix[:, :1], Y=np.array([Y])))
+    assert (data.x.tolist(), data.labels.tolist()) == (matrix[:, :1].tolist(), Y)
+
+
 def test_logical(mat, read, matrix):
     assert read(mat(X=matrix > 99)).x.tolist() == (matrix > 99).astype(int).tolist()
 

@@ -180,14 +180,15 @@ def test_tables(read, tmp_path, capsys):
 
 @pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
 def test_octave_loads_what_is_written_and_saves_what_is_read(read, matrix, tmp_path):
-    names = ["p", "é名", "r", "s"]
+    names = ["p", "é名", "r😀", "s"]
     write_chunks([Dataset(sparse.csr_array(matrix), names, labels=texts("uvuvuu"))], str(tmp_path / "a.mat"))
     write_table(TABLE, str(tmp_path / "b.mat"))
-    script = """load a.mat; load b.mat; printf('%d %s %s %s', issparse(X), names{2}, Y{2}, class(column));
+    script = """load a.mat; load b.mat; printf('%d %s %s %s', issparse(X), [names{2:3}], Y{2}, class(column));
         X = full(X(:, column)); names = names(column); save -v7 c.mat X Y names"""
     done = subprocess.run(
         ["octave-cli", "-q", "--eval", script], cwd=tmp_path, capture_output=True, timeout=60
     )
-    assert done.stdout.decode() == "1 é名 v double"
+    assert done.stdout.decode() == "1 é名r😀 v double"
+    assert [cell.item() for cell in io.loadmat(tmp_path / "a.mat")["names"].flat] == names
     back = read(tmp_path / "c.mat")
-    assert (back.x.tolist(), back.names, back.labels[1]) == (matrix[:, [2, 0]].tolist(), ["r", "p"], "v")
+    assert (back.x.tolist(), back.names, back.labels[1]) == (matrix[:, [2, 0]].tolist(), ["r😀", "p"], "v")

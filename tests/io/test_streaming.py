@@ -13,6 +13,7 @@ from scipy import sparse
 
 from featsel.blocks import RowBlocks
 from featsel.dataset import Dataset
+from featsel.errors import FeatselError
 from featsel.io.read import read_chunks
 from featsel.io.write import write_chunks
 from featsel.settings import ReadSettings
@@ -43,6 +44,13 @@ def test_what_does_not_fit_is_read_in_blocks(tall, read, memory, dense, monkeypa
     assert np.array_equal(dense(pickle.loads(pickle.dumps(streamed.x))), X)
     for field in ("names", "labels", "lines", "columns", "notes"):
         np.testing.assert_equal(getattr(streamed, field), getattr(whole, field))
+
+
+def test_a_file_that_vanishes_between_passes(tall, read):
+    x = read(tall, stream=True).x
+    os.remove(tall)
+    with pytest.raises(FeatselError, match=r"cannot read .*No such file"):
+        x.load()
 
 
 def test_chunks_make_up_the_file(tall, read, memory, dense):

@@ -50,6 +50,7 @@ FORMS = {
     .replace("0.5", ".5")
     .replace("17", "+1.7E1")
     .replace(",4", ",04"),
+    "full-width digits": CLEAN.replace("1.5", "１．５"),
     "sep line": "sep=;\n" + EUROPEAN,
     "title": "Results, final; 2024\n\n" + CLEAN,
     "padded title": "Results,,,,\n,,,,\n" + CLEAN,

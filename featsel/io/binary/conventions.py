@@ -49,8 +49,10 @@ def choose_matrix(variables: Variables, key: str | None, label: str | None, sour
     numeric = [name for name in inside if variables[name].kind in ("numbers", "table") and name != label]
     matrices = [name for name in numeric if _is_matrix(variables[name]) and _leaf(name) not in LABELS]
     usual = [name for name in matrices if _leaf(name) in MATRICES]
-    if not matrices:  # a single row or column, or an empty matrix
-        usual = [name for name in numeric if _leaf(name) in MATRICES and len(variables[name].shape) > 1]
+    if not matrices and (len(numeric) <= 2 or not all(variables[name].is_vector for name in numeric)):
+        # A single row or column, an empty matrix, or a matrix that is named like labels.
+        usual = [name for name in numeric if _leaf(name) in MATRICES]
+        matrices = [name for name in numeric if _is_matrix(variables[name])]
     depth = min((_path(name).count("/") for name in usual), default=0)
     candidates = [name for name in usual if _path(name).count("/") == depth] or matrices
     if len({id(variables[name]) for name in candidates}) > 1:  # a link is not a second matrix

@@ -33,6 +33,10 @@ def decoding(name: str) -> Iterator[None]:
             yield
     except FeatselError:
         raise
+    except BlockingIOError as error:
+        raise FeatselError(f"cannot read {name}: another program has it open for writing") from error
+    except (FileNotFoundError, PermissionError) as error:
+        raise FeatselError(f"cannot read {name}: {os.strerror(error.errno or 0)}") from error
     except MemoryError as error:
         raise FeatselError(
             f"{name} is damaged, or needs more than the {format_size(memory_budget())} of memory available"

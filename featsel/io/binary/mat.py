@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from featsel.errors import FeatselError
 from featsel.io.binary.assemble import find_parts, label_columns
 from featsel.io.binary.export import Export, table_variables
 from featsel.io.binary.guards import decoding
+from featsel.io.binary.mat_text import text_variable
 from featsel.io.binary.variables import Variables
 from featsel.io.formats import FORMATS
 from featsel.io.output import atomic_path
@@ -79,38 +79,14 @@ def _doubles(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 def _save(variables: dict[str, Any], path: str) -> None:
-    texts = (
-        value.flat if isinstance(value, np.ndarray) else [value]
-        for value in variables.values()
-        if _is_text(value)
-    )
-    highest = max("".join(chain.from_iterable(texts)), default="")
-    with atomic_path(path) as temporary:
-        # Octave cuts scipy's UTF-8 short, and scipy cannot load mat-io's UTF-16 past its first plane.
-        if "\x7f" < highest <= "\uffff":
-            from matio import save_to_mat
+    from scipy.io import savemat
 
-            save_to_mat(
-                temporary,
-                {name: _chars(value) for name, value in variables.items()},
-                "v7",
-                do_compression=False,
-            )
-        else:
-            from scipy.io import savemat
-
-            savemat(temporary, variables, appendmat=False, oned_as="column")
-        with open(temporary, "r+b") as file:
-            file.write(_BANNER)
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) or value.dtype == object
-
-
-def _chars(value: Any) -> Any:
-    """mat-io would save a str as a string object, which only MATLAB loads."""
-    if isinstance(value, str):
-        return np.array([value])
-    value = value.reshape(-1, 1) if value.ndim == 1 else value
-    return np.frompyfunc(_chars, 1, 1)(value) if _is_text(value) else value
+    with atomic_path(path) as temporary, open(temporary, "wb") as file:
+        savemat(file, {})  # the header; past it, savemat only adds variables
+        for name, value in variables.items():
+            if isinstance(value, str) or value.dtype == object:
+                file.write(text_variable(name, value))
+            else:
+                savemat(file, {name: value}, oned_as="column")
+        file.seek(0)
+        file.write(_BANNER)

@@ -22,7 +22,7 @@ _FORMULA = re.compile(r"'*[-=+@]")
 
 def to_number(cell: str, decimal: str) -> float | None:
     """NaN for a gap, None for text. `decimal` is the file's mark, or empty where it has shown none."""
-    cell = cell.strip().replace("−", "-")
+    cell = cell.strip().replace("−", "-").replace("．", ".")
     if (word := cell.lower()) in GAPS:
         return math.nan
     if word in _TRUTH:

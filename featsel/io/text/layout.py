@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,9 @@ from featsel.io.text.separator import Head, read_head
 from featsel.settings import ReadSettings
 
 _PROBED_ROWS = 10
+_NAMES_ROWS = re.compile(
+    r"(?i:.*[_ .]id|index|sample|subject|patient|name|gene|probe|feature|wavelength)|.*[a-z]I[Dd]"
+)
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,14 @@ def read_layout(lines: Lines, settings: ReadSettings) -> Layout:
         id=None if roles.id in spacers else roles.id,
         excluded=tuple(at for at in roles.excluded if at not in spacers),
     )
+    notes = top.notes
     if settings.transpose and roles.id is None:
         roles = replace(roles, id=min(text - set(roles.excluded), default=None))
+    if names and 0 not in {*text, *roles.positions()} and _NAMES_ROWS.fullmatch(names[0]):
+        if settings.transpose and settings.id is None:  # numbered genes, or wavelengths
+            roles = replace(roles, id=0)
+        elif roles.id is None and settings.id is None:
+            notes += (f"took {names[0]!r} as a feature (--id if it is not)",)
     return Layout(
         source=lines.name,
         separator=head.separator,
@@ -81,7 +91,7 @@ def read_layout(lines: Lines, settings: ReadSettings) -> Layout:
         transposed=settings.transpose,
         names=names,
         roles=replace(roles, empty=spacers),
-        notes=top.notes,
+        notes=notes,
     )
 
 

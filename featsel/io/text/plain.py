@@ -19,6 +19,10 @@ _ROW_END = -8.765432101234567e-307
 """Put after each row's numbers, so that a short or long row shows without counting separators."""
 
 
+_GAP = -7.654321e-307
+"""JSON has no NaN."""
+
+
 class PlainParser:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._parser = layout, simdjson.Parser()
@@ -69,8 +73,18 @@ class PlainParser:
             text = text.replace(",", ".")
         if separator != ",":
             text = text.replace(separator, ",")
+        try:
+            return self._parsed(text, len(runs))
+        except ValueError:
+            x = self._parsed(_with_gaps_as_numbers(text), len(runs))
+        gaps = x == _GAP
+        if gaps.all(axis=1).any():
+            raise ValueError("perhaps a blank row")
+        return np.where(gaps, np.nan, x)
+
+    def _parsed(self, text: str, rows: int) -> np.ndarray:
         values = np.frombuffer(self._parser.parse(text).as_buffer(of_type="d"))  # type: ignore[union-attr]
-        values = values[:-1].reshape(len(runs), self._stop - self._start + 1)
+        values = values[:-1].reshape(rows, self._stop - self._start + 1)
         if (values[:, -1] != _ROW_END).any():
             raise ValueError("rows of different lengths")
         return values[:, :-1]
@@ -81,6 +95,15 @@ class PlainParser:
             raise ValueError("text among the numbers")
         columns, left = np.array(numbers).reshape(len(edges), -1).T, sum(at < self._start for at in edges)
         return np.hstack([columns[:, :left], run, columns[:, left:]])
+
+
+def _with_gaps_as_numbers(text: str) -> str:
+    gap = f" {_GAP!r} "  # the spaces keep it from joining a neighbour into one number
+    for word in ("NaN", "nan", "NA", "?"):
+        if word[0] in text:
+            text = text.replace(word, gap)
+    text = text.replace("\n", "").replace("[,", f"[{gap},")
+    return text.replace(",,", f",{gap},").replace(",,", f",{gap},")
 
 
 def _unquoted(cells: tuple[str, ...]) -> list[str]:
