@@ -17,7 +17,7 @@ from featsel.methods.prepare import scaled_matrix
 from featsel.moments import column_moments
 from featsel.preprocess import Cleaned
 from featsel.settings import RsrSettings
-from featsel.solvers.rsr.swap import Swap
+from featsel.solvers.rsr.swap import NOTHING_LEFT, Swap
 from featsel.solvers.solution import Solution
 
 _FAR = 4  # times the median row
@@ -32,7 +32,11 @@ def solve_robustly(
 ) -> Solution:
     everything = Swap(*goal)
     solution = solve(everything)
-    if settings.keep_outliers or settings.preserve != "data" or solution.details["relative_loss"] < 1e-5:
+    if (
+        settings.keep_outliers
+        or settings.preserve != "data"
+        or solution.details["relative_loss"] < NOTHING_LEFT
+    ):
         return solution
     gross = _gross(everything.row_norms) | _gross(everything.residuals)
     if not gross.any() or np.count_nonzero(~gross) <= 2 * k:

@@ -131,6 +131,13 @@ def test_carries_on_past_the_rank(k):
     assert set(shuffle[choose(x[:, shuffle], k).indices]) == set(selection.indices)
 
 
+def test_past_the_rank_a_weak_direction_is_not_given_up():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 3)) @ rng.normal(size=(3, 30))
+    x[:, 7] += 0.02 * rng.normal(size=40)
+    assert choose(x, 5).details["relative_loss"] < 1e-6
+
+
 @pytest.mark.parametrize("preserve", ["data", "clusters", "labels"])
 @pytest.mark.parametrize("n", [9, 60])
 def test_takes_one_of_two_identical_columns(preserve, n):

@@ -12,7 +12,7 @@ from featsel.solvers.rsr.products import Pool, Products
 
 DEPENDENT = 1e-9
 """A column with less than this share of its square outside the chosen ones adds nothing."""
-RIDGE_PAST_RANK = 1e-4
+SLIGHT_RIDGE = 1e-4
 _TIE = 1e-9
 _EXHAUSTED = 1e-10
 

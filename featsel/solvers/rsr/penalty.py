@@ -13,7 +13,7 @@ from featsel.errors import FeatselError
 from featsel.progress import Progress, silent
 from featsel.solvers.linalg import ALL, Scaled
 from featsel.solvers.rsr.alm import solve_alm
-from featsel.solvers.rsr.forward import RIDGE_PAST_RANK, forward_select
+from featsel.solvers.rsr.forward import SLIGHT_RIDGE, forward_select
 from featsel.solvers.rsr.irls import lambda_max, solve_irls
 from featsel.solvers.rsr.products import Pool, Products, weighted_products
 from featsel.solvers.rsr.targets import Target
@@ -170,7 +170,7 @@ class Penalised:
     def _extend(self, solution: Solution, k: int) -> Solution:
         """Rows that are zero tie, so forward selection ranks as many of them as are needed."""
         kept = solution.ranking()[: _support(solution)]
-        added = forward_select(self._products, k, RIDGE_PAST_RANK, given=kept).chosen[len(kept) :]
+        added = forward_select(self._products, k, SLIGHT_RIDGE, given=kept).chosen[len(kept) :]
         scores = solution.scores.copy()
         scores[added] = scores[kept[-1]] * np.linspace(1e-3, 0, len(added), endpoint=False)
         note = f"no useful λ keeps {k} features: {len(kept)} are kept, and forward selection adds the rest"
@@ -190,7 +190,7 @@ class Penalised:
         """Forward selection's order, and the ℓ2,1 loss of each prefix as its squared residual suggests."""
         path = forward_select(self._products, min(size, *self.x.shape))
         if path.exhausted:  # any column would do for the last step, and most make W huge
-            sound = forward_select(self._products, len(path.chosen), RIDGE_PAST_RANK, given=path.chosen[:-1])
+            sound = forward_select(self._products, len(path.chosen), SLIGHT_RIDGE, given=path.chosen[:-1])
             path = path._replace(chosen=sound.chosen)
         left = 1 - np.cumsum([0, *path.gains]) / self._products.total
         return path.chosen, self._empty_loss * np.sqrt(np.maximum(left, 0))

@@ -9,7 +9,7 @@ import numpy as np
 from featsel.progress import Progress, silent
 from featsel.solvers.linalg import Scaled, squared_rows
 from featsel.solvers.rsr.exchange import exchange, strip_fits, with_ridge
-from featsel.solvers.rsr.forward import RIDGE_PAST_RANK, forward_select
+from featsel.solvers.rsr.forward import SLIGHT_RIDGE, forward_select
 from featsel.solvers.rsr.polish import polish
 from featsel.solvers.rsr.products import Pool, weighted_products
 from featsel.solvers.rsr.targets import Target
@@ -17,6 +17,9 @@ from featsel.solvers.solution import Solution
 
 TOL = 1e-3
 MAX_SWEEPS = 10
+NOTHING_LEFT = 1e-5
+"""A relative loss that is rounding."""
+_FIRM_RIDGE = 1.0
 _WEIGHT_CAP = 10  # times the weight of a row with the mean residual
 
 
@@ -45,19 +48,25 @@ class Swap:
     def solve(
         self, k: int, tol: float = TOL, max_iter: int = MAX_SWEEPS, progress: Progress = silent
     ) -> Solution:
-        ridge, notes = self.ridge, []
-        path = forward_select(self.products, k, ridge, progress)
-        if is_exact := path.exhausted and not ridge:
-            if len(path.chosen) < k:
-                notes.append(
-                    f"k passes the rank: {len(path.chosen)} columns already reconstruct everything, so a "
-                    "small ridge favours the set that does so with the smallest coefficients"
-                )
-            ridge = RIDGE_PAST_RANK
-            path = forward_select(self.products, k, ridge, progress)
-        best, losses, converged = self._improve(np.sort(path.chosen), ridge, tol, max_iter, progress)
-        self.residuals = self.exact_residuals(best.chosen) if is_exact else best.residuals
-        scores, unexplained = self._score(best.chosen, ridge)
+        first = forward_select(self.products, k, self.ridge, progress)
+        if self.ridge or not first.exhausted:
+            best, losses, converged = self._improve(first.chosen, self.ridge, tol, max_iter, progress)
+            self.residuals, ordering_ridge = best.residuals, self.ridge
+        else:
+            # Every set that spans the target leaves nothing. A firm ridge prefers the columns that others
+            # share most, but it may give up a weak direction, which a slight one will not.
+            for ridge in (_FIRM_RIDGE, SLIGHT_RIDGE):
+                start = forward_select(self.products, k, ridge, progress).chosen
+                best, losses, converged = self._improve(start, ridge, tol, max_iter, progress)
+                self.residuals, ordering_ridge = self.exact_residuals(best.chosen), SLIGHT_RIDGE
+                if self.residuals.sum() < NOTHING_LEFT * self.row_norms.sum():
+                    break
+        notes = []
+        if (rank := len(first.chosen)) < k:
+            notes.append(
+                f"k passes the rank: {rank} columns already reconstruct everything, so a ridge decides"
+            )
+        scores, unexplained = self._score(best.chosen, ordering_ridge)
         history = {"objective": losses, "unexplained": unexplained.tolist()}
         objective, details = self.measure(self.residuals)
         return Solution(scores, objective, len(losses) - 1, converged, history, details, tuple(notes))
@@ -81,7 +90,7 @@ class Swap:
     def _improve(
         self, start: np.ndarray, ridge: float, tol: float, max_sweeps: int, progress: Progress
     ) -> tuple[Trial, list[float], bool]:
-        best = self._fit(start, ridge)
+        best = self._fit(np.sort(start), ridge)
         typical = float(best.residuals.mean()) or 1.0
 
         def loss(trial: Trial) -> float:  # a ridge joins the ℓ2,1 loss at the rate that the weights imply
