@@ -113,3 +113,26 @@ def test_memory_follows_the_data(method, shape):
     tracemalloc.stop()
     assert len(selection.features) == 2
     assert peak < 100 * 2**20
+
+
+@pytest.mark.parametrize("method", ["swap", "clusters", "labels", "laplacian"])
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_units_do_not_matter_until_they_are_refused(method, unit):
+    x = correlated(60, 400 if method == "swap" else 20)
+    assert (
+        run(method, x * unit, 4, scale="center").indices.tolist()
+        == run(method, x, 4, scale="center").indices.tolist()
+    )
+    with pytest.raises(FeatselError, match="too extreme"):
+        run(method, x * unit**3, 4, scale="center")
+
+
+@pytest.mark.parametrize("shape", [(5, 50), (30, 50), (80, 3)])
+def test_unscaled_columns_of_wildly_mixed_size_still_give_k(shape):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=shape) * 10.0 ** rng.integers(-8, 9, shape[1]) + 10.0 ** rng.integers(
+            -3, 6, shape[1]
+        )
+        k = int(rng.integers(1, shape[1]))
+        assert len(set(run("swap", x, k, scale="center").indices)) == k

@@ -18,6 +18,7 @@ from featsel.solvers.linalg import SPARSE_SHARE, Scaled, scale
 
 _GRAPH_WORK = 2e12  # rows² × features: some twenty seconds of distances
 _GRAPH_ROWS = 20_000
+_HUGE = 1e35  # the search multiplies up to eight values together
 _WORTH_COMPACTING = 2_000_000  # cells, which repay the import of scipy.sparse
 
 
@@ -102,6 +103,8 @@ def scaled_matrix(cleaned: Cleaned, mode: str) -> Scaled:
     x, moments = cleaned.data.x, cleaned.moments
     if not isinstance(x, RowBlocks) and not is_sparse(x):
         require_memory(8 * x.size, f"scaling {cleaned.data.source}")
+    if mode in ("center", "none") and not 1 / _HUGE < (moments.high - moments.low).max() < _HUGE:
+        raise FeatselError(f"{cleaned.data.source}: the units are too extreme for --scale {mode}; use minmax")
     scaling = Scaling.fit(moments, mode)
     scaling = replace(scaling, factor=np.where(moments.constant, 0, scaling.factor))
     return scale(x, scaling, np.sqrt(moments.variance))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from featsel.dataset import Matrix, is_sparse
-from featsel.solvers.linalg import spans, squared_rows
+from featsel.solvers.linalg import settled_order, spans, squared_rows
 
 TREE_WIDTH = 10  # above this a k-d tree visits most points anyway
 _TREE_ROWS = 4000  # below this the tree's import costs more than comparing every pair
@@ -28,8 +28,7 @@ def nearest_neighbors(points: Matrix, count: int) -> tuple[np.ndarray, np.ndarra
         candidates = _candidates_by_products(points, min(count + _SPARE, n - 1))
     candidates.sort(axis=1)
     distances = _squared_distances(points, candidates)
-    # Rounding first lets the row number settle ties, whatever order the columns were summed in.
-    order = np.argsort(distances.astype(np.float32), axis=1, kind="stable")[:, :count]
+    order = settled_order(distances)[:, :count]
     return np.take_along_axis(candidates, order, axis=1), np.take_along_axis(distances, order, axis=1)
 
 
@@ -68,7 +67,8 @@ def _candidates_by_products(points: Matrix, count: int) -> np.ndarray:
         half_squares, transposed = points.power(2).sum(axis=1) / 2, points.T.tocsr()
     else:
         if n > d:  # the products dominate, so a float32 copy pays
-            points = (points - points.mean(axis=0)).astype(np.float32)
+            points = points - points.mean(axis=0)
+            points = np.divide(points, max(points.max(), -points.min()) or 1, dtype=np.float32)
         half_squares, transposed = squared_rows(points) / 2, points.T
     found = np.empty((n, count), dtype=np.intp)
     for rows in spans(n, max(64, 2**22 // n)):

@@ -41,6 +41,12 @@ def weigh(rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return rows if weights is None else rows * weights[:, None]
 
 
+def settled_order(values: np.ndarray) -> np.ndarray:
+    """argsort along the last axis, with position settling what differs by rounding alone."""
+    digits, exponents = np.frexp(values)
+    return np.argsort(np.ldexp(digits.astype(np.float32), exponents, dtype=np.float64), kind="stable")
+
+
 def gram_factor(gram: np.ndarray) -> np.ndarray:
     """A square T with T Tᵀ = gram. The jitter, at the size of rounding, lets a singular one through."""
     jitter = len(gram) * np.finfo(np.float64).eps * np.diag(gram).max()

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from featsel.solvers.linalg import Columns, dot_columns, spans
+from featsel.solvers.linalg import Columns, dot_columns, settled_order, spans
 from featsel.solvers.rsr.forward import DEPENDENT, are_copies, first_best
 from featsel.solvers.rsr.products import STRIP_CELLS, Pool, Products
 
 _POOL_SIZE = 300
+_ROUNDING = 1e-14
 _SLOT_REST, _COLUMN_REST = 5, 20  # steps for which a new column must stay, and an old one stay out
 _PATIENCE = 30  # steps without a new best
 _WORTHWHILE = 1e-7  # of what a chosen column explains on average
@@ -55,7 +56,7 @@ class Fit:
         gains += inverse * self.energy - worth * self.outside
         room = self.loadings**2
         room += inverse * self.outside
-        usable = room > inverse * np.where(self.barred, np.inf, DEPENDENT * self.squares)
+        usable = room > np.abs(inverse) * np.where(self.barred, np.inf, DEPENDENT * self.squares)
         return np.divide(gains, room, out=np.full_like(gains, -np.inf), where=usable)
 
     def remove(self, slot: int) -> None:
@@ -91,7 +92,7 @@ class Fit:
 
 
 def with_ridge(gram: np.ndarray, ridge: float) -> np.ndarray:
-    return gram + np.diag(ridge * gram.diagonal())
+    return gram + np.diag(max(ridge, _ROUNDING) * gram.diagonal())
 
 
 def strip_fits(products: Products, chosen: np.ndarray, ridge: float) -> Iterator[Fit]:
@@ -109,7 +110,7 @@ def exchange(products: Products, chosen: np.ndarray, ridge: float) -> np.ndarray
     promise = np.concatenate(
         [fit.exchange_gains().max(axis=0) for fit in strip_fits(products, chosen, ridge)]
     )
-    best = np.argsort(-promise.astype(np.float32), kind="stable")[: max(_POOL_SIZE, len(chosen))]
+    best = settled_order(-promise)[: max(_POOL_SIZE, len(chosen))]
     members = np.concatenate([chosen, np.sort(best[np.isfinite(promise[best])])])
     pool = Pool(products, members)
     repeated = np.any(np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal), 1), axis=0)
@@ -138,6 +139,8 @@ def _descend(fit: Fit, repeated: np.ndarray) -> np.ndarray:
             break
         slot_free_at[slot], column_free_at[fit.chosen[slot]] = step + 1 + slot_rest, step + 1 + column_rest
         fit.remove(slot)
+        if fit.outside[column] <= DEPENDENT * fit.squares[column]:  # rounding made it look useful
+            break
         fit.add(slot, column)
         lead += gains[slot, column]
         if lead > worthwhile:

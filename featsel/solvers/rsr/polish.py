@@ -7,7 +7,7 @@ from math import comb
 
 import numpy as np
 
-from featsel.solvers.linalg import ALL, Scaled, spans
+from featsel.solvers.linalg import ALL, Scaled, settled_order, spans
 from featsel.solvers.rsr.exchange import Fit
 from featsel.solvers.rsr.forward import first_best
 from featsel.solvers.rsr.products import Products
@@ -31,7 +31,7 @@ def polish(x: Scaled, target: Target, products: Products, chosen: np.ndarray) ->
         return _best(columns, wanted, np.array([chosen, *combinations(range(d), k)]))
     for _ in range(_ROUNDS):
         gains = Fit(products, chosen, 0).consider(ALL).exchange_gains().ravel()
-        likely = np.argsort(-gains.astype(np.float32), kind="stable")[: min(affordable, 10 * k)]
+        likely = settled_order(-gains)[: min(affordable, 10 * k)]
         slots, newcomers = np.divmod(likely[np.isfinite(gains[likely])], d)
         subsets = np.tile(chosen, (1 + len(slots), 1))
         subsets[1 + np.arange(len(slots)), slots] = newcomers
