@@ -1,0 +1,44 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+BENCHMARKS ?= rsr_select rsr_solvers labels fsae_speed fsae_coil fsae_pie fsae_defaults fsae_clustering \
+              io_speed scale floors
+
+.PHONY: install demo test bench lowest clean
+.NOTPARALLEL:
+
+install: .venv/.has-base
+
+demo: .venv/.has-base
+	$(BIN)/featsel rsr select sample_data/breast_cancer.csv -k 5
+	$(BIN)/featsel evaluate sample_data/breast_cancer.csv -k 5
+
+test: .venv/.has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q
+
+bench: .venv/.has-bench
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(DATA) || exit; done
+
+# The tests again, on the oldest versions that pyproject.toml allows.
+lowest: .venv/.has-dev
+	$(PYTHON) -m venv --clear build/lowest
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p; s/^dask.*"dask.*>=\(.*\)".*/distributed==\1/p' \
+	    pyproject.toml > build/lowest/pins.txt
+	build/lowest/bin/pip install -q -c build/lowest/pins.txt -e ".[dask]" pytest
+	build/lowest/bin/pytest -q
+
+clean:
+	rm -rf .venv build *.egg-info .*_cache
+
+EXTRAS_dev := [dev,dask]
+EXTRAS_bench := [bench]
+
+.venv/.has-%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e ".$(EXTRAS_$*)"
+	$(BIN)/python -m compileall -q featsel
+	touch $@
