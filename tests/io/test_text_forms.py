@@ -62,6 +62,10 @@ FORMS = {
     "units": LINES[0] + ",mm,kg,s,\n" + "".join(LINES[1:]),
     "totals": CLEAN + "Total,7.75,3236.25,4,\n",
     "totals without a word": CLEAN + ",7.75,3236.25,4,\n",
+    "totals in another language": CLEAN + "Summe,7.75,3236.25,,\n",
+    "totals and statistics": CLEAN + "Total (n=4),7.75,3236.25,4,\nMean,2,809,1,\nSD,1,900,4,\n",
+    "comments below": CLEAN.replace("s3", "# second day\ns3") + "# end\n",
+    "one unit": LINES[0] + ",,mm,,\n" + "".join(LINES[1:]),
     "means": CLEAN + "Average,1.94,809.06,1,\n",
 }
 
@@ -222,6 +226,20 @@ def test_headerless_decimal_commas(read, saved):
 def test_text_columns_are_carried(cells, read, saved):
     data = read(saved("a,note,b\n" + "".join(f"{row},{cell},1.5\n" for row, cell in enumerate(cells))))
     assert (data.names, data.carried["note"].tolist()) == (["a", "b"], cells)
+
+
+@pytest.mark.parametrize("top", ["Results of run\na b c", "a b c\nmm kg s", "One run only\na b c\n(m) 1/s %"])
+def test_a_title_or_units_as_wide_as_the_header(top, read, saved):
+    assert read(saved(f"{top}\n1 2 3\n4 6 5\n9 8 7\n")).names == ["a", "b", "c"]
+
+
+def test_a_header_that_reads_like_units(read, saved):
+    assert read(saved("By,me,,,\nl,w,h,m,v\n1,2,3,1,1\n4,6,5,2,2\n")).names == list("lwhmv")
+
+
+def test_totals_that_may_be_a_category_are_pointed_out(read, saved):
+    data = read(saved("kind,a\npartial,1\ntotal,5\npartial,2\ntotal,3\n"))
+    assert (data.n_samples, data.notes) == (4, ("kept the rows that column 1 calls totals",))
 
 
 def test_a_comment_is_not_a_short_header(read, saved):

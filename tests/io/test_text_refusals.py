@@ -54,6 +54,15 @@ def test_a_short_row_is_not_made_up_by_a_long_one(refused, saved):
     refused(saved("a,b,c\n" + "1,2,3\n" * 9 + "1,2\n3,4,5,6\n"), "line 11: 2 cells")
 
 
+def test_a_failed_first_sample_is_not_a_row_of_units(refused, saved):
+    refused(saved(table(5, {2: "s1,ERR,ERR,x"})), "line 2, column 2 ('a'): 'ERR'")
+
+
+@pytest.mark.parametrize("line", [2, 4])
+def test_totals_among_the_samples(line, refused, saved):
+    refused(saved(table(5, {line: "Subtotal,9,9,"})), f"line {line}, column 1", "totals")
+
+
 def test_a_short_first_row_is_not_a_title(refused, saved):
     refused(saved("1\n4,2,6,1\n5,3,1,2\n7,9,8,3\n"), "line 1: 1 cell")
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from featsel.errors import FeatselError
 from featsel.io.text.cells import is_gap, is_meant_as_number
 from featsel.io.text.layout import Layout
+from featsel.io.text.lines import spanned
 from featsel.io.text.rows import Rows, bad_cell
 
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
-_MEAN = re.compile(r"(mean|average|avg):?", re.IGNORECASE)
+_TOTAL = re.compile(r"^ *(grand |sub)?(totals?|sum)( ?\(.*\))?[: ]*$", re.IGNORECASE | re.MULTILINE)
+_STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)
 
 
 class TableChecks:
@@ -33,55 +34,86 @@ class TableChecks:
         rows = next(batches, None)
         while rows is not None:
             following = next(batches, None)
-            self._add(rows, None if following else -1)
-            if following is None:
-                if self._is_totals(rows):
-                    self.notes += (f"left out line {rows.lines[-1]} of totals",)
-                    rows.drop_last()
-                self._refuse_numbers_as_text()
+            if following:
+                self._add(rows, slice(None))
+            else:
+                self._finish(rows)
             yield rows
             rows = following
 
+    def _finish(self, rows: Rows) -> None:
+        start = end = len(rows.lines)
+        while start and any(
+            _TOTAL.match(word) or _STATISTIC.fullmatch(word) for word in _words(rows, start - 1)
+        ):
+            start -= 1
+        start = min(start, end - 1)
+        self._add(rows, slice(start))
+        if self._is_summary(rows, start):
+            self.notes += (f"left out {spanned(rows.lines[start], rows.lines[-1])} of totals",)
+            rows.keep_first(start)
+        else:
+            self._add(rows, slice(start, end))
+        self._refuse_numbers_as_text()
+
     @np.errstate(all="ignore")
-    def _add(self, rows: Rows, stop: int | None) -> None:
-        x = rows.x[:stop]
+    def _add(self, rows: Rows, part: slice) -> None:
+        x, lines, roles = rows.x[part], rows.lines[part], self._layout.roles
         sums = x.sum(axis=0)
         self._sums += np.nansum(x, axis=0) if np.isnan(sums).any() else sums
         self._count += len(x)
-        for at in rows.text.keys() & {self._layout.roles.label, *self._carried}:
-            self._total_is_a_class |= any(
-                _TOTAL.fullmatch(cell.strip()) for cell in set(rows.text[at][:stop])
-            )
-        for at in self._carried:
-            for cell, count in Counter(rows.text[at]).items():
-                if is_gap(cell):
-                    continue
-                number = not cell.lstrip()[0].isalpha() and is_meant_as_number(cell)
-                self._balance[at] += count if number else -count
-                if not number and at not in self._first_word:
-                    self._first_word[at] = int(rows.lines[rows.text[at].index(cell)]), cell
-        for at in self._layout.roles.empty:
-            for line, cell in zip(rows.lines, rows.text[at], strict=True):
-                if cell.strip():
-                    raise FeatselError(
-                        f"{self._layout.place(line, at)}: {cell!r} is in a column with no name; add one"
-                    )
+        for at, column in rows.text.items():
+            cells = column[part]
+            is_category = at == roles.label or at in self._carried
+            if is_category and not self._total_is_a_class and _TOTAL.search("\n".join(set(cells))):
+                self._total_is_a_class = True
+                self.notes += (f"kept the rows that column {at + 1} calls totals",)
+            if at in self._carried:
+                self._weigh(at, cells, lines)
+            elif at == roles.id and not self._layout.transposed and "total" in "".join(cells).lower():
+                self._refuse(at, cells, lines, _TOTAL.match, "marks a row of totals; remove the line")
+            elif at in roles.empty:
+                self._refuse(at, cells, lines, str.strip, "is in a column with no name; add one")
+
+    def _weigh(self, at: int, cells: list[str], lines: np.ndarray) -> None:
+        for cell, count in Counter(cells).items():
+            if is_gap(cell):
+                continue
+            number = not cell.lstrip()[0].isalpha() and is_meant_as_number(cell)
+            self._balance[at] += count if number else -count
+            if not number and at not in self._first_word:
+                self._first_word[at] = int(lines[cells.index(cell)]), cell
+
+    def _refuse(
+        self, at: int, cells: list[str], lines: np.ndarray, test: Callable[[str], object], why: str
+    ) -> None:
+        for line, cell in zip(lines, cells, strict=True):
+            if test(cell):
+                raise FeatselError(f"{self._layout.place(line, at)}: {cell.strip()!r} {why}")
 
     @np.errstate(all="ignore")
-    def _is_totals(self, rows: Rows) -> bool:
-        words = [word for cells in rows.text.values() if (word := cells[-1].strip())]
+    def _is_summary(self, rows: Rows, start: int) -> bool:
+        """Whether the rows from `start` on are called totals, or the first is the sum or mean of the rest."""
         if self._count < 2:
             return False
-        if any(map(_TOTAL.fullmatch, words)):
+        if any(_TOTAL.match(word) for row in range(start, len(rows.x)) for word in _words(rows, row)):
             return not self._total_is_a_class
-        last, is_mean = rows.x[-1], any(map(_MEAN.fullmatch, words))
-        filled = np.isfinite(last) & (last != 0)
-        if (words and not is_mean) or self._count < 4 or filled.sum() < 2:
+        row, is_statistic = rows.x[start], any(map(_STATISTIC.fullmatch, _words(rows, start)))
+        filled = np.isfinite(row)
+        if self._count < 3 or np.count_nonzero(row[filled]) < 2:
             return False
-        expected = self._sums / self._count if is_mean else self._sums
-        return bool(np.allclose(last, expected, rtol=1e-2 if is_mean else 1e-5, atol=0))
+        if is_statistic:
+            return bool(np.allclose(row[filled], self._sums[filled] / self._count, rtol=1e-2, atol=0))
+        # Rows of zeros and ones can add up to another by chance.
+        return bool(
+            np.allclose(row[filled], self._sums[filled], rtol=1e-5, atol=0) and abs(row[filled]).max() > 4
+        )
 
     def _refuse_numbers_as_text(self) -> None:
         for at, (line, cell) in self._first_word.items():
             if self._balance[at] > 0:
                 raise bad_cell(self._layout, line, at, cell)
+
+
+def _words(rows: Rows, row: int) -> list[str]:
+    return [cells[row].strip() for cells in rows.text.values()]

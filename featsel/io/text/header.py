@@ -9,11 +9,17 @@ import numpy as np
 
 from featsel.io.table import ID_NAMES, LABEL_NAMES
 from featsel.io.text.cells import is_gap, is_meant_as_number, to_number
-from featsel.io.text.lines import Record
+from featsel.io.text.lines import Record, spanned
 from featsel.settings import ReadSettings
 
 _PROBED_COLUMNS = 60
 _PROBED_ROWS = 30
+ID_HEADING = re.compile(
+    r"(?i:.*[_ .]id|index|sample|subject|patient|name|gene|probe|feature|wavelength)|.*[a-z]I[Dd]"
+)
+_UNIT = re.compile(
+    r"[(\[].*|.*[%/°µμ²³^$€£].*|[kcmnpud]?([gmslvw]|mol|hz|pa)[23]?|units?|min|h|(day|year|count)s?|-", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class HeaderFinder:
         if not self._numeric:
             return Top(None, records, ()) if forced is False else Top(records[0], records[1:], ())
         if wordy and forced is not False:
-            return self._below_names(max(wordy, key=lambda at: len(set(records[at].cells) - {""})), start)
+            return self._below_names(max(wordy, key=self._merit_as_header), start)
         start = next((at for at in range(start) if not self._is_title(records[at])), start)
         notes, body = _left_out(records[:start], "above the table"), records[start:]
         if forced is False or not body:
@@ -90,9 +96,32 @@ class HeaderFinder:
         shifted = len(record.cells) == self._width - 1 and not any(map(is_meant_as_number, record.cells))
         return shifted or (words >= max(numbers, 1) and 2 * filled >= min(self._width, _PROBED_COLUMNS))
 
+    def _merit_as_header(self, at: int) -> tuple[int, ...]:
+        """Titles and group names lie above the header, and have fewer different words. Units lie below."""
+        record = self._records[at]
+        words = {cell.strip().lower() for cell in record.cells} - {""}
+        if self._settings.transpose:  # rows of labels lie below
+            return len(words), -at
+        full = sum(1 for cell in record.cells if cell.strip()) >= 0.7 * (self._width - 1)
+        return bool(words & self._role_names()), full, not self._names_units(record), len(words), at
+
+    def _role_names(self) -> set[str]:
+        return {
+            *LABEL_NAMES,
+            *ID_NAMES,
+            *(name.lower() for name in (self._settings.label, self._settings.id) if name),
+        }
+
+    def _names_units(self, record: Record) -> bool:
+        cells = [
+            cell for at in self._numeric if at < len(record.cells) and (cell := record.cells[at].strip())
+        ]
+        return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
+
     def _is_units(self, record: Record) -> bool:
+        """And not a first sample whose readings all failed, which has an ID."""
         numbers, words = self._count(record)
-        return words > 1 and not numbers
+        return not numbers and words > 0 and (self._names_units(record) or not record.cells[0].strip())
 
     def _is_title(self, record: Record) -> bool:
         first, whole = record.cells[0], len(record.cells) >= self._width
@@ -101,8 +130,7 @@ class HeaderFinder:
         return 2 * sum(1 for cell in record.cells if cell.strip()) <= max(self._width, 2) and self._width > 1
 
     def _is_header_of_numbers(self, first: Record, rest: list[Record]) -> bool:
-        settings = self._settings
-        named = {*LABEL_NAMES, *ID_NAMES, *(name.lower() for name in (settings.label, settings.id) if name)}
+        named = self._role_names()
         for at, cell in enumerate(first.cells):
             if cell.strip().lower() in named and not is_meant_as_number(cell):
                 return not any(row.cells[at : at + 1] == [cell] for row in rest)
@@ -113,17 +141,14 @@ class HeaderFinder:
         return self._heads_ids(first, rest) or self._stands_apart(first, rest[:_PROBED_ROWS])
 
     def _heads_ids(self, first: Record, rest: list[Record]) -> bool:
-        """Whether the first column holds IDs, under a blank or a word that is not like them."""
+        """Whether the first column holds IDs, under a blank or a word such as sample."""
         ids = [row.cells[0].strip() for row in rest]
         if len(set(ids)) < len(ids) or not all(ids):
             return False
         corner = first.cells[0].strip()
         if 0 in self._numeric:
             return not corner and ids == [str(row) for row in range(len(ids))]
-        numbered = len(ids) > 1 and all(re.search(r"\d", each) for each in ids)
-        return (
-            not corner or len(first.cells) == self._width - 1 or (numbered and not re.search(r"\d", corner))
-        )
+        return not corner or len(first.cells) == self._width - 1 or bool(ID_HEADING.fullmatch(corner))
 
     @np.errstate(all="ignore")
     def _stands_apart(self, first: Record, rest: list[Record]) -> bool:
@@ -161,7 +186,4 @@ class HeaderFinder:
 
 
 def _left_out(records: list[Record], what: str) -> tuple[str, ...]:
-    if not records:
-        return ()
-    first, last = records[0].line, records[-1].line
-    return (f"left out {f'line {first}' if first == last else f'lines {first} to {last}'} {what}",)
+    return (f"left out {spanned(records[0].line, records[-1].line)} {what}",) if records else ()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -12,15 +11,12 @@ from featsel.errors import FeatselError
 from featsel.io.names import tidy
 from featsel.io.table import RESERVED_NAMES, Roles, find_column, find_roles, refuse_key
 from featsel.io.text.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_texts
-from featsel.io.text.header import HeaderFinder
+from featsel.io.text.header import ID_HEADING, HeaderFinder
 from featsel.io.text.lines import SPACES, Lines, Record
 from featsel.io.text.separator import Head, read_head
 from featsel.settings import ReadSettings
 
 _PROBED_ROWS = 10
-_NAMES_ROWS = re.compile(
-    r"(?i:.*[_ .]id|index|sample|subject|patient|name|gene|probe|feature|wavelength)|.*[a-z]I[Dd]"
-)
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ def read_layout(lines: Lines, settings: ReadSettings) -> Layout:
     notes = top.notes
     if settings.transpose and roles.id is None:
         roles = replace(roles, id=min(text - set(roles.excluded), default=None))
-    if names and 0 not in {*text, *roles.positions()} and _NAMES_ROWS.fullmatch(names[0]):
+    if names and 0 not in {*text, *roles.positions()} and ID_HEADING.fullmatch(names[0]):
         if settings.transpose and settings.id is None:  # numbered genes, or wavelengths
             roles = replace(roles, id=0)
         elif roles.id is None and settings.id is None:

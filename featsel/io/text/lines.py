@@ -116,6 +116,10 @@ class Lines:
         )
 
 
+def spanned(first: int, last: int) -> str:
+    return f"line {first}" if first == last else f"lines {first} to {last}"
+
+
 def _release(text: io.TextIOWrapper) -> None:
     if not text.closed:
         text.detach()

@@ -24,9 +24,9 @@ class Rows:
     worded: list[Record] = field(default_factory=list)
     """In a transposed file, the rows of text. They are NaN in `x`."""
 
-    def drop_last(self) -> None:
-        self.x, self.lines = self.x[:-1], self.lines[:-1]
-        self.text = {at: cells[:-1] for at, cells in self.text.items()}
+    def keep_first(self, count: int) -> None:
+        self.x, self.lines = self.x[:count], self.lines[:count]
+        self.text = {at: cells[:count] for at, cells in self.text.items()}
 
 
 def read_rows(lines: Lines, layout: Layout) -> Iterator[Rows]:
@@ -35,7 +35,9 @@ def read_rows(lines: Lines, layout: Layout) -> Iterator[Rows]:
     while batch := lines.take(_BATCH_CHARACTERS):
         if parsed := plain.parse(batch):
             yield Rows(*parsed, np.arange(lines.number - len(batch), lines.number))
-        elif records := list(lines.records(batch, layout.separator)):
+        elif records := [
+            each for each in lines.records(batch, layout.separator) if not _is_comment(each, layout)
+        ]:
             yield _parse_records(records, layout)
 
 
@@ -46,6 +48,10 @@ def bad_cell(layout: Layout, line: int, at: int, cell: str) -> FeatselError:
     return FeatselError(
         f"{layout.place(line, at)}: {shown!r} {why_not_a_number(cell, layout.decimal)}; correct it{cure}"
     )
+
+
+def _is_comment(record: Record, layout: Layout) -> bool:
+    return len(record.cells) < layout.width and record.cells[0].partition(" ")[0] == "#"
 
 
 def _parse_records(records: list[Record], layout: Layout) -> Rows:
