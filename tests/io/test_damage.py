@@ -4,6 +4,7 @@ import gzip
 import os
 import random
 import signal
+import zlib
 
 import h5py
 import matio
@@ -112,6 +113,18 @@ def test_damaged_bytes(kind, read, dense, matrix, tmp_path, monkeypatch):
             refusals.append(result)
     assert refusals
     assert all(path.name in message for message in refusals)
+
+
+@pytest.mark.parametrize(
+    ("chunk", "mask"), [(b"ab", 0), (b"too short", 1), (zlib.compress(b"short") + b"sum!", 0)]
+)
+def test_a_chunk_smaller_than_declared(chunk, mask, refused, tmp_path):
+    with h5py.File(tmp_path / "data.h5", "w") as file:
+        dataset = file.create_dataset(
+            "X", (500, 400), float, chunks=(500, 400), compression="gzip", fletcher32=True
+        )
+        dataset.id.write_direct_chunk((0, 0), chunk, mask)
+    refused(tmp_path / "data.h5", "damaged", "chunk")
 
 
 def spin():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from featsel.dataset import Matrix
 from featsel.errors import FeatselError
 from featsel.io.binary.disk import DiskMatrix, checked_sparse
 from featsel.io.binary.guards import allow_time_for, refuse_hollow
+from featsel.io.binary.hdf5_chunks import check_chunks
 from featsel.io.binary.variables import COMPLEX, Variable, table_of_records, unusable
 from featsel.io.source import Source, printable
 from featsel.resources import require_memory
@@ -42,6 +44,7 @@ class Nodes:
         refuse_hollow(dataset.nbytes, what, self.source.path)
         require_memory(dataset.nbytes, what)
         allow_time_for(dataset.nbytes)
+        check_chunks(dataset)
         if dataset.dtype.hasobject or not _has_bits(stored := dataset.id.get_type()):
             return np.asarray(dataset[()])
         # HDF5 will not convert the bit fields in which PyTables keeps booleans, so they are read as stored.
@@ -70,7 +73,7 @@ class Nodes:
             return Variable("numbers", shape, partial(self.values, dataset))
         part = partial(_dense_part, self.source.path, dataset.name)
         matrix = DiskMatrix(part, dataset.shape, dtype.itemsize, dataset.chunks or (1, 1), flipped=flipped)
-        return Variable("numbers", shape, partial(self._declared, matrix, dataset.name))
+        return Variable("numbers", shape, partial(self._checked, matrix, dataset))
 
     def sparse(
         self, group: h5py.Group, keys: tuple[str, ...], shape: tuple[int, ...], flipped: bool
@@ -84,12 +87,15 @@ class Nodes:
             return unusable("is a damaged sparse matrix: its parts differ in length", seen, "numbers")
         part = partial(_sparse_part, self.source.path, (data.name, indices.name, pointers.name), shape)
         matrix = DiskMatrix(part, shape, data.dtype.itemsize, entries=data.size, flipped=flipped)
-        return Variable("numbers", seen, lambda: matrix)
+        return Variable("numbers", seen, partial(self._checked, matrix, data, indices, pointers))
 
-    def _declared(self, matrix: DiskMatrix, name: str) -> DiskMatrix:
+    def _checked(self, matrix: DiskMatrix, *datasets: h5py.Dataset) -> DiskMatrix:
         n, d = matrix.shape
-        what = f"{self.source.name}: the {n:,} × {d:,} matrix {name.lstrip('/')!r}"
-        refuse_hollow(max(n, 1) * max(d, 1) * matrix.itemsize, what, self.source.path)
+        for dataset in datasets:
+            what = f"{self.source.name}: the {n:,} × {d:,} matrix in {dataset.name!r}"
+            declared = math.prod(side or 1 for side in dataset.shape) * dataset.dtype.itemsize
+            refuse_hollow(declared, what, self.source.path)
+            check_chunks(dataset)
         return matrix
 
 
