@@ -21,6 +21,7 @@ from featsel.solvers.fsae.stack import Plan
 _DEFAULT_UNITS = 16, 300  # at least, and at most
 _HELD_FOR_STARTS = 800
 _HELD_FOR_LAMBDA = 400
+_WORK_FOR_LAMBDA = 4 * 10**10  # steps × rows × weights, over all folds: a few seconds for each λ
 _MIXED_UNITS = 5  # the largest spread of a column, over the typical one
 _ALIKE_UNITS = 2
 _MANY_COLUMNS = 20
@@ -65,6 +66,9 @@ def choose(
 def _with_best_lambda(choice: Choice, classes: np.ndarray, progress: Progress) -> Plan:
     plans = [replace(choice.plan, lam=lam) for lam in choice.plan.recipe.lambdas]
     folds = make_folds(classes, _HELD_FOR_LAMBDA, choice.plan.seed)
+    steps = choice.plan.recipe.pretraining_steps + choice.plan.steps
+    work = steps * len(folds[0].fit) * choice.inputs.shape[1] * choice.plan.layers[0]
+    folds = folds[: max(1, _WORK_FOR_LAMBDA // work)]
     trials, scores = list(product(plans, folds)), dict.fromkeys(plans, 0.0)
     scores[plans[0]] = search.HANDICAP * sum(len(fold.held) for fold in folds) ** 0.5
     for done, (plan, fold) in enumerate(trials):
