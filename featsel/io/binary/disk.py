@@ -68,6 +68,20 @@ def open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
     return _read(x, source.name, _ALL)
 
 
+def raw_part(
+    path: str, offset: int, dtype: np.dtype, shape: tuple[int, ...], rows: slice, columns: slice
+) -> np.ndarray:
+    """Of a matrix stored row after row. Not by a memory map, whose pages would count as memory in use."""
+    row_range, column_range = range(shape[0])[rows], range(shape[1])[columns]
+    x = np.empty((len(row_range), len(column_range)), dtype)
+    with open(path, "rb") as file:
+        for row, run in enumerate(x.reshape(1, -1) if len(column_range) == shape[1] else x, row_range.start):
+            file.seek(offset + (row * shape[1] + column_range.start) * dtype.itemsize)
+            if file.readinto(run.view(np.uint8).data) != run.nbytes:
+                raise EOFError("it ends early")
+    return x
+
+
 def checked_sparse(x: Matrix) -> Matrix:
     """scipy trusts the indices, and writes out of bounds where they are wrong."""
     if x.format in ("csr", "csc"):

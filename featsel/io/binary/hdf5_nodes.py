@@ -12,7 +12,7 @@ import numpy as np
 
 from featsel.dataset import Matrix
 from featsel.errors import FeatselError
-from featsel.io.binary.disk import DiskMatrix, checked_sparse
+from featsel.io.binary.disk import DiskMatrix, checked_sparse, raw_part
 from featsel.io.binary.guards import allow_time_for, refuse_hollow
 from featsel.io.binary.hdf5_chunks import check_chunks
 from featsel.io.binary.variables import COMPLEX, Variable, table_of_records, unusable
@@ -71,7 +71,10 @@ class Nodes:
             return unusable("holds neither numbers nor text", shape)
         if len(shape) != 2:
             return Variable("numbers", shape, partial(self.values, dataset))
-        part = partial(_dense_part, self.source.path, dataset.name)
+        if (offset := _raw_offset(dataset)) is None:
+            part = partial(_dense_part, self.source.path, dataset.name)
+        else:
+            part = partial(raw_part, self.source.path, offset, dtype, dataset.shape)
         matrix = DiskMatrix(part, dataset.shape, dtype.itemsize, dataset.chunks or (1, 1), flipped=flipped)
         return Variable("numbers", shape, partial(self._checked, matrix, dataset))
 
@@ -115,6 +118,13 @@ def storage_problem(dataset: h5py.Dataset) -> str:
                 f"is packed with {printable(name.decode('latin-1')) or code}; save it with gzip or unpacked"
             )
     return ""
+
+
+def _raw_offset(dataset: h5py.Dataset) -> int | None:
+    """Where the values lie in one piece, just as numpy holds them, so that reading needs no HDF5."""
+    whole = dataset.nbytes == dataset.id.get_storage_size() > 0
+    ordinary = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
+    return dataset.id.get_offset() if whole and ordinary else None
 
 
 def _has_bits(kind: h5py.h5t.TypeID) -> bool:

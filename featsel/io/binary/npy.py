@@ -16,7 +16,7 @@ from numpy.lib import format as npy_format
 from featsel.dataset import Dataset, is_sparse
 from featsel.errors import FeatselError
 from featsel.io.binary.assemble import find_parts, label_columns
-from featsel.io.binary.disk import DiskMatrix
+from featsel.io.binary.disk import DiskMatrix, raw_part
 from featsel.io.binary.guards import damaged, decoding, refuse_hollow
 from featsel.io.binary.variables import Variable, Variables, held, table_of_records
 from featsel.io.output import atomic_path
@@ -95,7 +95,7 @@ def _variables(source: Source) -> Variables:
         raise damaged(source.name, f"it declares {format_size(size)} and holds {format_size(present)}")
     if len(shape) == 2 and dtype.kind in "biuf" and size:
         stored = shape[::-1] if by_columns else shape
-        part = partial(_read_part, source.path, offset, dtype, stored)
+        part = partial(raw_part, source.path, offset, dtype, stored)
         matrix = DiskMatrix(part, stored, dtype.itemsize, flipped=by_columns)
         return {"array": Variable("numbers", shape, lambda: matrix)}
     if len(shape) > 2 and not dtype.names:
@@ -103,17 +103,3 @@ def _variables(source: Source) -> Variables:
     require_memory(2 * size, what)
     array = np.load(source.path, allow_pickle=False, max_header_size=2**22)
     return {"array": held(table_of_records(array) if dtype.names else array)}
-
-
-def _read_part(
-    path: str, offset: int, dtype: np.dtype, shape: tuple[int, ...], rows: slice, columns: slice
-) -> np.ndarray:
-    # Plain reads, since the pages of a memory map would count as this process's memory.
-    row_range, column_range = range(shape[0])[rows], range(shape[1])[columns]
-    x = np.empty((len(row_range), len(column_range)), dtype)
-    with open(path, "rb") as file:
-        for row, run in enumerate(x.reshape(1, -1) if len(column_range) == shape[1] else x, row_range.start):
-            file.seek(offset + (row * shape[1] + column_range.start) * dtype.itemsize)
-            if file.readinto(run.view(np.uint8).data) != run.nbytes:
-                raise EOFError("it ends early")
-    return x
