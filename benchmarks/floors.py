@@ -63,9 +63,12 @@ for inputs, units in LAYERS:
 """
 TRANSFORM = f"""import h5py; {SCALE}
 inputs, units = LAYERS[0]
-np.save('floor.npy', np.tanh(z.astype('f4') @ np.ones((d, inputs), 'f4') @ np.ones((inputs, units // 2), 'f4')))
+h = z.astype('f4') @ np.ones((d, inputs), 'f4') @ np.ones((inputs, units // 2), 'f4')
+np.save('floor.npy', np.tanh(h))
 """
-PLOT = "from matplotlib.figure import Figure; f = Figure((14, 4)); [a.plot([1, 2]) for a in f.subplots(1, 3)]; f.savefig('f.png')"
+PLOT = """from matplotlib.figure import Figure
+figure = Figure((14, 4)); [axes.plot([1, 2]) for axes in figure.subplots(1, 3)]; figure.savefig('floor.png')
+"""
 
 
 def write_inputs(folder, n, d):

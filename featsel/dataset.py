@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -115,6 +116,25 @@ class Dataset:
             lines=self.lines[indices] if self.lines is not None and self.transposed else self.lines,
         )
 
+    def roles(self) -> dict[str, str]:
+        """The names of the label and the ID, where there are any."""
+        found = {"label": (self.labels, self.label_name), "id": (self.ids, self.id_name)}
+        return {role: str(name) for role, (values, name) in found.items() if values is not None}
+
+    def with_roles(self, roles: Mapping[str, str]) -> Dataset:
+        """Carry along the number columns that were the label and the ID in another file."""
+        names, carried = self.names or [], dict(self.carried)
+        for name in roles.values():
+            if name in names and not isinstance(self.x, RowBlocks):
+                column = take_columns(self.x, np.array([names.index(name)]))
+                carried[name] = (column.toarray() if is_sparse(column) else column).ravel()
+        data = replace(self, carried=carried)
+        if self.labels is None and (name := roles.get("label", "")) in carried:
+            data = replace(data, labels=carried.pop(name), label_name=name)
+        if self.ids is None and (name := roles.get("id", "")) in carried:
+            data = replace(data, ids=carried.pop(name), id_name=name)
+        return data
+
     def match(self, names: Sequence[str] | None, indices: np.ndarray, width: int, owner: str) -> np.ndarray:
         """Find here the features that `owner` knew as `names`, at `indices` among `width` features.
 
@@ -122,6 +142,8 @@ class Dataset:
         """
         if names is not None and self.names is not None:
             position = {name: index for index, name in enumerate(self.names)}
+            if not all(name in position for name in names):
+                position = _in_any_case(names, self.names) | position
             if absent := [name for name in names if name not in position]:
                 raise FeatselError(
                     f"{self.source} lacks {counted(len(absent), 'column')} that {owner} needs: "
@@ -135,3 +157,10 @@ class Dataset:
                 f"{width:,}, and there are no names on both sides to match by; check {cure}"
             )
         return indices
+
+
+def _in_any_case(wanted: Sequence[str], names: list[str]) -> dict[str, int]:
+    """Where each wanted name is, letter case aside, if that leaves no doubt on either side."""
+    asked, present = (Counter(map(str.casefold, side)) for side in (wanted, names))
+    position = {name.casefold(): index for index, name in enumerate(names)}
+    return {name: position[key] for name in wanted if asked[key := name.casefold()] == present[key] == 1}

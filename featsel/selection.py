@@ -43,6 +43,8 @@ class Origin:
     used_labels: bool = False
     row_marks: tuple[int, ...] = ()
     """Checksums of some rows, kept where labels were used: `evaluate` can then tell if it sees them."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """The names of its label and ID, so that `apply` carries them along without being told."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,9 @@ class Selection:
 
     def apply(self, data: Dataset, missing: str | None = None) -> Dataset:
         """The chosen columns of `data`, unscaled and in rank order."""
-        reduced = data.keep_features(self.locate(data))
+        reduced = data.with_roles(self.origin.roles if self.origin.named else {}).keep_features(
+            self.locate(data)
+        )
         if data.names is None:
             reduced = replace(reduced, names=[feature.name for feature in self.features])
         stored = [feature.fill for feature in self.features]

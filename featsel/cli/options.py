@@ -53,16 +53,18 @@ def reading_options(command: Command) -> Command:
         return command(reading=reading, **options)
 
     return stacked(
-        click.option("--label", metavar="NAME", help="The column, variable or dataset with the labels."),
+        click.option(
+            "--label", metavar="NAME", help="The column (or its number), variable or dataset with the labels."
+        ),
         click.option("--labels", type=FILE, metavar="FILE", help="A second file with the labels."),
         click.option("--key", metavar="NAME", help="The variable or dataset with the matrix."),
-        click.option("--id", metavar="NAME", help="The column with the row IDs."),
+        click.option("--id", metavar="NAME", help="The column (or its number) with the row IDs."),
         click.option(
             "--exclude",
             metavar="NAMES",
             multiple=True,
             callback=split_commas,
-            help="Columns to leave out. Separate with commas, or repeat.",
+            help="Columns to leave out, by name or number, with commas between.",
         ),
         click.option("--transpose", is_flag=True, help="Features are in rows and samples in columns."),
         click.option("--header/--no-header", default=None, help="Whether the first line holds names."),

@@ -94,6 +94,7 @@ def _parse(document: dict[str, Any]) -> Selection:
         _get(source, "named", bool),
         _get(source, "used_labels", bool),
         tuple(_get(source, "row_marks", list, int)),
+        _get(source, "roles", dict, str),
     )
     features = tuple(_feature(record) for record in _get(document, "features", list, dict))
     if not features or not all(0 <= feature.index < origin.features < 2**62 for feature in features):

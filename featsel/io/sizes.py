@@ -2,7 +2,7 @@
 
 from featsel.resources import fits_in_memory, memory_budget, memory_limit
 
-_BLOCK_BYTES = 32 * 2**20
+_BLOCK_BYTES = 16 * 2**20  # from 32 MiB up, the allocator maps fresh pages for every temporary array
 _BLOCKS_IN_BUDGET = 8
 
 

@@ -39,7 +39,7 @@ def to_selection(
     if padding := int(constant[best].sum()):
         notes.append(f"k leaves no choice but to end with {counted(padding, 'constant column')}")
     marks = tuple(row_marks(data.x)[:_MARKS_KEPT].tolist()) if used_labels else ()
-    origin = Origin(data.n_samples, data.n_features, data.names is not None, used_labels, marks)
+    origin = Origin(data.n_samples, data.n_features, data.names is not None, used_labels, marks, data.roles())
     return Selection(
         method,
         params,

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy.io import loadmat
 
+from featsel.dataset import Dataset
 from featsel.io.selection import load_selection, selection_json
 from tests.synthetic import correlated, planted, save_csv
 
@@ -88,6 +89,26 @@ def test_apply_matches_by_name_and_needs_no_labels(cli, frame):
     frame.drop(columns=names[1]).to_csv("new.csv", index=False)
     assert repr(names[1]) in cli("apply", "chosen.json", "new.csv", "-o", "none.csv", status=1).stderr
     assert not Path("none.csv").exists()
+
+
+def test_apply_matches_another_letter_case_unless_that_is_ambiguous(cli, frame):
+    names = cli(*SELECT, "-o", "chosen.json", "--print", "names").stdout.split()
+    upper = frame[names].rename(columns=str.upper)
+    upper.iloc[:, ::-1].to_csv("new.csv", index=False)
+    cli("apply", "chosen.json", "new.csv", "-o", "small.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("small.csv"), upper)
+    with pytest.raises(ValueError, match="lacks 1 column"):
+        Dataset(np.zeros((2, 2)), ["AB", "Ab"]).match(["ab"], np.array([0]), 2, "the selection")
+
+
+def test_apply_carries_the_label_and_id_that_the_selection_was_made_with(cli, tmp_path):
+    table = np.column_stack([np.arange(100, 130), np.arange(30) % 3, correlated(30, 4)])
+    save_csv(tmp_path / "data.csv", table, names=["tube", "quality", *"abcd"])
+    cli(*SELECT, "--label", "quality", "--id", "tube", "-o", "chosen.json")
+    cli("apply", "chosen.json", "data.csv", "-o", "small.csv")
+    small = pd.read_csv("small.csv")
+    assert (small.shape[1], small.columns[0], small.columns[-1]) == (5, "tube", "quality")
+    np.testing.assert_array_equal(small[["tube", "quality"]], table[:, :2])
 
 
 def test_apply_matches_by_position_and_count_without_names(cli, frame):
