@@ -162,7 +162,7 @@ class FSAE(TransformerMixin, _Estimator):
         self,
         layers: tuple[int, ...] | None = None,
         *,
-        keep: float = FsaeSettings.keep,
+        keep: float | None = FsaeSettings.keep,
         lam: float | None = None,
         criterion: str | None = None,
         graph: str | None = None,

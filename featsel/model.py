@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -65,6 +65,8 @@ class Model:
     history: dict[str, list[float]]
     """Series of one length: `layer`, `step`, `reconstruction` and `gamma`."""
     notes: tuple[str, ...] = ()
+    roles: dict[str, str] = field(default_factory=dict)
+    """The names of the training file's label and ID."""
 
     def output_names(self, only_layer: int | None = None) -> list[str]:
         """Such as h2_17, for the unit at index 17 of the second layer."""

@@ -89,9 +89,7 @@ class Selection:
 
     def apply(self, data: Dataset, missing: str | None = None) -> Dataset:
         """The chosen columns of `data`, unscaled and in rank order."""
-        reduced = data.with_roles(self.origin.roles if self.origin.named else {}).keep_features(
-            self.locate(data)
-        )
+        reduced = data.with_roles(self.origin.roles).keep_features(self.locate(data))
         if data.names is None:
             reduced = replace(reduced, names=[feature.name for feature in self.features])
         stored = [feature.fill for feature in self.features]

@@ -16,9 +16,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from featsel.errors import FeatselError
+from featsel.errors import FeatselError, one_line
 from featsel.io.output import open_output
-from featsel.io.source import printable
 from featsel.model import Layer, Model, Network, Projection
 from featsel.preprocess import Scaling
 from featsel.resources import require_memory
@@ -61,7 +60,7 @@ def save_model(model: Model, path: Path) -> None:
                 continue
             if not np.isfinite(values).all():
                 raise FeatselError(
-                    f"the model's {name} is not finite, so {printable(str(path))} was not written"
+                    f"the model's {name} is not finite, so {one_line(str(path))} was not written"
                 )
             chunks = (min(len(values), max(1, 2**22 // values[0].nbytes)), *values.shape[1:])
             file.create_dataset(name, data=values, chunks=chunks, fletcher32=True, track_times=False)
@@ -77,7 +76,10 @@ def _datasets(model: Model) -> Iterator[tuple[str, np.ndarray | None]]:
         "feeds_all_units": network.feeds_all_units,
         "unit_input_rows": scaling.unit_rows,
         "unit_output_rows": network.unit_rows,
-        **{key: getattr(model, key) for key in ("names", "samples", "params", "chosen", "history", "notes")},
+        **{
+            key: getattr(model, key)
+            for key in ("names", "samples", "params", "chosen", "history", "notes", "roles")
+        },
     }
     yield "description", np.frombuffer(json.dumps(description).encode(), np.uint8)
     yield from ((name, getattr(model, name)) for name in ("indices", "fill", "feature_scores"))
@@ -90,9 +92,9 @@ def _datasets(model: Model) -> Iterator[tuple[str, np.ndarray | None]]:
 def load_model(path: Path) -> Model:
     """`path` may be a pipe, or - for standard input."""
     if os.path.isfile(path) and path != "-":
-        require_memory(2 * os.path.getsize(path), f"reading {printable(str(path))}")
+        require_memory(2 * os.path.getsize(path), f"reading {one_line(str(path))}")
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
-        name = "standard input" if path == "-" else printable(str(path))
+        name = "standard input" if path == "-" else one_line(str(path))
         return _load(stream if stream.seekable() else io.BytesIO(stream.read()), name)
 
 
@@ -111,7 +113,7 @@ def _load(stream: BinaryIO, name: str) -> Model:
     except FeatselError:
         raise
     except Exception as error:  # h5py raises nearly every kind, by where the damage lies
-        cause = printable(str(error).strip("'\""))[:120]
+        cause = one_line(str(error).strip("'\""))[:120]
         raise FeatselError(f"{name} is a damaged model ({cause}); copy or train it again") from error
 
 
@@ -178,6 +180,7 @@ def _read_model(datasets: _Datasets) -> Model:
         chosen=tuple(map(str, described["chosen"])),
         history={key: [value + 0 for value in series] for key, series in described["history"].items()},
         notes=tuple(map(str, described["notes"])),
+        roles={role: str(name) for role, name in described["roles"].items()},
     )
     model.summary()  # fails here, and not later, on a history that does not fit the layers
     return model

@@ -11,8 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from featsel.errors import FeatselError
-from featsel.io.source import printable
+from featsel.errors import FeatselError, one_line
 
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
@@ -21,7 +20,7 @@ def check_output(path: str | None, inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, a path that cannot be written or that is one of the inputs."""
     if path is None or path == "-":
         return
-    name, target = printable(path), os.path.realpath(path)
+    name, target = one_line(path), os.path.realpath(path)
     if os.path.isdir(target) or path.endswith(os.sep):
         raise FeatselError(f"cannot write {name!r}: it is a folder; give a file name")
     for each in inputs:
@@ -31,7 +30,7 @@ def check_output(path: str | None, inputs: Iterable[str | None]) -> None:
         return
     folder = os.path.dirname(target)
     if not os.path.isdir(folder):
-        raise FeatselError(f"cannot write {name}: the folder {printable(folder)} does not exist")
+        raise FeatselError(f"cannot write {name}: the folder {one_line(folder)} does not exist")
     if os.path.exists(target) and not os.access(target, os.W_OK):
         raise FeatselError(f"cannot write {name}: the file is read-only")
     with _writing(name):
@@ -50,7 +49,7 @@ def is_stream(path: str) -> bool:
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[str]:
     """Yield a temporary path with the same extension. If the block succeeds, that file becomes `path`."""
     path = os.fspath(path)
-    with _writing(printable(path)):
+    with _writing(one_line(path)):
         if is_stream(path):
             import tempfile
 
@@ -80,7 +79,7 @@ def open_output(path: str | None) -> Iterator[BinaryIO]:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
     elif is_stream(path):
-        with _writing(printable(path)), open(path, "ab") as stream:
+        with _writing(one_line(path)), open(path, "ab") as stream:
             yield stream
     else:
         with atomic_path(path) as temporary, open(temporary, "wb") as stream:
@@ -94,7 +93,7 @@ def _writing(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else printable(str(error))
+        cause = os.strerror(error.errno) if error.errno else one_line(str(error))
         raise FeatselError(f"cannot write {name}: {cause}") from error
 
 

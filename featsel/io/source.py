@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from featsel.errors import FeatselError
+from featsel.errors import FeatselError, one_line
 
 _HEAD = 512
 _FOREIGN = {
@@ -68,7 +68,7 @@ class _Replayed(io.RawIOBase):
 
 @contextmanager
 def open_source(path: str) -> Iterator[Source]:
-    name = "standard input" if path == "-" else printable(path)
+    name = "standard input" if path == "-" else one_line(path)
     with reading(name), ExitStack() as stack:
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise FeatselError("nothing is piped to standard input; give a file in place of -")
@@ -94,11 +94,6 @@ def reading(name: str) -> Iterator[None]:
         raise FeatselError(f"{name} is truncated or damaged: {error}") from error
     except OSError as error:
         raise FeatselError(f"cannot read {name}: {error.strerror or error}") from error
-
-
-def printable(text: str) -> str:
-    """The text on one line, with control characters spelled out."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _peek(name: str, stream: Any, path: str) -> Source:

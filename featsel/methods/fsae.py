@@ -71,6 +71,7 @@ def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) ->
         params=params,
         chosen=_left_open(settings, plan),
         history=history,
+        roles=data.roles(),
         notes=(*cleaned.notes, *_notes(n, classes, len(rows), drawn[:steps])),
     )
 

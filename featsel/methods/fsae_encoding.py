@@ -22,6 +22,7 @@ def transform(model: Model, data: Dataset, missing: str | None = None, layer: in
     depth = len(model.network.layers)
     if layer is not None and not 1 <= layer <= depth:
         raise UsageError(f"--layer is {layer}, but the model has {counted(depth, 'layer')}")
+    data = data.with_roles(model.roles)
     found = data.match(model.names, model.indices, model.width, "the model")
     if not np.array_equal(found, np.arange(data.n_features)):
         data = data.keep_features(found)

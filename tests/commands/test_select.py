@@ -101,11 +101,15 @@ def test_apply_matches_another_letter_case_unless_that_is_ambiguous(cli, frame):
         Dataset(np.zeros((2, 2)), ["AB", "Ab"]).match(["ab"], np.array([0]), 2, "the selection")
 
 
-def test_apply_carries_the_label_and_id_that_the_selection_was_made_with(cli, tmp_path):
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [(SELECT, ["apply"]), (("fsae", "train", "data.csv", "--layers", 6), ["fsae", "transform"])],
+)
+def test_the_label_and_id_of_the_training_file_are_carried_along(cli, tmp_path, make, use):
     table = np.column_stack([np.arange(100, 130), np.arange(30) % 3, correlated(30, 4)])
     save_csv(tmp_path / "data.csv", table, names=["tube", "quality", *"abcd"])
-    cli(*SELECT, "--label", "quality", "--id", "tube", "-o", "chosen.json")
-    cli("apply", "chosen.json", "data.csv", "-o", "small.csv")
+    cli(*make, "--label", "quality", "--id", "tube", "-o", "saved")
+    cli(*use, "saved", "data.csv", "-o", "small.csv")
     small = pd.read_csv("small.csv")
     assert (small.shape[1], small.columns[0], small.columns[-1]) == (5, "tube", "quality")
     np.testing.assert_array_equal(small[["tube", "quality"]], table[:, :2])

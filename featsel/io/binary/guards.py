@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
-from featsel.errors import FeatselError
-from featsel.io.source import Source, printable
+from featsel.errors import FeatselError, one_line
+from featsel.io.source import Source
 from featsel.resources import format_size, memory_budget
 
 Result = TypeVar("Result")
@@ -42,7 +42,7 @@ def decoding(name: str) -> Iterator[None]:
             f"{name} is damaged, or needs more than the {format_size(memory_budget())} of memory available"
         ) from error
     except Exception as error:
-        raise damaged(name, printable(str(error))[:160] or type(error).__name__) from error
+        raise damaged(name, one_line(str(error))[:160] or type(error).__name__) from error
 
 
 def damaged(name: str, detail: str) -> FeatselError:

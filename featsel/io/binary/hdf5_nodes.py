@@ -11,12 +11,12 @@ import h5py
 import numpy as np
 
 from featsel.dataset import Matrix
-from featsel.errors import FeatselError
+from featsel.errors import FeatselError, one_line
 from featsel.io.binary.disk import DiskMatrix, checked_sparse, raw_part
 from featsel.io.binary.guards import allow_time_for, refuse_hollow
 from featsel.io.binary.hdf5_chunks import check_chunks
 from featsel.io.binary.variables import COMPLEX, Variable, table_of_records, unusable
-from featsel.io.source import Source, printable
+from featsel.io.source import Source
 from featsel.resources import require_memory
 
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"
@@ -114,9 +114,7 @@ def storage_problem(dataset: h5py.Dataset) -> str:
         return LINKED
     for code, _, _, name in map(properties.get_filter, range(properties.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
-            return (
-                f"is packed with {printable(name.decode('latin-1')) or code}; save it with gzip or unpacked"
-            )
+            return f"is packed with {one_line(name.decode('latin-1')) or code}; save it with gzip or unpacked"
     return ""
 
 

@@ -11,11 +11,10 @@ from typing import Any, Literal
 import numpy as np
 
 from featsel.dataset import is_sparse
-from featsel.errors import FeatselError
+from featsel.errors import FeatselError, one_line
 from featsel.io.binary.disk import DiskMatrix
 from featsel.io.labels import as_text
 from featsel.io.names import tidy
-from featsel.io.source import printable
 from featsel.io.table import Table
 
 COMPLEX = "holds complex numbers; save the real part or the magnitude"
@@ -76,7 +75,7 @@ def usable(variables: Variables, name: str, source: str) -> Variable:
 
 def listing(variables: Variables, names: Iterable[str], limit: int = 12) -> str:
     shown = [
-        f"{printable(name)} ({' × '.join(map(str, variables[name].shape)) or 'no shape'})" for name in names
+        f"{one_line(name)} ({' × '.join(map(str, variables[name].shape)) or 'no shape'})" for name in names
     ]
     return ", ".join(shown[:limit]) + (f" and {len(shown) - limit:,} more" if len(shown) > limit else "")
 

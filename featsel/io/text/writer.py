@@ -12,9 +12,9 @@ import numpy as np
 import orjson
 
 from featsel.dataset import Dataset, is_sparse
+from featsel.errors import one_line
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.output import open_output
-from featsel.io.source import printable
 from featsel.io.table import RESERVED_NAMES
 from featsel.io.text.cells import guard_formula, is_gap, is_meant_as_number
 
@@ -108,7 +108,7 @@ def _cell(text: str, quote: bool = False) -> str:
 
 
 def _one_line_cell(text: str) -> str:
-    text = guard_formula(printable(text))
+    text = guard_formula(one_line(text))
     return _quoted(text) if text.startswith('"') else text
 
 

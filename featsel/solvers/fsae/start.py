@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,21 +58,26 @@ def linear_start(spread: Spread, units: int, kept: int, start: Start, seed: int)
             rest = directions[:, kept:]
             rest = rest @ np.linalg.eigh(rest.T * spread.variances @ rest)[1][:, ::-1]
             directions = np.hstack([directions[:, :kept], rest])
-    encoder = _widen(spread.axes @ directions, units, start.blends_all, np.random.default_rng(seed))
+    encoder = _widen(spread.axes @ directions, units, start.blends_all, seed)
     return AutoEncoder("tanh", encoder, np.zeros(units, encoder.dtype), np.zeros(len(encoder), encoder.dtype))
 
 
-def _widen(basis: np.ndarray, units: int, blends_all: bool, random: np.random.Generator) -> np.ndarray:
+def _widen(basis: np.ndarray, units: int, blends_all: bool, seed: int) -> np.ndarray:
     """`units` columns: the basis, then turned copies of it, scaled so that together they reconstruct."""
     width, rank = basis.shape
     if units <= rank:
         return np.ascontiguousarray(basis[:, :units])
     group = rank if blends_all else min(rank, _NEAR)
     groups, copies = rank // group, -(-units // rank)
-    turns = np.linalg.qr(random.standard_normal((copies - 1, groups, group, group)))[0].astype(basis.dtype)
+    turns = _turns((copies - 1, groups, group, group), seed).astype(basis.dtype)
     grouped = basis[:, : groups * group].reshape(width, groups, group).transpose(1, 0, 2)
     turned = [np.hstack([*(grouped @ turn), basis[:, groups * group :]]) for turn in turns]
     return np.hstack([basis, *turned])[:, :units] / (units / rank) ** 0.5
+
+
+@lru_cache(4)  # the search asks for the same ones for every candidate
+def _turns(shape: tuple[int, ...], seed: int) -> np.ndarray:
+    return np.linalg.qr(np.random.default_rng(seed).standard_normal(shape))[0]
 
 
 def random_start(inputs: np.ndarray, units: int, random: np.random.Generator) -> AutoEncoder:
