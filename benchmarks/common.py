@@ -1,5 +1,6 @@
-"""What the benchmarks share: timing, tables and the two measures of quality."""
+"""What the benchmarks share: the data, k-means, timing and tables."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -7,20 +8,17 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy.io import loadmat
+from scipy.optimize import linear_sum_assignment
+from sklearn import datasets
+from sklearn.cluster import KMeans
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
 
 FEATSEL = (sys.executable, "-m", "featsel")
-ALL_SETS = (
-    "warpAR10P",
-    "pixraw10P",
-    "TOX-171",
-    "GLIOMA",
-    "ORL",
-    "Isolet",
-    "COIL20",
-    "PCMAC",
-    "COIL100",
-    "PIE_32x32",
-)
+SMALL_SETS = ("warpAR10P", "pixraw10P", "TOX-171", "GLIOMA", "ORL", "Isolet", "COIL20", "PCMAC")
+ALL_SETS = (*SMALL_SETS, "COIL100", "PIE_32x32")
+BUNDLED_SETS = ("digits", "wine", "breast_cancer")
 _ENOUGH_SECONDS = 3
 
 _PEAK = """
@@ -28,6 +26,30 @@ import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+
+
+def arguments(description: str | None, splits: int | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of .mat files")
+    if splits:
+        parser.add_argument("--splits", type=int, default=splits)
+    return parser.parse_args()
+
+
+def load(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    if name in BUNDLED_SETS:
+        return getattr(datasets, f"load_{name}")(return_X_y=True)
+    file = loadmat(folder / f"{name}.mat")
+    x, y = ("fea", "gnd") if "fea" in file else ("X", "Y")
+    return np.ascontiguousarray(file[x]), file[y].ravel()
+
+
+def agreement(features: np.ndarray, y: np.ndarray, seed: int) -> tuple[float, float]:
+    """The accuracy of the best matching of clusters to classes, and their NMI, in percent."""
+    clusters = KMeans(len(np.unique(y)), n_init=3, random_state=seed).fit_predict(features)
+    counts = contingency_matrix(y, clusters)
+    matched = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    return 100 * matched / len(y), 100 * normalized_mutual_info_score(y, clusters)
 
 
 def timed(work, repeats=5):
@@ -59,14 +81,14 @@ def run_with_peak(*words):
     return "\n".join(lines), int(peak) / 2**20
 
 
-def print_table(title, rows):
+def print_table(title, rows, digits="#.3g"):
     """Markdown, from dictionaries with the same keys. Each row is printed as it arrives."""
     print(f"\n{title}\n")
     kept = []
     for row in rows:
         if not kept:
             print("| " + " | ".join(row) + " |\n|" + "---|" * len(row))
-        print("| " + " | ".join(map(_cell, row.values())) + " |", flush=True)
+        print("| " + " | ".join(_cell(value, digits) for value in row.values()) + " |", flush=True)
         kept.append(row)
     return kept
 
@@ -81,7 +103,7 @@ def with_mean(rows, mean=np.mean):
     yield {first: mean.__name__, **{key: float(mean([row[key] for row in seen])) for key in others}}
 
 
-def _cell(value):
+def _cell(value, digits):
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
+        return f"{value:,.0f}" if abs(value) >= 1000 else format(value, digits).rstrip(".")
     return str(value)

@@ -18,7 +18,7 @@ import featsel
 from benchmarks.common import FEATSEL, print_table, run, timed
 from featsel.io.model import load_model
 
-SHAPES = {"tiny": (150, 12), "typical": (300, 4000), "large": (30_000, 500)}
+SHAPES = {"tiny": (150, 12), "typical": (300, 4000), "large": (10_000, 400)}
 CLASSES = 5
 FORMATS = {
     "csv": "import pandas as pd; x = pd.read_csv(PATH).to_numpy()[:, :-1]",
@@ -54,12 +54,22 @@ for fold in range(5):
         exec({MEASURE!r})
 """
 # The principal axes, then five products for each step of each layer.
-TRAIN = f"""{SCALE}; import h5py
-z = z[:4000].astype('f4'); np.linalg.eigh(z.T @ z if len(z) >= d else z @ z.T)
+TRAIN = f"""{SCALE}; import h5py, scipy.sparse
+z = z[:5000].astype('f4'); np.linalg.eigh(z.T @ z if len(z) >= d else z @ z.T)
 for inputs, units in LAYERS:
     batch, w = np.ones((min(n, 2000), inputs), 'f4'), np.ones((inputs, units), 'f4')
     for _ in range(STEPS):
         h = np.tanh(batch @ w); r = h @ w.T - batch; g = (r @ w) * (1 - h * h); r.T @ h + batch.T @ g
+"""
+# For each held-out fifth, until 800 rows are out: a graph, and 12 starts under 10 weightings each.
+SEARCH = f"""{TRAIN}
+r, units = LAYERS[0]; rows = np.random.rand(min(n, 5000), r).astype('f4'); held = len(rows) // 5
+for _ in range(min(5, -(-800 // held))):
+    np.argmin(rows @ rows.T, axis=1)
+    for _ in range(12):
+        h = np.tanh(rows @ np.linalg.eigh(rows[:r].T @ rows[:r])[1])[:, : units // 2]
+        for _ in range(10):
+            (h[:held] @ h[held:].T).min(axis=1)
 """
 TRANSFORM = f"""import h5py; {SCALE}
 inputs, units = LAYERS[0]
@@ -91,7 +101,7 @@ def jobs(k):
     yield "rank laplacian", f"rank {{}} -k {k} --method laplacian", GRAPH
     yield "apply", "apply chosen.json {} -o out.npy", "np.save('floor.npy', x[:, :K])"
     yield "inspect", "inspect {}", "x.min(0), x.max(0), x.std(0)"
-    yield "fsae train", "fsae train {} -o out.h5 --lambda 1", TRAIN
+    yield "fsae train", "fsae train {} -o out.h5 --lambda 1", SEARCH
     yield "fsae transform", "fsae transform model.h5 {} -o out.npy", TRANSFORM
     yield "evaluate", f"evaluate {{}} -k {k}", EVALUATE
 
@@ -116,8 +126,8 @@ def measure(size, folder):
     }
 
     def ratio(ours, floor):
-        taken = timed(ours, 3)[1]
-        return f"{taken / timed(floor, 3)[1]:.1f} ({taken:.2g} s)"
+        taken = timed(ours, 2)[1]
+        return f"{taken / timed(floor, 2)[1]:.1f} ({taken:.2g} s)"
 
     def as_processes(words, script):
         return ratio(

@@ -1,6 +1,7 @@
 """The paper's Table 1: COIL100 on the authors' splits. Run `python -m benchmarks.fsae_coil DATA_DIR`."""
 
-from benchmarks.fsae_common import arguments, coil_splits, compare, print_results
+from benchmarks.common import arguments
+from benchmarks.fsae_common import coil_splits, compare, print_results
 
 PAPER = {20: 94.12, 40: 93.82, 60: 91.97, 80: 89.68, 100: 86.75}
 
@@ -12,8 +13,8 @@ def main() -> None:
         splits = coil_splits(given.data, objects, given.splits)
         return {"paper": [PAPER[objects]], **compare(splits, "--layers", "300,200,100")}
 
-    print(f"COIL100, --layers 300,200,100, {given.splits} splits; 1-NN accuracy in percent\n")
-    print_results("objects", ((objects, results(objects)) for objects in PAPER))
+    title = f"COIL100, --layers 300,200,100, {given.splits} splits; 1-NN accuracy in percent"
+    print_results(title, "objects", ((objects, results(objects)) for objects in PAPER))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,7 @@
-"""What the FSAE benchmarks share: the data, a run through the commands, the baselines and the tables."""
+"""What the FSAE benchmarks share: the splits, a run through the commands, the baselines and the tables."""
 
 from __future__ import annotations
 
-import argparse
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,34 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.io import loadmat, savemat
 
+from benchmarks.common import FEATSEL, load, print_table, run, with_mean
 from featsel.preprocess import to_unit_rows
-
-SMALL_SETS = ("warpAR10P", "pixraw10P", "TOX-171", "GLIOMA", "ORL", "Isolet", "COIL20", "PCMAC")
-BUNDLED_SETS = ("digits", "wine", "breast_cancer")
 
 
 class Split(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     is_training: np.ndarray
-
-
-def arguments(description: str | None, splits: int | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder of .mat files")
-    if splits:
-        parser.add_argument("--splits", type=int, default=splits)
-    return parser.parse_args()
-
-
-def load(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
-    if name in BUNDLED_SETS:
-        from sklearn import datasets
-
-        return getattr(datasets, f"load_{name}")(return_X_y=True)
-    file = loadmat(folder / f"{name}.mat")
-    x, y = ("fea", "gnd") if "fea" in file else ("X", "Y")
-    return np.ascontiguousarray(file[x]), file[y].ravel()
 
 
 def coil_splits(folder: Path, objects: int, count: int) -> Iterator[Split]:
@@ -63,7 +40,7 @@ def random_splits(
 
 
 def featsel(*words: object) -> None:
-    subprocess.run([sys.executable, "-m", "featsel", *map(str, words), "--quiet"], check=True)
+    run(*FEATSEL, *words)
 
 
 def save_training_rows(split: Split, folder: Path, labelled: bool = True) -> Path:
@@ -131,20 +108,11 @@ def compare(splits: Iterable[Split], *options: object, with_plain: bool = True) 
     return results
 
 
-def print_row(*cells: object, is_header: bool = False) -> None:
-    texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print("|", " | ".join(texts), "|" + ("\n" + "|---" * len(cells) + "|") * is_header, flush=True)
-
-
 def print_results(
-    heading: str, rows: Iterable[tuple[object, Mapping[str, Sequence[float]]]], spread: bool = True
+    title: str, heading: str, rows: Iterable[tuple[object, Mapping[str, Sequence[float]]]]
 ) -> None:
-    """A Markdown table that grows as results come in: a row a case, a column a method, then the means."""
-    means = []
-    for case, results in rows:
-        if not means:
-            print_row(heading, *results, is_header=True)
-        means.append([float(np.mean(values)) for values in results.values()])
-        spreads = [f" ± {np.std(each):.2f}" if spread and len(each) > 1 else "" for each in results.values()]
-        print_row(case, *(f"{mean:.2f}{rest}" for mean, rest in zip(means[-1], spreads, strict=True)))
-    print_row("mean", *np.mean(means, axis=0).tolist())
+    """A row for each case and a column for each method, with the mean over splits or runs."""
+    means = (
+        {heading: case, **{key: np.mean(each) for key, each in results.items()}} for case, results in rows
+    )
+    print_table(title, with_mean(means), ".2f")

@@ -1,14 +1,7 @@
 """FSAE with no options, on every data set. Run `python -m benchmarks.fsae_defaults DATA_DIR`."""
 
-from benchmarks.fsae_common import (
-    BUNDLED_SETS,
-    SMALL_SETS,
-    arguments,
-    compare,
-    load,
-    print_results,
-    random_splits,
-)
+from benchmarks.common import BUNDLED_SETS, SMALL_SETS, arguments, load
+from benchmarks.fsae_common import compare, print_results, random_splits
 
 
 def main() -> None:
@@ -22,7 +15,7 @@ def main() -> None:
         f"Default options, half of each class for training, {given.splits} splits; 1-NN accuracy in percent\n"
     )
     names = (*BUNDLED_SETS, *SMALL_SETS, "COIL100", "PIE_32x32")
-    print_results("data", ((name, results(name)) for name in names), spread=False)
+    print_results("data", ((name, results(name)) for name in names))
 
 
 if __name__ == "__main__":

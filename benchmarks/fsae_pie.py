@@ -1,6 +1,7 @@
 """The paper's Table 3: CMU PIE on random splits. Run `python -m benchmarks.fsae_pie DATA_DIR`."""
 
-from benchmarks.fsae_common import arguments, compare, load, print_results, random_splits
+from benchmarks.common import arguments, load
+from benchmarks.fsae_common import compare, print_results, random_splits
 
 PAPER = {5: 72.43, 10: 85.26, 20: 91.93, 30: 94.47, 40: 95.73, 50: 96.48, 60: 96.79}
 
@@ -13,8 +14,8 @@ def main() -> None:
         splits = random_splits(x, y, lambda _: per_class, given.splits)
         return {"paper": [PAPER[per_class]], **compare(splits, "--layers", 1500)}
 
-    print(f"PIE, --layers 1500, {given.splits} splits; 1-NN accuracy in percent\n")
-    print_results("per class", ((per_class, results(per_class)) for per_class in PAPER))
+    title = f"PIE, --layers 1500, {given.splits} splits; 1-NN accuracy in percent"
+    print_results(title, "per class", ((per_class, results(per_class)) for per_class in PAPER))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,7 @@ Run `python -m benchmarks.io_speed`. Times are the best of several runs in one p
 
 from __future__ import annotations
 
-import argparse
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat, savemat
 
+from benchmarks.common import print_table, timed
 from featsel.dataset import Dataset
 from featsel.io.read import read_dataset
 from featsel.io.write import write_chunks
@@ -77,38 +76,22 @@ def bare_hdf5(path: str) -> list[np.ndarray]:
         return [file[name][()] for name in file]
 
 
-def processor_time() -> float:
-    """Of this process and its children."""
-    import resource
-
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
-
-
-def best_times(case: Case, clock: Callable[[], float]) -> tuple[float, float]:
-    """The two take turns, so that a busy moment slows both."""
-    times: list[list[float]] = [[], []]
-    while len(times[0]) < 3 or (len(times[0]) < 30 and sum(map(sum, times)) < 2):
-        for function, own in zip((case.ours, case.peer), times, strict=True):
-            start = clock()
-            function()
-            own.append(clock() - start)
-    return min(times[0]), min(times[1])
+def race(case: Case) -> dict[str, object]:
+    ours, peer = (timed(work, 30)[1] for work in (case.ours, case.peer))
+    return {
+        "job": case.job,
+        "featsel, s": ours,
+        "peer": case.peer_name,
+        "peer, s": peer,
+        "share of its time": ours / peer,
+        "target": case.limit,
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cpu", action="store_true", help="use processor time, for a busy machine")
-    clock = processor_time if parser.parse_args().cpu else time.perf_counter
-    print("| Job | featsel (s) | Peer | Peer (s) | Ratio | Target | Met |")
-    print("|---|--:|---|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for cases in (text_cases, binary_cases):
-            for case in cases(Path(folder)):
-                ours, peer = best_times(case, clock)
-                met = "yes" if ours <= case.limit * peer else "**no**"
-                cells = f"{ours:.3f} | {case.peer_name} | {peer:.3f} | {ours / peer:.2f} | ≤ {case.limit}"
-                print(f"| {case.job} | {cells} | {met} |", flush=True)
+        cases = (case for each in (text_cases, binary_cases) for case in each(Path(folder)))
+        print_table("Reading and writing", map(race, cases))
 
 
 if __name__ == "__main__":

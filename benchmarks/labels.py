@@ -11,8 +11,7 @@ from skfeature.function.similarity_based.lap_score import lap_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from benchmarks.common import ALL_SETS, print_table, timed, with_mean
-from benchmarks.fsae_common import arguments, load
+from benchmarks.common import ALL_SETS, arguments, load, print_table, timed, with_mean
 from featsel.dataset import Dataset
 from featsel.methods.rank import rank
 from featsel.methods.rsr import select

@@ -8,9 +8,17 @@ from scipy.linalg import qr
 from scipy.stats import gmean
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.common import ALL_SETS, FEATSEL, print_table, run, timed, with_mean
-from benchmarks.fsae_clustering import agreement
-from benchmarks.fsae_common import arguments, load
+from benchmarks.common import (
+    ALL_SETS,
+    FEATSEL,
+    agreement,
+    arguments,
+    load,
+    print_table,
+    run,
+    timed,
+    with_mean,
+)
 from featsel.dataset import Dataset
 from featsel.methods.rank import rank
 from featsel.methods.rsr import select

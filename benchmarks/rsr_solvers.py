@@ -5,8 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from benchmarks.common import print_table, timed
-from benchmarks.fsae_common import arguments, load
+from benchmarks.common import arguments, load, print_table, timed
 from featsel.solvers.linalg import Dense
 from featsel.solvers.rsr.alm import FIRST_MU, solve_alm
 from featsel.solvers.rsr.irls import lambda_max, solve_irls
