@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-Task = Callable[[], Any]
-
-
-@dataclass
-class Runner:
-    """Runs the tasks of one pass over the data, and yields their results in order."""
-
-    passes: int = 0
-
-    def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
-        return (task() for task in tasks)
+from featsel.runner import Runner, Task
 
 
 @dataclass(frozen=True)

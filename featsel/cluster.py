@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import logging
 import operator
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from featsel.blocks import Runner, Task
 from featsel.errors import FeatselError
+from featsel.runner import Runner, Task, read_ahead
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 10
@@ -23,15 +22,8 @@ class ClusterRunner(Runner):
     client: Any = None
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
-        # Results are taken in order, so sums round as they do locally. The window bounds what waits.
-        window = 2 + 3 * sum(self.client.nthreads().values())
-        pending: deque[Any] = deque()
-        for task in tasks:
-            pending.append(self.client.submit(operator.call, task, pure=False))
-            if len(pending) >= window:
-                yield self._result(pending.popleft())
-        while pending:
-            yield self._result(pending.popleft())
+        futures = (self.client.submit(operator.call, task, pure=False) for task in tasks)
+        return map(self._result, read_ahead(futures, 2 + 3 * sum(self.client.nthreads().values())))
 
     def _result(self, future: Any) -> Any:
         from concurrent.futures import CancelledError

@@ -1,11 +1,13 @@
 """Sparse, streamed and sketched runs against the dense one in memory."""
 
+from dataclasses import replace
 from functools import partial
 
 import h5py
 import numpy as np
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from featsel.blocks import Block, RowBlocks
 from featsel.dataset import Dataset
@@ -15,6 +17,7 @@ from featsel.methods.rank import rank
 from featsel.methods.rsr import select
 from featsel.moments import column_moments
 from featsel.preprocess import clean
+from featsel.runner import ThreadRunner
 from featsel.settings import RANK_METHODS, SCALES, RankSettings, RsrSettings
 from featsel.solvers.rsr import targets
 from tests import reference
@@ -138,6 +141,14 @@ def test_a_randomised_target_comes_within_a_percent(form, monkeypatch):
         reference.subset_loss(reference.standardise(x), sketched.indices)
     )
     assert sketched.objective < 1.01 * exact.objective
+
+
+def test_threads_give_the_same_bits_and_hand_blas_back():
+    blocks = in_blocks(correlated(400, 12))
+    with threadpool_limits(2):
+        threaded = select(Dataset(replace(blocks, runner=ThreadRunner())), RsrSettings(4))
+        assert {library["num_threads"] for library in threadpool_info()} == {2}
+    assert threaded == select(Dataset(blocks), RsrSettings(4))
 
 
 @pytest.mark.parametrize("name", ["tall.h5", "tall.npy", "tall.csv"])

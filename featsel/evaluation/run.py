@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from featsel.blocks import Runner
 from featsel.dataset import Dataset, is_sparse
 from featsel.errors import FeatselError, UsageError, counted
 from featsel.evaluation import summary
@@ -18,6 +17,7 @@ from featsel.fingerprint import row_marks
 from featsel.methods.prepare import check_choice, class_codes, feature_count, pairwise_sample, usable_data
 from featsel.progress import Progress, silent
 from featsel.resources import require_memory
+from featsel.runner import Runner
 from featsel.selection import Selection
 from featsel.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
 

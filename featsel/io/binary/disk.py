@@ -14,10 +14,13 @@ from featsel.io.binary.guards import decoding, refuse_hollow
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source
 from featsel.resources import require_memory
+from featsel.runner import Runner, ThreadRunner
 
 _LARGE_BYTES = 2**28
 _BYTES_PER_SPARSE_LINE = 64
 """What any job keeps for each row and each column, however few the entries."""
+_NARROW = 2000
+"""Up to this width, several blocks' Gram matrices at once cost little memory."""
 _ALL = slice(None)
 
 
@@ -96,9 +99,8 @@ def _in_blocks(x: DiskMatrix, name: str, step: int) -> RowBlocks:
     if chunk <= 2 * step:  # or each chunk would be unpacked for two blocks
         step = max(1, step // chunk) * chunk
     spans = (slice(start, min(start + step, n)) for start in range(0, n, step))
-    return RowBlocks(
-        tuple(Block(rows.stop - rows.start, partial(_read, x, name, rows)) for rows in spans), x.shape[1]
-    )
+    blocks = tuple(Block(rows.stop - rows.start, partial(_read, x, name, rows)) for rows in spans)
+    return RowBlocks(blocks, x.shape[1], ThreadRunner() if x.shape[1] <= _NARROW else Runner())
 
 
 def _read(x: DiskMatrix, name: str, rows: slice) -> Matrix:
