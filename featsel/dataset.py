@@ -25,7 +25,8 @@ def is_sparse(x: Matrix) -> bool:
 def take_columns(x: Matrix, indices: np.ndarray) -> Matrix:
     if isinstance(x, RowBlocks):
         return x.then(partial(take_columns, indices=indices), len(indices))
-    return x[:, indices] if is_sparse(x) else x.take(indices, axis=1)
+    # take is the faster on rows that lie together, but would first copy all of MATLAB's column-major data.
+    return x.take(indices, axis=1) if not is_sparse(x) and x.flags.c_contiguous else x[:, indices]
 
 
 def take_rows(x: Matrix, wanted: np.ndarray) -> Matrix:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -110,4 +111,8 @@ def main() -> None:
     # An idle OpenBLAS thread spins for a tenth of a second by default, which starves `make -j`.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also removes a partial file
-    featsel(prog_name="featsel")
+    gc.set_threshold(100_000)  # imports make objects by the thousand, and no garbage
+    try:
+        featsel(prog_name="featsel")
+    finally:
+        gc.freeze()  # nor is there need to collect on the way out

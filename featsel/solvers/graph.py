@@ -83,7 +83,7 @@ def _candidates_by_products(points: Matrix, count: int) -> np.ndarray:
 def _squared_distances(points: Matrix, others: np.ndarray) -> np.ndarray:
     if is_sparse(points):
         return np.column_stack([(points[other] - points).power(2).sum(axis=1) for other in others.T])
-    distances = np.empty(others.shape)
+    points, distances = np.ascontiguousarray(points), np.empty(others.shape)
     for rows in spans(len(points), 2**16 // (points.shape[1] * max(others.shape[1], 1))):
         steps = points[others[rows]]
         steps -= points[rows, None]

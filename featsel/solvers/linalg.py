@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from featsel.blocks import Block, RowBlocks
-from featsel.dataset import Matrix, is_sparse
+from featsel.dataset import Matrix, is_sparse, take_columns
 from featsel.preprocess import Scaling
 
 Columns = np.ndarray | slice
@@ -62,7 +62,7 @@ class Dense:
         return self.x.shape[0], self.x.shape[1]
 
     def columns(self, which: Columns) -> np.ndarray:
-        return self.x[:, which] if isinstance(which, slice) else self.x.take(which, axis=1)
+        return self.x[:, which] if isinstance(which, slice) else take_columns(self.x, which)
 
     def points(self) -> Matrix:
         """The rows, in memory, up to a shift that leaves their distances alone."""

@@ -232,7 +232,15 @@ def test_a_terminal_gets_progress_and_a_table_with_names_as_text(spawn, tmp_path
     assert b"\x1b[2J" not in shown
 
 
-@pytest.mark.parametrize(("arguments", "absent"), [("--help", "numpy"), ("rsr select wine.h5 -k 2", "scipy")])
+@pytest.mark.parametrize(
+    ("arguments", "absent"),
+    [
+        ("--help", "numpy"),
+        ("rsr select wine.h5 -k 2", "scipy"),
+        ("rsr select digits.mat -k 2", "scipy"),
+        ("rsr select breast_cancer.csv -k 2", "scipy"),
+    ],
+)
 def test_a_command_imports_only_what_it_needs(samples, arguments, absent):
     command = [sys.executable, "-X", "importtime", "-m", "featsel", *arguments.split()]
     lines = subprocess.run(
