@@ -1,6 +1,6 @@
 """FSAE with no options, on every data set. Run `python -m benchmarks.fsae_defaults DATA_DIR`."""
 
-from benchmarks.common import BUNDLED_SETS, SMALL_SETS, arguments, load
+from benchmarks.common import ALL_SETS, BUNDLED_SETS, arguments, load
 from benchmarks.fsae_common import compare, print_results, random_splits
 
 
@@ -11,11 +11,8 @@ def main() -> None:
         splits = random_splits(*load(given.data, name), lambda size: (size + 1) // 2, given.splits)
         return compare(splits, with_plain=False)
 
-    print(
-        f"Default options, half of each class for training, {given.splits} splits; 1-NN accuracy in percent\n"
-    )
-    names = (*BUNDLED_SETS, *SMALL_SETS, "COIL100", "PIE_32x32")
-    print_results("data", ((name, results(name)) for name in names))
+    title = f"Default options, half of each class for training, {given.splits} splits; 1-NN accuracy, %"
+    print_results(title, "data", ((name, results(name)) for name in (*BUNDLED_SETS, *ALL_SETS)))
 
 
 if __name__ == "__main__":

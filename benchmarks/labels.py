@@ -22,7 +22,7 @@ from featsel.solvers.scores import graph_scatter
 from tests.reference import standardise
 
 K = 50
-MANY_ROWS = 5000  # above this ReliefF takes minutes, so one fold of the five is run
+MANY_CELLS = 5_000_000  # above this mRMR takes a minute, so one fold of the five is run
 
 METHODS = {
     "featsel": lambda x, y: select(Dataset(x, labels=y), RsrSettings(K, preserve="labels")).indices,
@@ -36,7 +36,7 @@ METHODS = {
 def cross_validate(raw, y):
     accuracy, seconds = {name: [] for name in METHODS}, {name: [] for name in METHODS}
     folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(raw, y))
-    for train, test in folds[: 1 if len(y) > MANY_ROWS else None]:
+    for train, test in folds[: 1 if raw.size > MANY_CELLS else None]:
         spread = raw[train].std(axis=0)
         x = (raw - raw[train].mean(axis=0)) / np.where(spread > 0, spread, np.inf)
         for name, method in METHODS.items():

@@ -1,11 +1,17 @@
 """Every option's choices and default, written once. No numpy here: --help reads this file."""
 
 from dataclasses import dataclass
+from typing import Any
 
 SEED = 0
 SCALES = ("standard", "center", "minmax", "unit-rows", "none")
 MISSING = ("error", "mean", "median", "drop-rows", "drop-columns")
-SOLVERS = ("swap", "irls", "alm")
+SOLVERS = {
+    "swap": "featsel.methods.rsr_swap",
+    "irls": "featsel.methods.rsr_penalised",
+    "alm": "featsel.methods.rsr_penalised",
+}
+"""Each RSR solver, and the module whose `solve` runs it."""
 PRESERVE = ("data", "clusters", "labels")
 RANK_METHODS = ("fisher", "laplacian", "trace-ratio", "variance")
 NEIGHBORS = 5
@@ -46,6 +52,11 @@ class RsrSettings:
     scale: str = SCALES[0]
     missing: str = MISSING[0]
     seed: int = SEED
+
+    def limits(self) -> dict[str, Any]:
+        """The `tol` and `max_iter` that were given. Each solver has its own defaults."""
+        given = {"tol": self.tol, "max_iter": self.max_iter}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 @dataclass(frozen=True)

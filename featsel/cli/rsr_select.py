@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     help="What the chosen columns should keep.",
 )
 @click.option(
-    "--solver", type=click.Choice(SOLVERS), help="[default: swap, or the one that --p or λ implies]"
+    "--solver", type=click.Choice(list(SOLVERS)), help="[default: swap, or the one that --p or λ implies]"
 )
 @click.option(
     "--p", type=float, metavar="P", help="The penalty's power: 0 for swap and alm, up to 1 for irls."

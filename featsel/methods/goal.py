@@ -19,6 +19,8 @@ class Goal(NamedTuple):
     x: Scaled
     target: Target
     ridge: float
+    thorough: bool = True
+    """Not for labels: under so firm a ridge, a longer search finds nothing that classifies better."""
 
 
 def make_goal(cleaned: Cleaned, x: Scaled, settings: RsrSettings, k: int) -> Goal:
@@ -28,4 +30,4 @@ def make_goal(cleaned: Cleaned, x: Scaled, settings: RsrSettings, k: int) -> Goa
         target = cluster_target(x, NEIGHBORS, settings.seed)
     else:
         target = data_target(x, k, settings.seed)
-    return Goal(x, target, RIDGES[settings.preserve])
+    return Goal(x, target, RIDGES[settings.preserve], thorough=settings.preserve != "labels")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from featsel.dataset import Dataset
 from featsel.errors import UsageError, counted
 from featsel.methods import size
 from featsel.methods.goal import Goal, make_goal
-from featsel.methods.outliers import solve_robustly
 from featsel.methods.prepare import (
     check_choice,
     compacted,
@@ -28,12 +28,8 @@ from featsel.methods.prepare import (
 from featsel.methods.wrap import to_selection
 from featsel.preprocess import Cleaned
 from featsel.progress import Progress, silent
-from featsel.resources import require_memory
 from featsel.selection import Selection
 from featsel.settings import PRESERVE, SOLVERS, RsrSettings
-from featsel.solvers.linalg import ALL, Dense
-from featsel.solvers.rsr.penalty import Penalised
-from featsel.solvers.rsr.swap import Swap
 from featsel.solvers.solution import Solution
 
 
@@ -50,7 +46,7 @@ def select(data: Dataset, settings: RsrSettings, progress: Progress = silent) ->
 
     if is_given:
         varying = int(np.count_nonzero(~cleaned.moments.constant))
-        solution = _SOLVE[settings.solver](cleaned, goal, min(k, varying), settings, progress)
+        solution = _solve(cleaned, goal, min(k, varying), settings, progress)
     else:
         k, solution = _solve_for_share(cleaned, goal, settings, progress)
     if settings.lam is not None or settings.lambda_ratio is not None:
@@ -69,7 +65,7 @@ def resolve(settings: RsrSettings) -> RsrSettings:
         solver = ("alm" if p == 0 else "irls") if has_lambda or p else "swap"
     if p is None:
         p = 1 if solver == "irls" else 0
-    check_choice("--solver", solver, SOLVERS)
+    check_choice("--solver", solver, list(SOLVERS))
     check_choice("--preserve", settings.preserve, PRESERVE)
     positive = {
         "--lambda": settings.lam,
@@ -83,7 +79,7 @@ def resolve(settings: RsrSettings) -> RsrSettings:
         "--explain needs --solver swap": settings.explain is not None and solver != "swap",
         "--p must be from 0 to 1": not 0 <= p <= 1,
         "--solver irls needs 0 < p ≤ 1; for p = 0 use swap or alm": solver == "irls" and p == 0,
-        f"--solver {solver} is for p = 0; for 0 < p ≤ 1 use irls": solver != "irls" and p != 0,
+        f"--solver {solver} is for p = 0; for 0 < p ≤ 1 use irls": solver in ("swap", "alm") and p != 0,
         "--solver swap takes exactly k columns and has no λ; use irls or alm": solver == "swap"
         and has_lambda,
         "give --lambda or --lambda-ratio, not both": None not in (settings.lam, settings.lambda_ratio),
@@ -98,37 +94,16 @@ def resolve(settings: RsrSettings) -> RsrSettings:
     return replace(settings, solver=solver, p=float(p))
 
 
-def _limits(settings: RsrSettings) -> dict[str, Any]:
-    given = {"tol": settings.tol, "max_iter": settings.max_iter}
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def _swap(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
-    solve = partial(Swap.solve, k=k, progress=progress, **_limits(settings))
-    return solve_robustly(cleaned, goal, k, settings, solve)
-
-
-def _penalised(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
-    x, (n, d) = goal.x, goal.x.shape
-    if not isinstance(x, Dense) and (settings.solver == "alm" or goal.target.matrix is not None):
-        require_memory(32 * n * d, f"--solver {settings.solver}", "use the default solver, which needs less")
-        x = Dense(x.columns(ALL))
-    # A sketch is all that these solvers see of X, so their losses are measured on it too.
-    target = replace(goal.target, sketched=False)
-    problem = Penalised(x, target, settings.p or 0, _limits(settings), settings.preserve == "data", progress)
-    if settings.lambda_ratio is not None:
-        return problem.solve_at(settings.lambda_ratio * problem.lambda_max, k)
-    return problem.solve_for(k) if settings.lam is None else problem.solve_at(settings.lam, k)
-
-
-_SOLVE: dict[str | None, Any] = {"swap": _swap, "irls": _penalised, "alm": _penalised}
+def _solve(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
+    solver = import_module(SOLVERS[str(settings.solver)])
+    return solver.solve(cleaned, goal, k, settings, progress)
 
 
 def _solve_for_share(
     cleaned: Cleaned, goal: Goal, settings: RsrSettings, progress: Progress
 ) -> tuple[int, Solution]:
     """-k auto and --explain"""
-    solve = cache(lambda k: _SOLVE[settings.solver](cleaned, goal, k, settings, progress))
+    solve = cache(lambda k: _solve(cleaned, goal, k, settings, progress))
     shares, held_out = size.explained_shares(cleaned, goal, settings, progress), size.is_wide(goal)
 
     def share(k: int) -> float:

@@ -102,7 +102,7 @@ def strip_fits(products: Products, chosen: np.ndarray, ridge: float) -> Iterator
     return (fit.consider(strip) for strip in strips)
 
 
-def exchange(products: Products, chosen: np.ndarray, ridge: float) -> np.ndarray:
+def exchange(products: Products, chosen: np.ndarray, ridge: float, thorough: bool) -> np.ndarray:
     """Price every exchange once, then make the best ones among the most promising columns.
 
     Within that pool an exchange costs O(k × pool), whatever the size of X.
@@ -110,19 +110,19 @@ def exchange(products: Products, chosen: np.ndarray, ridge: float) -> np.ndarray
     promise = np.concatenate(
         [fit.exchange_gains().max(axis=0) for fit in strip_fits(products, chosen, ridge)]
     )
-    best = settled_order(-promise)[: max(_POOL_SIZE, len(chosen))]
+    best = settled_order(-promise)[: max(_POOL_SIZE * thorough, len(chosen))]
     members = np.concatenate([chosen, np.sort(best[np.isfinite(promise[best])])])
     pool = Pool(products, members)
     repeated = np.any(np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal), 1), axis=0)
     np.fill_diagonal(pool.gram, pool.gram_diagonal * (1 + ridge))
     fit = Fit(pool, np.arange(len(chosen)), 0).consider(slice(None))
-    return np.sort(members[_descend(fit, repeated)])
+    return np.sort(members[_descend(fit, repeated, _PATIENCE if thorough else 0)])
 
 
-def _descend(fit: Fit, repeated: np.ndarray) -> np.ndarray:
+def _descend(fit: Fit, repeated: np.ndarray, patience: int) -> np.ndarray:
     """Make the best exchange again and again, and return the best set seen.
 
-    At a local optimum it walks on uphill for a while, with its recent moves tabu so that it cannot
+    At a local optimum it walks on uphill for `patience` steps, with its recent moves tabu so that it cannot
     step straight back. That finds the gains which take two or three exchanges together.
     """
     k = len(fit.chosen)
@@ -130,12 +130,12 @@ def _descend(fit: Fit, repeated: np.ndarray) -> np.ndarray:
     slot_free_at, column_free_at = np.zeros(k), np.zeros(len(repeated))
     slot_rest, column_rest = min(_SLOT_REST, k // 2), min(_COLUMN_REST, (len(repeated) - k) // 2)
     best, lead, last_gain = fit.chosen.copy(), 0.0, 0
-    for step in range(_SWAPS_PER_COLUMN * k + _PATIENCE):
+    for step in range(_SWAPS_PER_COLUMN * k + patience):
         gains = fit.exchange_gains()
         tabu = (slot_free_at > step)[:, None] | (column_free_at > step)
         gains[(tabu & (gains <= worthwhile - lead)) | repeated] = -np.inf
         slot, column = divmod(first_best(gains.ravel()), len(repeated))
-        if not np.isfinite(gains[slot, column]) or step > last_gain + _PATIENCE:
+        if not np.isfinite(gains[slot, column]) or step > last_gain + max(patience, 1):
             break
         slot_free_at[slot], column_free_at[fit.chosen[slot]] = step + 1 + slot_rest, step + 1 + column_rest
         fit.remove(slot)

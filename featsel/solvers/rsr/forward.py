@@ -56,12 +56,13 @@ def forward_select(
     outside, energy = squares * (1 + ridge), products.energy_diagonal.copy()
     untaken, copies = np.ones(len(squares), dtype=bool), np.zeros(len(squares), dtype=bool)
     chosen, gains, left = np.empty(k, dtype=np.intp), np.empty(k), products.total
+    least = DEPENDENT * squares
     for step in range(k):
-        usable = untaken & (outside > DEPENDENT * squares)
+        usable = untaken & (outside > least)
         if not usable.any():
             return Path(chosen[:step], gains[:step], True)
-        if (usable & ~copies).any():  # a ridge rewards copies, but they tell the user nothing
-            usable &= ~copies
+        if (fresh := usable & ~copies).any():  # a ridge rewards copies, but they tell the user nothing
+            usable = fresh
         candidates = np.divide(energy, outside, out=np.full_like(energy, -np.inf), where=usable)
         chosen[step] = best = (
             given[step] if given is not None and step < len(given) else first_best(candidates)

@@ -15,6 +15,7 @@ from featsel.solvers.rsr.targets import Target, has_gram
 
 STRIP_CELLS = 2**20
 """Work on wide data goes by strips of columns, so that no temporary array is as large as X."""
+_THIN = 4
 
 
 class GramProducts:
@@ -46,13 +47,23 @@ class ColumnProducts:
         self.gram_diagonal = x.column_squares(weights)
         width = max(4096, STRIP_CELLS // target.matrix.shape[1])
         strips = (x.cross(self.weighted_target, part) for part in spans(x.shape[1], width))
-        self.energy_diagonal = np.concatenate([dot_columns(strip, strip) for strip in strips])
+        self.cross: np.ndarray | None = None
+        if (
+            _THIN * target.matrix.shape[1] <= x.shape[0]
+            and x.shape[1] * target.matrix.shape[1] <= STRIP_CELLS
+        ):
+            self.cross = np.hstack(list(strips))  # C is small, and saves half of each pass
+            self.energy_diagonal = dot_columns(self.cross, self.cross)
+        else:
+            self.energy_diagonal = np.concatenate([dot_columns(strip, strip) for strip in strips])
 
     def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
         columns = self.x.columns(chosen)
         cross = self.weighted_target.T @ columns
         if among is chosen:
             return weigh(columns, self.weights).T @ columns, cross.T @ cross
+        if self.cross is not None:
+            return self.x.cross(weigh(columns, self.weights), among), cross.T @ self.cross[:, among]
         both = self.x.cross(np.hstack([weigh(columns, self.weights), self.weighted_target @ cross]), among)
         return both[: len(chosen)], both[len(chosen) :]
 

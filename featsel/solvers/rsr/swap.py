@@ -15,7 +15,7 @@ from featsel.solvers.rsr.products import Pool, weighted_products
 from featsel.solvers.rsr.targets import Target
 from featsel.solvers.solution import Solution
 
-TOL = 1e-3
+TOL, _QUICK_TOL = 1e-3, 1e-2
 MAX_SWEEPS = 10
 NOTHING_LEFT = 1e-5
 """A relative loss that is rounding."""
@@ -38,16 +38,19 @@ class Swap:
     less than `tol` of the loss. Each sweep costs O(n d min(n, d)).
     """
 
-    def __init__(self, x: Scaled, target: Target, ridge: float = 0) -> None:
-        self.x, self.target, self.ridge = x, target, ridge
+    def __init__(self, x: Scaled, target: Target, ridge: float = 0, thorough: bool = True) -> None:
+        """Unless `thorough`, exchanges never walk uphill, and the first sweep may be the last."""
+        self.x, self.target, self.ridge, self.thorough = x, target, ridge, thorough
         self.products = weighted_products(x, target)
         self.row_norms = target.row_norms(x)
         self.residuals = self.row_norms
         """Of the last solution."""
 
     def solve(
-        self, k: int, tol: float = TOL, max_iter: int = MAX_SWEEPS, progress: Progress = silent
+        self, k: int, tol: float | None = None, max_iter: int = MAX_SWEEPS, progress: Progress = silent
     ) -> Solution:
+        if tol is None:
+            tol = TOL if self.thorough else _QUICK_TOL
         first = forward_select(self.products, k, self.ridge, progress)
         if self.ridge or not first.exhausted:
             best, losses, converged = self._improve(first.chosen, self.ridge, tol, max_iter, progress)
@@ -107,8 +110,8 @@ class Swap:
             if sweep:  # the first sweep reuses the unweighted products
                 weights = typical / np.maximum(best.residuals, typical / _WEIGHT_CAP)
                 products = weighted_products(self.x, self.target, weights)
-            best = better(exchange(products, best.chosen, ridge))
-            settled = sweep and loss(best) >= losses[-1] * (1 - tol)
+            best = better(exchange(products, best.chosen, ridge, self.thorough))
+            settled = (sweep or not self.thorough) and loss(best) >= losses[-1] * (1 - tol)
             if settled and not ridge:
                 best = better(polish(self.x, self.target, products, best.chosen))
             losses.append(loss(best))

@@ -7,7 +7,6 @@ search is made again without them, and that choice wins if it serves the other r
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +15,7 @@ from featsel.methods.goal import Goal, make_goal
 from featsel.methods.prepare import scaled_matrix
 from featsel.moments import column_moments
 from featsel.preprocess import Cleaned
+from featsel.progress import Progress
 from featsel.settings import RsrSettings
 from featsel.solvers.rsr.swap import NOTHING_LEFT, Swap
 from featsel.solvers.solution import Solution
@@ -27,11 +27,9 @@ _CLEARLY = 0.04
 _LISTED = 5
 
 
-def solve_robustly(
-    cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, solve: Callable[[Swap], Solution]
-) -> Solution:
+def solve(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
     everything = Swap(*goal)
-    solution = solve(everything)
+    solution = everything.solve(k, progress=progress, **settings.limits())
     if (
         settings.keep_outliers
         or settings.preserve != "data"
@@ -46,7 +44,7 @@ def solve_robustly(
     if np.count_nonzero(~rest.moments.constant) < k:
         return solution
     regular = Swap(*make_goal(rest, scaled_matrix(rest, settings.scale), settings, k))
-    rival = solve(regular)
+    rival = regular.solve(k, progress=progress, **settings.limits())
     if regular.residuals.sum() >= (1 - _CLEARLY) * regular.exact_residuals(solution.ranking()[:k]).sum():
         return solution
     listed = ", ".join(str(row + 1) for row in np.flatnonzero(gross)[:_LISTED])
