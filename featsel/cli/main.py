@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import signal
 import sys
 from importlib import import_module
@@ -107,9 +108,18 @@ def fsae() -> None:
     """
 
 
-def main() -> None:
+def share_cores() -> None:
+    """Set the thread pools up, before numpy loads, to get along with other runs."""
     # An idle OpenBLAS thread spins for a tenth of a second by default, which starves `make -j`.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # Even a busy one spins while it waits for another, so parallel jobs each take their share of the cores.
+    if jobs := re.search(r"(?:^| )-j(\d*)", os.environ.get("MAKEFLAGS", "")):
+        cores = os.cpu_count() or 1
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores // (int(jobs[1] or 0) or cores))))
+
+
+def main() -> None:
+    share_cores()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also removes a partial file
     gc.set_threshold(100_000)  # imports make objects by the thousand, and no garbage
     try:

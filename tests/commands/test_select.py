@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy.io import loadmat
 
+from featsel.cli.main import share_cores
 from featsel.dataset import Dataset
 from featsel.io.selection import load_selection, selection_json
 from tests.synthetic import correlated, planted, save_csv
@@ -248,6 +249,16 @@ def test_a_command_imports_only_what_it_needs(samples, arguments, absent):
     ).stderr.splitlines()
     imported = {line.split("|")[-1].strip() for line in lines}
     assert imported & {"click", absent, "pandas", "sklearn", "matplotlib", "rich"} == {"click"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "threads"), [("", None), ("s -j4 --jobserver-auth=3,4", "2"), (" -j", "1")]
+)
+def test_parallel_make_jobs_share_the_cores(monkeypatch, flags, threads):
+    monkeypatch.setattr(os, "environ", {"MAKEFLAGS": flags})
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    share_cores()
+    assert os.environ.get("OMP_NUM_THREADS") == threads
 
 
 def test_a_version_1_selection_opens_whole(cli, samples):
