@@ -213,15 +213,19 @@ def test_progress_shows_the_layer_the_error_and_gamma(planted):
     assert calls[-1][:2] == ("layer 2 of 2", 1) and set(calls[-1][2]) == {"reconstruction", "γ"}
 
 
-def test_coil_beats_the_authors_code_on_their_first_split(shared, score):
+def test_coil_beats_the_papers_figure_for_20_objects(shared, score):
+    """Over five splits: on one, rounding can tip the search and move the accuracy by a point."""
     file, rows = (
         loadmat(shared("data/COIL100.mat")),
         loadmat(shared("data/COIL100_fsae_splits.mat"))["trainIdx"],
     )
     data = Dataset(file["fea"][:1440], labels=file["gnd"].ravel()[:1440])
-    is_training = np.isin(np.arange(1, 1441), rows[0, :200])
-    known, new = data.keep_rows(is_training), data.keep_rows(~is_training)
-    assert score(train(known, layers=(300, 200, 100), lam=1), known, new) > 0.9355
+    scores = []
+    for split in rows[:5]:
+        is_training = np.isin(np.arange(1, 1441), split[:200])
+        known, new = data.keep_rows(is_training), data.keep_rows(~is_training)
+        scores.append(score(train(known, layers=(300, 200, 100), lam=1), known, new))
+    assert np.mean(scores) > 0.9412
 
 
 def test_all_units_are_kept_where_every_direction_counts(score, accuracy):
