@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import sys
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -80,13 +79,8 @@ def evaluate(
         check_picture_path(plot)
     check_outputs([plot], [data, selection, reading.labels])
     saved = load_selection(selection) if selection else None
-    with ExitStack() as stack:
-        runner = None
-        if scheduler:
-            from featsel.cluster import connect
-
-            runner = stack.enter_context(connect(scheduler))
-        dataset = read(data, reading, stream=bool(scheduler))
+    with options.cluster_runner(scheduler) as runner:
+        dataset = read(data, reading, stream=runner is not None)
         from featsel.evaluation import run
 
         with progress_bar() as progress:

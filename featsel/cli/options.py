@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from functools import wraps
 from typing import Any
@@ -44,42 +45,48 @@ def _check_encoding(_: click.Context, __: click.Parameter, name: str) -> str:
     return name
 
 
-def reading_options(command: Command) -> Command:
-    """The options for reading DATA. The command gets them as one `reading: ReadSettings`."""
+def bundled(name: str, bundle: Any, *options: Decorator) -> Decorator:
+    """Options that the command gets as one argument, an instance of the dataclass `bundle`."""
 
-    @wraps(command)
-    def gather(**options: Any) -> Any:
-        reading = ReadSettings(**{each.name: options.pop(each.name) for each in fields(ReadSettings)})
-        return command(reading=reading, **options)
+    def gathering(command: Command) -> Command:
+        @wraps(command)
+        def gather(**given: Any) -> Any:
+            together = bundle(**{each.name: given.pop(each.name) for each in fields(bundle)})
+            return command(**{name: together}, **given)
 
-    return stacked(
-        click.option(
-            "--label", metavar="NAME", help="The column (or its number), variable or dataset with the labels."
-        ),
-        click.option("--labels", type=FILE, metavar="FILE", help="A second file with the labels."),
-        click.option("--key", metavar="NAME", help="The variable or dataset with the matrix."),
-        click.option("--id", metavar="NAME", help="The column (or its number) with the row IDs."),
-        click.option(
-            "--exclude",
-            metavar="NAMES",
-            multiple=True,
-            callback=split_commas,
-            help="Columns to leave out, by name or number, with commas between.",
-        ),
-        click.option("--transpose", is_flag=True, help="Features are in rows and samples in columns."),
-        click.option("--header/--no-header", default=None, help="Whether the first line holds names."),
-        click.option("--delimiter", metavar="CHAR", help="The separator in a text file."),
-        click.option(
-            "--encoding",
-            metavar="NAME",
-            default=ReadSettings.encoding,
-            callback=_check_encoding,
-            help="Of a text file.  [default: UTF-8]",
-        ),
-        click.option(
-            "--format", metavar="NAME", help="csv, tsv, mat, h5 or npy, if the file name won't say."
-        ),
-    )(gather)
+        return gather
+
+    return stacked(*options, gathering)
+
+
+reading_options = bundled(
+    "reading",
+    ReadSettings,
+    click.option(
+        "--label", metavar="NAME", help="The column (or its number), variable or dataset with the labels."
+    ),
+    click.option("--labels", type=FILE, metavar="FILE", help="A second file with the labels."),
+    click.option("--key", metavar="NAME", help="The variable or dataset with the matrix."),
+    click.option("--id", metavar="NAME", help="The column (or its number) with the row IDs."),
+    click.option(
+        "--exclude",
+        metavar="NAMES",
+        multiple=True,
+        callback=split_commas,
+        help="Columns to leave out, by name or number, with commas between.",
+    ),
+    click.option("--transpose", is_flag=True, help="Features are in rows and samples in columns."),
+    click.option("--header/--no-header", default=None, help="Whether the first line holds names."),
+    click.option("--delimiter", metavar="CHAR", help="The separator in a text file."),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        default=ReadSettings.encoding,
+        callback=_check_encoding,
+        help="Of a text file.  [default: UTF-8]",
+    ),
+    click.option("--format", metavar="NAME", help="csv, tsv, mat, h5 or npy, if the file name won't say."),
+)
 
 
 def missing_option(default: str | None = MISSING[0]) -> Decorator:
@@ -110,6 +117,15 @@ seed_option = click.option(
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://127.0.0.1:8786."
 )
+
+
+def cluster_runner(scheduler: str | None) -> AbstractContextManager[Any]:
+    """The runner on the cluster that --scheduler names, or None."""
+    if scheduler is None:
+        return nullcontext()
+    from featsel.cluster import connect
+
+    return connect(scheduler)
 
 
 def _remember(ctx: click.Context, option: click.Parameter, given: bool) -> None:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, fields, replace
-from functools import wraps
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from featsel.cli.console import notice, print_lines, show_table
 from featsel.cli.files import check_outputs, read, write_scores
-from featsel.cli.options import FILE, Command, stacked
+from featsel.cli.options import FILE, bundled, cluster_runner
 from featsel.errors import UsageError
 from featsel.settings import GROUP_CORRELATION, ReadSettings
 
@@ -34,35 +32,27 @@ class Outputs:
     min_correlation: float | None
 
 
-def output_options(command: Command) -> Command:
-    """The command gets them as one `outputs: Outputs`."""
-
-    @wraps(command)
-    def gather(**options: Any) -> Any:
-        outputs = Outputs(**{each.name: options.pop(each.name) for each in fields(Outputs)})
-        return command(outputs=outputs, **options)
-
-    return stacked(
-        click.option("--print", "form", type=click.Choice(FORMS), help="What to print.  [default: table]"),
-        click.option(
-            "-o",
-            "--output",
-            type=FILE,
-            metavar="FILE",
-            help="Save the selection as .json, for apply; or the table as .tsv, .csv, .mat or .h5.",
-        ),
-        click.option("--scores", type=FILE, metavar="FILE", help="Write a score for every feature."),
-        click.option(
-            "--reduced", type=FILE, metavar="FILE", help="Write the chosen columns, as apply would."
-        ),
-        click.option("--groups", is_flag=True, help="Add the dropped features that each one stands for."),
-        click.option(
-            "--min-correlation",
-            type=click.FloatRange(0, 1),
-            metavar="R",
-            help=f"The least |r| for a place in a group.  [default: {GROUP_CORRELATION}]",
-        ),
-    )(gather)
+output_options = bundled(
+    "outputs",
+    Outputs,
+    click.option("--print", "form", type=click.Choice(FORMS), help="What to print.  [default: table]"),
+    click.option(
+        "-o",
+        "--output",
+        type=FILE,
+        metavar="FILE",
+        help="Save the selection as .json, for apply; or the table as .tsv, .csv, .mat or .h5.",
+    ),
+    click.option("--scores", type=FILE, metavar="FILE", help="Write a score for every feature."),
+    click.option("--reduced", type=FILE, metavar="FILE", help="Write the chosen columns, as apply would."),
+    click.option("--groups", is_flag=True, help="Add the dropped features that each one stands for."),
+    click.option(
+        "--min-correlation",
+        type=click.FloatRange(0, 1),
+        metavar="R",
+        help=f"The least |r| for a place in a group.  [default: {GROUP_CORRELATION}]",
+    ),
+)
 
 
 def run_selection(
@@ -74,14 +64,9 @@ def run_selection(
 ) -> None:
     """Check the outputs, read, `choose`, and write."""
     _check(outputs, [path, reading.labels])
-    with ExitStack() as stack:
-        if scheduler:
-            from featsel.cluster import connect
-
-            runner = stack.enter_context(connect(scheduler))
-            data = _on_cluster(read(path, reading, stream=True), runner)
-        else:
-            data = read(path, reading)
+    with cluster_runner(scheduler) as runner:
+        data = read(path, reading, stream=runner is not None)
+        data = data if runner is None else _on_cluster(data, runner)
         selection = choose(data)
         notice(*selection.notes)
         if outputs.groups or outputs.form == "groups" or outputs.min_correlation is not None:
