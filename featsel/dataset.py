@@ -22,6 +22,15 @@ def is_sparse(x: Matrix) -> bool:
     return hasattr(x, "tocsr")
 
 
+def to_dense(x: Matrix) -> np.ndarray:
+    """Of a matrix that is in memory."""
+    return x.toarray() if is_sparse(x) else x
+
+
+def in_memory(x: Matrix) -> Matrix:
+    return x.load() if isinstance(x, RowBlocks) else x
+
+
 def take_columns(x: Matrix, indices: np.ndarray) -> Matrix:
     if isinstance(x, RowBlocks):
         return x.then(partial(take_columns, indices=indices), len(indices))
@@ -128,7 +137,7 @@ class Dataset:
         for name in roles.values():
             if name in names and not isinstance(self.x, RowBlocks):
                 column = take_columns(self.x, np.array([names.index(name)]))
-                carried[name] = (column.toarray() if is_sparse(column) else column).ravel()
+                carried[name] = to_dense(column).ravel()
         data = replace(self, carried=carried)
         if self.labels is None and (name := roles.get("label", "")) in carried:
             data = replace(data, labels=carried.pop(name), label_name=name)

@@ -77,9 +77,15 @@ class Model:
             if only_layer in (None, number)
         ]
 
+    def ranked_features(self, most: int | None = None) -> tuple[list[str], list[float]]:
+        """The names and scores of the training file's features, best first."""
+        known = dict(zip(self.indices.tolist(), self.names or (), strict=False))
+        order = np.argsort(-self.feature_scores, kind="stable")[:most].tolist()
+        names = [known.get(index, placeholder_name(index)) for index in order]
+        return names, self.feature_scores[order].tolist()
+
     def summary(self) -> dict[str, Any]:
         last_entry = {int(number): place for place, number in enumerate(self.history["layer"])}
-        names = dict(zip(self.indices.tolist(), self.names or (), strict=False))
         return {
             "method": "fsae",
             "samples": self.samples,
@@ -97,9 +103,6 @@ class Model:
                 }
                 for number, layer in enumerate(self.network.layers, 1)
             ],
-            "top_features": [
-                names.get(index, placeholder_name(index))
-                for index in np.argsort(-self.feature_scores, kind="stable")[:10].tolist()
-            ],
+            "top_features": self.ranked_features(10)[0],
             "notes": list(self.notes),
         }

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from featsel.blocks import RowBlocks
-from featsel.dataset import Dataset, Matrix, is_sparse, take_columns
+from featsel.dataset import Dataset, Matrix, in_memory, is_sparse, take_columns, to_dense
 from featsel.errors import FeatselError, counted, some_of
 from featsel.moments import Moments, column_moments
 
@@ -23,19 +23,21 @@ class Scaling:
 
     @classmethod
     def fit(cls, moments: Moments, mode: str) -> Scaling:
+        """Constant columns become zero under every mode."""
         zeros, ones = np.zeros_like(moments.mean), np.ones_like(moments.mean)
-        if mode in ("none", "unit-rows"):
-            return cls(zeros, ones, unit_rows=mode == "unit-rows")
         offset, spread = {
             "standard": (moments.mean, np.sqrt(moments.variance)),
             "center": (moments.mean, ones),
             "minmax": (moments.low, moments.high - moments.low),
+            "unit-rows": (zeros, ones),
+            "none": (zeros, ones),
         }[mode]
-        return cls(offset, np.divide(1, spread, out=zeros, where=~moments.constant))
+        factor = np.divide(1, spread, out=np.zeros_like(spread), where=~moments.constant)
+        return cls(offset, factor, unit_rows=mode == "unit-rows")
 
     def apply(self, x: Matrix) -> np.ndarray:
         """A new dense float64 array. Give sparse rows a batch at a time."""
-        scaled = np.subtract(x.toarray() if is_sparse(x) else x, self.offset, dtype=np.float64)
+        scaled = np.subtract(to_dense(x), self.offset, dtype=np.float64)
         scaled *= self.factor
         return to_unit_rows(scaled) if self.unit_rows else scaled
 
@@ -127,9 +129,7 @@ def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
 
 
 def _medians(x: Matrix, indices: np.ndarray) -> np.ndarray:
-    part = take_columns(x, indices)
-    part = part.load() if isinstance(part, RowBlocks) else part
-    part = (part.toarray() if is_sparse(part) else part).astype(np.float64)
+    part = to_dense(in_memory(take_columns(x, indices))).astype(np.float64)
     finite = np.isfinite(part)
     # Sorting sends the gaps to the end; nanmedian would loop over the columns in Python.
     ordered, count = np.sort(np.where(finite, part, np.inf), axis=0), finite.sum(axis=0)

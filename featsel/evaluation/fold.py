@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.blocks import RowBlocks
-from featsel.dataset import Dataset
+from featsel.dataset import Dataset, in_memory
 from featsel.evaluation.measures import Measured, classify, cluster
 from featsel.fsae_settings import FsaeSettings
 from featsel.methods import rank, rsr
@@ -32,9 +31,7 @@ def measure_fold(
     saved: np.ndarray | None,
     settings: EvaluateSettings,
 ) -> dict[Entry, Measured]:
-    if isinstance(data.x, RowBlocks):
-        data = replace(data, x=data.x.load())
-    fold = Fold(compacted(data), is_test, saved, settings)
+    fold = Fold(compacted(replace(data, x=in_memory(data.x))), is_test, saved, settings)
     return {entry: fold.measure(entry) for entry in entries}
 
 

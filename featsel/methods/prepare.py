@@ -105,9 +105,7 @@ def scaled_matrix(cleaned: Cleaned, mode: str) -> Scaled:
         require_memory(8 * x.size, f"scaling {cleaned.data.source}")
     if mode in ("center", "none") and not 1 / _HUGE < (moments.high - moments.low).max() < _HUGE:
         raise FeatselError(f"{cleaned.data.source}: the units are too extreme for --scale {mode}; use minmax")
-    scaling = Scaling.fit(moments, mode)
-    scaling = replace(scaling, factor=np.where(moments.constant, 0, scaling.factor))
-    return scale(x, scaling, np.sqrt(moments.variance))
+    return scale(x, Scaling.fit(moments, mode), np.sqrt(moments.variance))
 
 
 def labelled_rows(cleaned: Cleaned, purpose: str) -> Cleaned:

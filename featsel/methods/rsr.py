@@ -106,6 +106,7 @@ def _solve_for_share(
     solve = cache(lambda k: _solve(cleaned, goal, k, settings, progress))
     shares, held_out = size.explained_shares(cleaned, goal, settings, progress), size.is_wide(goal)
 
+    @cache  # each costs passes over the data
     def share(k: int) -> float:
         return (
             float(shares[k - 1]) if held_out else size.training_share(goal, solve(k).ranking()[:k], settings)
@@ -116,9 +117,9 @@ def _solve_for_share(
     else:
         k = size.fewest(shares, wanted, held_out)
         if not held_out:  # exchanges often reach the share with fewer columns than forward selection
-            while k < len(shares) and share(k) < wanted - 1e-7:
+            while k < len(shares) and share(k) < wanted - size.SHARE_ROUNDING:
                 k += 1
-            k = bisect_left(range(k), wanted - 1e-7, lo=max(1, int(0.8 * k) - 1), key=share)
+            k = bisect_left(range(k), wanted - size.SHARE_ROUNDING, lo=max(1, int(0.8 * k) - 1), key=share)
     subject = "the labels" if settings.preserve == "labels" else "the data"
     note = f"k = {k} reconstructs {share(k):.1%} of {subject}{' on held-out rows' if held_out else ''}"
     solution = solve(k)

@@ -18,6 +18,7 @@ from featsel.solvers.rsr.forward import forward_select
 from featsel.solvers.rsr.products import weighted_products
 
 MOST_FEATURES = 1000
+SHARE_ROUNDING = 1e-7
 _FOLDS = 5
 _ENOUGH_TEST_ROWS = 200
 _LEAST_ROWS = 10
@@ -61,7 +62,7 @@ def elbow(shares: np.ndarray, dimensions: int) -> int:
 
 
 def fewest(shares: np.ndarray, wanted: float, held_out: bool) -> int:
-    reached = np.flatnonzero(shares >= wanted - 1e-7)
+    reached = np.flatnonzero(shares >= wanted - SHARE_ROUNDING)
     if not reached.size:
         raise FeatselError(
             f"--explain {wanted:g} is out of reach: the most that columns reconstruct"

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from featsel.dataset import Dataset, placeholder_name
+from featsel.dataset import Dataset, in_memory
 from featsel.errors import FeatselError
 from featsel.methods.prepare import scaled_matrix, usable_data
 from featsel.model import Model
@@ -43,12 +43,8 @@ def selection_panels(selection: Selection, grid: Grid | None, data: Dataset | No
 
 
 def model_panels(model: Model, grid: Grid | None, data: Dataset | None, missing: str | None) -> Panels:
-    known = dict(zip(model.indices.tolist(), model.names or (), strict=False))
-    order = np.argsort(-model.feature_scores, kind="stable").tolist()
-    names = [known.get(index, placeholder_name(index)) for index in order]
-    found: Panels = {
-        "scores": [partial(panels.scores, names=names, values=model.feature_scores[order].tolist())]
-    }
+    names, scores = model.ranked_features()
+    found: Panels = {"scores": [partial(panels.scores, names=names, values=scores)]}
     history = {key: np.array(values) for key, values in model.history.items()}
     layers = {f"layer {number:g}": history["layer"] == number for number in np.unique(history["layer"])}
     found["convergence"] = [
@@ -90,7 +86,7 @@ def figure(found: Panels, kinds: Sequence[str], source: str) -> Figure:
 def _some_rows(data: Dataset) -> Dataset:
     if data.n_samples > _MOST_POINTS:
         data = data.keep_rows(np.random.default_rng(0).permutation(data.n_samples) < _MOST_POINTS)
-    return replace(data, x=data.x.load()) if hasattr(data.x, "load") else data
+    return replace(data, x=in_memory(data.x))
 
 
 def _pixels(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.dataset import Matrix, is_sparse
+from featsel.dataset import Matrix, is_sparse, to_dense
 from featsel.solvers.linalg import settled_order, spans, squared_rows
 
 TREE_WIDTH = 10  # above this a k-d tree visits most points anyway
@@ -22,7 +22,7 @@ def nearest_neighbors(points: Matrix, count: int) -> tuple[np.ndarray, np.ndarra
     n, d = points.shape
     count = min(count, n - 1)
     if d <= TREE_WIDTH and n > _TREE_ROWS:
-        points = points.toarray() if is_sparse(points) else points
+        points = to_dense(points)
         candidates = _candidates_by_tree(points, count)
     else:
         candidates = _candidates_by_products(points, min(count + _SPARE, n - 1))
@@ -73,7 +73,7 @@ def _candidates_by_products(points: Matrix, count: int) -> np.ndarray:
     found = np.empty((n, count), dtype=np.intp)
     for rows in spans(n, max(64, 2**22 // n)):
         products = points[rows] @ transposed
-        farness = products.toarray() if is_sparse(products) else products
+        farness = to_dense(products)
         np.subtract(half_squares, farness, out=farness)
         np.fill_diagonal(farness[:, rows], np.inf)
         found[rows] = np.argpartition(farness, count - 1, axis=1)[:, :count]

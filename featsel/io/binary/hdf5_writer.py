@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from featsel.dataset import Dataset, Matrix, is_sparse
+from featsel.dataset import Dataset, Matrix, is_sparse, to_dense
 from featsel.io.binary.export import Export, table_variables
 from featsel.io.binary.hdf5_layouts import SPARSE_PARTS
 from featsel.io.output import atomic_path
@@ -72,7 +72,7 @@ def _store(file: h5py.File, variables: dict[str, Any]) -> None:
 
 def _write_dense(file: h5py.File, matrices: Iterable[Matrix]) -> None:
     for x in matrices:
-        _append(file, "X", x.toarray() if is_sparse(x) else x)
+        _append(file, "X", to_dense(x))
 
 
 def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> None:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from featsel.dataset import Dataset, is_sparse
+from featsel.dataset import Dataset, to_dense
 from featsel.errors import FeatselError
 from featsel.io.binary.assemble import find_parts, label_columns
 from featsel.io.binary.disk import DiskMatrix, raw_part
@@ -46,7 +46,7 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
     rows, dtype = 0, None
     with atomic_path(path) as temporary, open(temporary, "r+b") as file:
         for data in chunks:
-            x = data.x.toarray() if is_sparse(data.x) else data.x
+            x = to_dense(data.x)
             if dtype is None:
                 dtype = x.dtype
                 file.write(_header(dtype, (0, data.n_features)))

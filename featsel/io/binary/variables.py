@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from featsel.dataset import is_sparse
+from featsel.dataset import to_dense
 from featsel.errors import FeatselError, one_line
 from featsel.io.binary.disk import DiskMatrix
 from featsel.io.labels import as_text
@@ -41,7 +41,7 @@ class Variable:
         """Dense and in memory."""
         value = self.read()
         value = value.rows() if isinstance(value, DiskMatrix) else value
-        return np.asarray(value.toarray() if is_sparse(value) else value)
+        return np.asarray(to_dense(value))
 
     def texts(self) -> np.ndarray:
         return as_text(self.values().ravel())

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from featsel.dataset import Dataset, is_sparse
+from featsel.dataset import Dataset, to_dense
 from featsel.errors import one_line
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.output import open_output
@@ -84,7 +84,7 @@ def _header(data: Dataset, before: list[str], after: list[str], separator: str) 
 
 
 def _number_rows(x: Any, separator: str) -> list[bytes]:
-    x = x.toarray() if is_sparse(x) else x
+    x = to_dense(x)
     # float32 is widened first: its own shortest spelling would read back as another float64.
     x = np.ascontiguousarray(x, {"f": np.float64, "u": np.uint64}.get(x.dtype.kind, np.int64))
     text = orjson.dumps(x, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -25,9 +25,9 @@ def fit_projection(
 ) -> Projection:
     """Scale as `mode` says and, given `components`, project to a total variance of 1 over `rows`."""
     scaling = Scaling.fit(moments, "center" if components and mode == "none" else mode)
-    factor = np.where(moments.constant, 0, scaling.factor)
     if components is None:
-        return Projection(replace(scaling, factor=factor))
+        return Projection(scaling)
+    factor = scaling.factor
     scaling = replace(scaling, factor=factor / np.sqrt(factor**2 @ moments.variance))  # safe in float32
     scaled = scale(rows, scaling, np.sqrt(moments.variance))
     assert isinstance(scaled, Dense | Sparse)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from featsel.solvers.linalg import Columns, dot_columns, settled_order, spans
+from featsel.solvers.linalg import Columns, dot_columns, settled_order
 from featsel.solvers.rsr.forward import DEPENDENT, are_copies, first_best
-from featsel.solvers.rsr.products import STRIP_CELLS, Pool, Products
+from featsel.solvers.rsr.products import Pool, Products, column_strips
 
 _POOL_SIZE = 300
 _ROUNDING = 1e-14
@@ -98,7 +98,7 @@ def with_ridge(gram: np.ndarray, ridge: float) -> np.ndarray:
 def strip_fits(products: Products, chosen: np.ndarray, ridge: float) -> Iterator[Fit]:
     """The fit of every column, a strip at a time."""
     fit = Fit(products, chosen, ridge)
-    strips = spans(len(products.gram_diagonal), max(4096, STRIP_CELLS // 4 // len(chosen)))
+    strips = column_strips(len(products.gram_diagonal), 4 * len(chosen))
     return (fit.consider(strip) for strip in strips)
 
 

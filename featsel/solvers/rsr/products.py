@@ -7,6 +7,8 @@ of their rows. Tall data keeps G and C; for wide data each row is a pass over X,
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from featsel.resources import require_memory
@@ -16,6 +18,10 @@ from featsel.solvers.rsr.targets import Target, has_gram
 STRIP_CELLS = 2**20
 """Work on wide data goes by strips of columns, so that no temporary array is as large as X."""
 _THIN = 4
+
+
+def column_strips(columns: int, cells_each: int) -> Iterator[slice]:
+    return spans(columns, max(4096, STRIP_CELLS // cells_each))
 
 
 class GramProducts:
@@ -45,8 +51,9 @@ class ColumnProducts:
         self.weighted_target = weigh(target.matrix, weights)
         self.total = _total(target.matrix, weights)
         self.gram_diagonal = x.column_squares(weights)
-        width = max(4096, STRIP_CELLS // target.matrix.shape[1])
-        strips = (x.cross(self.weighted_target, part) for part in spans(x.shape[1], width))
+        strips = (
+            x.cross(self.weighted_target, part) for part in column_strips(x.shape[1], target.matrix.shape[1])
+        )
         self.cross: np.ndarray | None = None
         if (
             _THIN * target.matrix.shape[1] <= x.shape[0]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.solvers.linalg import ALL, Scaled, spans, squared_rows, weigh
-from featsel.solvers.rsr.products import STRIP_CELLS
+from featsel.solvers.linalg import ALL, Scaled, squared_rows, weigh
+from featsel.solvers.rsr.products import column_strips
 from featsel.solvers.rsr.targets import Target
 
 
@@ -29,8 +29,7 @@ class RidgeFit(NamedTuple):
 
 def column_pulls(x: Scaled, multipliers: np.ndarray) -> np.ndarray:
     """‖xⱼᵀΘ‖ for every column."""
-    width = max(4096, STRIP_CELLS // multipliers.shape[1])
-    strips = (x.cross(multipliers, part) for part in spans(x.shape[1], width))
+    strips = (x.cross(multipliers, part) for part in column_strips(x.shape[1], multipliers.shape[1]))
     return np.sqrt(np.concatenate([squared_rows(strip.T) for strip in strips]))
 
 
@@ -49,7 +48,7 @@ def fit_ridge(
         pulls = np.sqrt(squared_rows(shrunk)) / root
     else:
         kernel = np.zeros((len(t), len(t)))
-        for part in spans(len(active), max(4096, STRIP_CELLS // len(t))):
+        for part in column_strips(len(active), len(t)):
             columns = x.columns(part if len(active) == x.shape[1] else active[part]) * root[part]
             kernel += columns @ columns.T
         multipliers = lam * _solve(kernel, lam * e, t)
