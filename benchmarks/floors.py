@@ -16,7 +16,7 @@ from scipy.io import savemat
 
 import featsel
 from benchmarks.common import FEATSEL, print_table, run, timed
-from featsel.io.model import load_model
+from featsel.io.saved.model import load_model
 
 SHAPES = {"tiny": (150, 12), "typical": (300, 4000), "large": (10_000, 400)}
 CLASSES = 5

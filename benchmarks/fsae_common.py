@@ -11,7 +11,7 @@ import numpy as np
 from scipy.io import loadmat, savemat
 
 from benchmarks.common import FEATSEL, load, print_table, run, with_mean
-from featsel.preprocess import to_unit_rows
+from featsel.data.scaling import to_unit_rows
 
 
 class Split(NamedTuple):

@@ -17,7 +17,7 @@ import pandas as pd
 from scipy.io import loadmat, savemat
 
 from benchmarks.common import print_table, timed
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.io.read import read_dataset
 from featsel.io.write import write_chunks
 

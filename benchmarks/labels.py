@@ -12,13 +12,15 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.common import ALL_SETS, arguments, load, print_table, timed, with_mean
-from featsel.dataset import Dataset
-from featsel.methods.rank import rank
-from featsel.methods.rsr import select
-from featsel.settings import NEIGHBORS, RankSettings, RsrSettings
-from featsel.solvers.graph import neighbor_graph
-from featsel.solvers.linalg import Dense
-from featsel.solvers.scores import graph_scatter
+from featsel.data.dataset import Dataset
+from featsel.linalg.matrices import Dense
+from featsel.linalg.neighbors import neighbor_graph
+from featsel.linalg.scatter import graph_scatter
+from featsel.linalg.settings import NEIGHBORS
+from featsel.rank.scores import rank
+from featsel.rank.settings import RankSettings
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
 from tests.reference import standardise
 
 K = 50

@@ -19,14 +19,15 @@ from benchmarks.common import (
     timed,
     with_mean,
 )
-from featsel.dataset import Dataset
-from featsel.methods.rank import rank
-from featsel.methods.rsr import select
-from featsel.settings import RankSettings, RsrSettings
-from featsel.solvers.linalg import Dense
-from featsel.solvers.rsr.forward import forward_select
-from featsel.solvers.rsr.products import weighted_products
-from featsel.solvers.rsr.targets import data_target
+from featsel.data.dataset import Dataset
+from featsel.linalg.matrices import Dense
+from featsel.rank.scores import rank
+from featsel.rank.settings import RankSettings
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
+from featsel.rsr.solvers.forward import forward_select
+from featsel.rsr.solvers.products import weighted_products
+from featsel.rsr.solvers.targets import data_target
 from tests.reference import row_norms, standardise, subset_loss
 
 K = 50

@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.common import arguments, load, print_table, timed
-from featsel.solvers.linalg import Dense
-from featsel.solvers.rsr.alm import FIRST_MU, solve_alm
-from featsel.solvers.rsr.irls import lambda_max, solve_irls
-from featsel.solvers.rsr.targets import data_target
+from featsel.linalg.matrices import Dense
+from featsel.rsr.solvers.alm import FIRST_MU, solve_alm
+from featsel.rsr.solvers.irls import lambda_max, solve_irls
+from featsel.rsr.solvers.targets import data_target
 from tests import reference
 
 ITERATIONS = 50

@@ -10,10 +10,10 @@ from scipy import sparse
 from scipy.io import savemat
 
 from benchmarks.common import FEATSEL, print_table, run_with_peak, timed
-from featsel.dataset import Dataset
-from featsel.methods.rsr import select
-from featsel.settings import RsrSettings
-from featsel.solvers.rsr import targets
+from featsel.data.dataset import Dataset
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
+from featsel.rsr.solvers import targets
 
 RANK = 80
 BLOCK = 20_000

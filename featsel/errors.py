@@ -1,5 +1,7 @@
 """The failures that a user can act on. Each message is one line: the place, the cause and the cure."""
 
+from collections.abc import Sequence
+
 
 class FeatselError(ValueError):
     """Bad data, or a job that cannot be done. A ValueError, as scikit-learn expects."""
@@ -23,3 +25,8 @@ def counted(number: int, noun: str) -> str:
 def one_line(text: str) -> str:
     """Show line breaks and terminal codes as escapes, so that a user's text stays text."""
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def check_choice(option: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{option} must be one of {', '.join(choices)}, not {value!r}")

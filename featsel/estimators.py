@@ -11,11 +11,16 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from featsel.dataset import Dataset
-from featsel.fsae_settings import FsaeSettings
-from featsel.methods import fsae, rank, rsr
-from featsel.selection import Selection
-from featsel.settings import RANK_METHODS, SEED, RankSettings, RsrSettings
+from featsel.data.dataset import Dataset
+from featsel.data.settings import SEED
+from featsel.fsae.settings import FsaeSettings
+from featsel.fsae.train import train
+from featsel.fsae.transform import transform
+from featsel.rank.scores import rank
+from featsel.rank.settings import RANK_METHODS, RankSettings
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
+from featsel.selection.result import Selection
 
 _HALF = 0.5
 
@@ -114,7 +119,7 @@ class RSRSelector(_Selector):
 
     def _select(self, data: Dataset) -> Selection:
         k = _HALF if self.k is None and self.explain is None else self.k
-        selection = rsr.select(data, RsrSettings(**self._settings(k=k)))
+        selection = select(data, RsrSettings(**self._settings(k=k)))
         self.n_iter_ = selection.iterations
         return selection
 
@@ -143,7 +148,7 @@ class ScoreSelector(_Selector):
         return self.method in ("fisher", "trace-ratio")
 
     def _select(self, data: Dataset) -> Selection:
-        return rank.rank(data, RankSettings(**self._settings()))
+        return rank(data, RankSettings(**self._settings()))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -179,13 +184,13 @@ class FSAE(TransformerMixin, _Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         layers = None if self.layers is None else tuple(np.atleast_1d(self.layers).tolist())
-        self.model_ = fsae.train(self._dataset(X, y), FsaeSettings(**self._settings(layers=layers)))
+        self.model_ = train(self._dataset(X, y), FsaeSettings(**self._settings(layers=layers)))
         self.feature_importances_ = self.model_.feature_scores
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return fsae.transform(self.model_, self._dataset(X, reset=False)).x
+        return transform(self.model_, self._dataset(X, reset=False)).x
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

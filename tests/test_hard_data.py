@@ -6,12 +6,14 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
+from featsel.data.settings import SCALES
 from featsel.errors import FeatselError
-from featsel.io.selection import selection_json
-from featsel.methods.rank import rank
-from featsel.methods.rsr import select
-from featsel.settings import RANK_METHODS, SCALES, RankSettings, RsrSettings
+from featsel.io.saved.selection import selection_json
+from featsel.rank.scores import rank
+from featsel.rank.settings import RANK_METHODS, RankSettings
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
 from tests.synthetic import blobs, correlated
 
 RSR = {

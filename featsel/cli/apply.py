@@ -3,8 +3,10 @@ from __future__ import annotations
 import click
 
 from featsel.cli.files import check_outputs, read_rows
-from featsel.cli.options import FILE, missing_option, reading_options, running_options
-from featsel.settings import ReadSettings
+from featsel.cli.options import FILE, missing_option
+from featsel.cli.reading import reading_options
+from featsel.cli.running import running_options
+from featsel.io.settings import ReadSettings
 
 
 @click.command()
@@ -25,7 +27,7 @@ def apply(selection: str, data: str, output: str | None, reading: ReadSettings, 
       featsel rsr select sample_data/breast_cancer.csv -k 5 -o chosen.json
       featsel apply chosen.json sample_data/breast_cancer.csv -o small.mat
     """
-    from featsel.io.selection import load_selection
+    from featsel.io.saved.selection import load_selection
     from featsel.io.write import check_matrix_path, write_chunks
 
     if output:

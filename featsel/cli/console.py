@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
+from featsel.compute.progress import Progress, silent
 from featsel.errors import one_line
-from featsel.progress import Progress, silent
 
 
 def _is_quiet() -> bool:

@@ -8,7 +8,10 @@ import click
 from featsel.cli import options
 from featsel.cli.console import notice, progress_bar, rich_table
 from featsel.cli.files import check_outputs, read
-from featsel.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings, ReadSettings
+from featsel.cli.reading import reading_options
+from featsel.cli.running import cluster_runner, running_options, scheduler_option
+from featsel.evaluation.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
+from featsel.io.settings import ReadSettings
 
 if TYPE_CHECKING:
     from featsel.evaluation.summary import Evaluation
@@ -50,10 +53,10 @@ _HEADINGS = {"cluster_accuracy": "k-means", "nmi": "NMI", "reconstruction": "reb
 )
 @options.scale_option(EvaluateSettings.scale)
 @options.seed_option
-@options.reading_options
+@reading_options
 @options.missing_option()
-@options.scheduler_option
-@options.running_options
+@scheduler_option
+@running_options
 def evaluate(
     data: str,
     selection: str | None,
@@ -73,13 +76,13 @@ def evaluate(
       featsel evaluate sample_data/digits.mat --method rsr --method fisher -k 5,10,20
     """
     from featsel.io.picture import check_picture_path, save_picture
-    from featsel.io.selection import load_selection
+    from featsel.io.saved.selection import load_selection
 
     if plot:
         check_picture_path(plot)
     check_outputs([plot], [data, selection, reading.labels])
     saved = load_selection(selection) if selection else None
-    with options.cluster_runner(scheduler) as runner:
+    with cluster_runner(scheduler) as runner:
         dataset = read(data, reading, stream=runner is not None)
         from featsel.evaluation import run
 

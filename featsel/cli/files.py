@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from featsel.cli.console import notice
 from featsel.errors import UsageError, counted, some_of
-from featsel.settings import ReadSettings
+from featsel.io.settings import ReadSettings
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from featsel.dataset import Dataset
-    from featsel.model import Model
-    from featsel.selection import Selection
+    from featsel.data.dataset import Dataset
+    from featsel.fsae.model import Model
+    from featsel.selection.result import Selection
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
@@ -40,8 +40,8 @@ def read(path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
 
 def open_any(path: str, reading: ReadSettings) -> Selection | Model | Dataset:
     """A selection, a model or a data file, whichever `path` is."""
-    from featsel.io.model import is_model, load_model
-    from featsel.io.selection import is_selection, load_selection
+    from featsel.io.saved.model import is_model, load_model
+    from featsel.io.saved.selection import is_selection, load_selection
 
     if is_selection(path):
         return load_selection(path)

@@ -10,14 +10,14 @@ from featsel.cli.files import check_outputs, read, write_scores
 from featsel.cli.options import (
     FILE,
     missing_option,
-    reading_options,
-    running_options,
     scale_option,
     seed_option,
 )
+from featsel.cli.reading import reading_options
+from featsel.cli.running import running_options
 from featsel.errors import UsageError, counted
-from featsel.fsae_settings import CRITERIA, GRAPHS, KEEP, OUTPUT_SCALES, RECIPES, FsaeSettings
-from featsel.settings import ReadSettings
+from featsel.fsae.settings import CRITERIA, GRAPHS, KEEP, OUTPUT_SCALES, RECIPES, FsaeSettings
+from featsel.io.settings import ReadSettings
 
 _CHOSEN = "chosen from the data"
 
@@ -95,10 +95,10 @@ def train(data: str, output: str, scores: str | None, reading: ReadSettings, **o
     Example:
       featsel fsae train sample_data/wine.h5 -o model.h5 --scores scores.tsv
     """
-    from featsel.io.model import save_model
+    from featsel.fsae import train as fsae
+    from featsel.fsae.limits import check_settings
+    from featsel.io.saved.model import save_model
     from featsel.io.write import check_table_path
-    from featsel.methods import fsae
-    from featsel.methods.fsae_limits import check_settings
 
     settings = FsaeSettings(**options)
     check_settings(settings)

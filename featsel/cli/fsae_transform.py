@@ -3,9 +3,11 @@ from __future__ import annotations
 import click
 
 from featsel.cli.files import check_outputs, read_rows
-from featsel.cli.options import FILE, missing_option, reading_options, running_options
+from featsel.cli.options import FILE, missing_option
+from featsel.cli.reading import reading_options
+from featsel.cli.running import running_options
 from featsel.errors import UsageError
-from featsel.settings import ReadSettings
+from featsel.io.settings import ReadSettings
 
 
 @click.command()
@@ -31,9 +33,9 @@ def transform(
       featsel fsae train sample_data/wine.h5 -o model.h5
       featsel fsae transform model.h5 sample_data/wine.h5 -o encoded.csv
     """
-    from featsel.io.model import load_model
+    from featsel.fsae import transform as fsae_encoding
+    from featsel.io.saved.model import load_model
     from featsel.io.write import check_matrix_path, write_chunks
-    from featsel.methods import fsae_encoding
 
     if model == data == "-":
         raise UsageError("only one of MODEL and DATA can come from standard input")

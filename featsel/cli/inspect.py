@@ -8,10 +8,12 @@ import click
 from featsel.cli import options
 from featsel.cli.console import print_lines
 from featsel.cli.files import open_any
-from featsel.settings import ReadSettings
+from featsel.cli.reading import reading_options
+from featsel.cli.running import running_options
+from featsel.io.settings import ReadSettings
 
 if TYPE_CHECKING:
-    from featsel.dataset import Dataset
+    from featsel.data.dataset import Dataset
 
 _LISTED = 10
 
@@ -19,9 +21,9 @@ _LISTED = 10
 @click.command()
 @click.argument("file", type=options.FILE)
 @click.option("--print", "form", type=click.Choice(("text", "json")), default="text", show_default=True)
-@options.reading_options
+@reading_options
 @options.missing_option(None)
-@options.running_options
+@running_options
 def inspect(file: str, form: str, reading: ReadSettings, missing: str | None) -> None:
     """Show what is read from a data file, a selection or a model.
 
@@ -31,8 +33,8 @@ def inspect(file: str, form: str, reading: ReadSettings, missing: str | None) ->
     Example:
       featsel inspect sample_data/breast_cancer.csv
     """
-    from featsel.dataset import Dataset
-    from featsel.selection import Selection
+    from featsel.data.dataset import Dataset
+    from featsel.selection.result import Selection
 
     content = open_any(file, reading)
     if isinstance(content, Dataset):
@@ -52,10 +54,10 @@ def inspect(file: str, form: str, reading: ReadSettings, missing: str | None) ->
 def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
     import numpy as np
 
-    from featsel.blocks import RowBlocks
-    from featsel.dataset import is_sparse
-    from featsel.moments import column_moments
-    from featsel.preprocess import clean
+    from featsel.data.blocks import RowBlocks
+    from featsel.data.gaps import clean
+    from featsel.data.matrix import is_sparse
+    from featsel.data.moments import column_moments
 
     data = clean(data, missing).data if missing else data
     moments, (codes, classes) = column_moments(data.x), data.classes()

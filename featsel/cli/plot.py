@@ -6,7 +6,10 @@ import click
 
 from featsel.cli import options
 from featsel.cli.files import check_outputs, open_any, read
-from featsel.settings import PLOT_KINDS, ReadSettings
+from featsel.cli.reading import reading_options
+from featsel.cli.running import running_options
+from featsel.io.settings import ReadSettings
+from featsel.plots.settings import PLOT_KINDS
 
 
 def _parse_shape(_: click.Context, __: click.Parameter, given: str | None) -> tuple[int, int] | None:
@@ -36,9 +39,9 @@ def _parse_shape(_: click.Context, __: click.Parameter, given: str | None) -> tu
 @click.option(
     "--data", type=options.FILE, help="Rows for a model to encode; their mean lies under a pixel map."
 )
-@options.reading_options
+@reading_options
 @options.missing_option(None)
-@options.running_options
+@running_options
 def plot(
     file: str,
     output: str,
@@ -59,10 +62,10 @@ def plot(
       featsel rsr select sample_data/digits.mat -k 16 -o pixels.json
       featsel plot pixels.json --image-shape 8x8 --data sample_data/digits.mat -o pixels.png
     """
-    from featsel.dataset import Dataset
+    from featsel.data.dataset import Dataset
     from featsel.io.picture import check_picture_path, save_picture
     from featsel.plots import saved
-    from featsel.selection import Selection
+    from featsel.selection.result import Selection
 
     check_picture_path(output)
     check_outputs([output], [file, data, reading.labels])

@@ -6,7 +6,10 @@ import click
 
 from featsel.cli import options
 from featsel.cli.ranking import Outputs, output_options, run_selection
-from featsel.settings import RANK_METHODS, RankSettings, ReadSettings
+from featsel.cli.reading import reading_options
+from featsel.cli.running import running_options, scheduler_option
+from featsel.io.settings import ReadSettings
+from featsel.rank.settings import RANK_METHODS, RankSettings
 
 
 @click.command()
@@ -24,10 +27,10 @@ from featsel.settings import RANK_METHODS, RankSettings, ReadSettings
 @options.scale_option(None, "standard, but center for variance")
 @options.seed_option
 @output_options
-@options.reading_options
+@reading_options
 @options.missing_option()
-@options.scheduler_option
-@options.running_options
+@scheduler_option
+@running_options
 def rank(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
     """Rank the columns of DATA by a classic score.
 
@@ -38,7 +41,7 @@ def rank(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | No
     Example:
       featsel rank sample_data/breast_cancer.csv -k 5 --method fisher
     """
-    from featsel.methods.rank import rank as rank_features
+    from featsel.rank.scores import rank as rank_features
 
     settings = RankSettings(**given)
     run_selection(data, reading, outputs, scheduler, lambda dataset: rank_features(dataset, settings))

@@ -11,13 +11,15 @@ import click
 
 from featsel.cli.console import notice, print_lines, show_table
 from featsel.cli.files import check_outputs, read, write_scores
-from featsel.cli.options import FILE, bundled, cluster_runner
+from featsel.cli.options import FILE, bundled
+from featsel.cli.running import cluster_runner
 from featsel.errors import UsageError
-from featsel.settings import GROUP_CORRELATION, ReadSettings
+from featsel.io.settings import ReadSettings
+from featsel.selection.settings import GROUP_CORRELATION
 
 if TYPE_CHECKING:
-    from featsel.dataset import Dataset
-    from featsel.selection import Selection
+    from featsel.data.dataset import Dataset
+    from featsel.selection.result import Selection
 
 FORMS = ("table", "indices", "names", "columns", "json", "groups")
 
@@ -70,7 +72,7 @@ def run_selection(
         selection = choose(data)
         notice(*selection.notes)
         if outputs.groups or outputs.form == "groups" or outputs.min_correlation is not None:
-            from featsel.methods.groups import with_groups
+            from featsel.selection.groups import with_groups
 
             least = GROUP_CORRELATION if outputs.min_correlation is None else outputs.min_correlation
             selection = with_groups(selection, data, least)
@@ -80,7 +82,7 @@ def run_selection(
 
 
 def _on_cluster(data: Dataset, runner: Any) -> Dataset:
-    from featsel.blocks import RowBlocks
+    from featsel.data.blocks import RowBlocks
 
     if isinstance(data.x, RowBlocks):
         return replace(data, x=replace(data.x, runner=runner))
@@ -110,7 +112,7 @@ def _is_json(path: str) -> bool:
 
 
 def _write_files(selection: Selection, data: Dataset, outputs: Outputs) -> None:
-    from featsel.io.selection import save_selection
+    from featsel.io.saved.selection import save_selection
     from featsel.io.write import write_chunks, write_table
 
     if outputs.reduced:
@@ -127,7 +129,7 @@ def _write_files(selection: Selection, data: Dataset, outputs: Outputs) -> None:
 def print_selection(selection: Selection, form: str) -> None:
     features = selection.features
     if form == "json":
-        from featsel.io.selection import selection_json
+        from featsel.io.saved.selection import selection_json
 
         sys.stdout.write(selection_json(selection))
     elif form == "indices":

@@ -7,12 +7,15 @@ import click
 from featsel.cli import options
 from featsel.cli.console import notice, progress_bar
 from featsel.cli.ranking import Outputs, output_options, run_selection
+from featsel.cli.reading import reading_options
+from featsel.cli.running import running_options, scheduler_option
 from featsel.errors import counted
-from featsel.settings import PRESERVE, SOLVERS, ReadSettings, RsrSettings
+from featsel.io.settings import ReadSettings
+from featsel.rsr.settings import PRESERVE, SOLVERS, RsrSettings
 
 if TYPE_CHECKING:
-    from featsel.dataset import Dataset
-    from featsel.selection import Selection
+    from featsel.data.dataset import Dataset
+    from featsel.selection.result import Selection
 
 
 @click.command()
@@ -44,10 +47,10 @@ if TYPE_CHECKING:
 @options.scale_option(RsrSettings.scale)
 @options.seed_option
 @output_options
-@options.reading_options
+@reading_options
 @options.missing_option()
-@options.scheduler_option
-@options.running_options
+@scheduler_option
+@running_options
 def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
     """Print the columns of DATA that best reconstruct the rest, best first.
 
@@ -59,7 +62,7 @@ def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | 
       featsel rsr select sample_data/digits.mat -k 25% --preserve labels -o pixels.json
       featsel rsr select sample_data/wine.h5 --explain 0.9 --print names
     """
-    from featsel.methods import rsr
+    from featsel.rsr import select as rsr
 
     settings = rsr.resolve(RsrSettings(**given))
 

@@ -7,14 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.dataset import Dataset, in_memory
+from featsel.data.dataset import Dataset
+from featsel.data.gaps import settle_gaps
+from featsel.data.matrix import in_memory
+from featsel.data.prepare import usable_data
 from featsel.evaluation.measures import Measured, classify, cluster
-from featsel.fsae_settings import FsaeSettings
-from featsel.methods import rank, rsr
-from featsel.methods.prepare import compacted, scaled_matrix, usable_data
-from featsel.preprocess import settle_gaps
-from featsel.settings import PRESERVE, EvaluateSettings, RankSettings, RsrSettings
-from featsel.solvers.reconstruction import held_out_shares, safe_ridge
+from featsel.evaluation.settings import EvaluateSettings
+from featsel.fsae.settings import FsaeSettings
+from featsel.linalg.prepared import compacted, scaled_matrix
+from featsel.linalg.reconstruction import held_out_shares, safe_ridge
+from featsel.rank.scores import rank
+from featsel.rank.settings import RankSettings
+from featsel.rsr.select import select
+from featsel.rsr.settings import PRESERVE, RsrSettings
 
 
 class Entry(NamedTuple):
@@ -73,19 +78,20 @@ class Fold:
             return np.random.default_rng([seed, self.first_test_row, draw]).permutation(d)[:k]
         if method.startswith("rsr"):
             preserve = method.partition("-")[2] or PRESERVE[0]
-            return rsr.select(self.train, RsrSettings(k, preserve=preserve, scale=scale, seed=seed)).indices
+            return select(self.train, RsrSettings(k, preserve=preserve, scale=scale, seed=seed)).indices
         if method == "trace-ratio":
-            return rank.rank(self.train, RankSettings(method, k, scale=scale, seed=seed)).indices
+            return rank(self.train, RankSettings(method, k, scale=scale, seed=seed)).indices
         if method not in self._orders:  # these score each column alone, so one ranking serves every k
             own_scale = None if (method, scale) == ("variance", "standard") else scale
-            scores = rank.rank(self.train, RankSettings(method, 1, scale=own_scale, seed=seed)).scores
+            scores = rank(self.train, RankSettings(method, 1, scale=own_scale, seed=seed)).scores
             assert scores is not None
             self._orders[method] = np.argsort(-scores, kind="stable")
         return self._orders[method][:k]
 
     def _encode(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        from featsel.methods import fsae
+        from featsel.fsae.train import train as train_fsae
+        from featsel.fsae.transform import transform
 
-        model = fsae.train(self.train, FsaeSettings(layers=(2 * k,), keep=0.5, seed=self.settings.seed))
-        train, test = (fsae.transform(model, part).x.astype(np.float64) for part in (self.train, self.test))
+        model = train_fsae(self.train, FsaeSettings(layers=(2 * k,), keep=0.5, seed=self.settings.seed))
+        train, test = (transform(model, part).x.astype(np.float64) for part in (self.train, self.test))
         return train - train.mean(axis=0), test - train.mean(axis=0)

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from featsel.dataset import Matrix, is_sparse
+from featsel.data.matrix import Matrix, is_sparse
 
 _KMEANS_STARTS = 3
 

@@ -9,17 +9,20 @@ from functools import partial
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from featsel.dataset import Dataset, is_sparse
-from featsel.errors import FeatselError, UsageError, counted
+from featsel.compute.memory import require_memory
+from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Runner
+from featsel.data.dataset import Dataset
+from featsel.data.fingerprint import row_marks
+from featsel.data.matrix import is_sparse
+from featsel.data.prepare import class_codes, usable_data
+from featsel.errors import FeatselError, UsageError, check_choice, counted
 from featsel.evaluation import summary
 from featsel.evaluation.fold import Entry, measure_fold
-from featsel.fingerprint import row_marks
-from featsel.methods.prepare import check_choice, class_codes, feature_count, pairwise_sample, usable_data
-from featsel.progress import Progress, silent
-from featsel.resources import require_memory
-from featsel.runner import Runner
-from featsel.selection import Selection
-from featsel.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
+from featsel.evaluation.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
+from featsel.linalg.prepared import pairwise_sample
+from featsel.selection.count import feature_count
+from featsel.selection.result import Selection
 
 _RANDOM_DRAWS = 3
 _USUAL_KS = (20, 50, 100)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, counted, some_of
 from featsel.io.labels import as_text, text_array, tidy_labels
 from featsel.io.names import tidy, unknown_name

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import some_of
 from featsel.io.names import tidy
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from types import ModuleType
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.chunks import split_rows
 from featsel.io.formats import TEXT, format_by_extension, format_by_signature, format_named
 from featsel.io.label_file import LabelFile
 from featsel.io.labels import with_tidy_labels
+from featsel.io.settings import ReadSettings
 from featsel.io.source import Source, open_source
-from featsel.settings import ReadSettings
 
 _DEFAULTS = ReadSettings()
 

@@ -1,6 +1,6 @@
 """When a matrix stays on disk, and how many rows a block of it holds."""
 
-from featsel.resources import fits_in_memory, memory_budget, memory_limit
+from featsel.compute.memory import fits_in_memory, memory_budget, memory_limit
 
 _BLOCK_BYTES = 16 * 2**20  # from 32 MiB up, the allocator maps fresh pages for every temporary array
 _BLOCKS_IN_BUDGET = 8

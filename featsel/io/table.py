@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from featsel.blocks import RowBlocks
-from featsel.dataset import Dataset, Matrix, is_sparse, take_columns
+from featsel.data.blocks import RowBlocks
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import Matrix, is_sparse, take_columns
 from featsel.errors import FeatselError, some_of
 from featsel.io.labels import as_text
 from featsel.io.names import distinct, matching, unknown_name
-from featsel.settings import ReadSettings
+from featsel.io.settings import ReadSettings
 
 LABEL_NAMES = ("label", "labels", "class", "target")
 ID_NAMES = ("id",)

@@ -12,7 +12,7 @@ from featsel.io.formats import FORMATS, TEXT, format_by_extension
 from featsel.io.output import is_stream
 
 if TYPE_CHECKING:
-    from featsel.dataset import Dataset
+    from featsel.data.dataset import Dataset
 
 
 def check_matrix_path(path: str | None) -> None:

@@ -9,14 +9,16 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from featsel.dataset import Dataset, in_memory
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import in_memory
+from featsel.data.moments import column_moments
+from featsel.data.prepare import usable_data
 from featsel.errors import FeatselError
-from featsel.methods.prepare import scaled_matrix, usable_data
-from featsel.model import Model
-from featsel.moments import column_moments
+from featsel.fsae.model import Model
+from featsel.linalg.low_rank import sketch
+from featsel.linalg.prepared import scaled_matrix
 from featsel.plots import panels
-from featsel.selection import Selection
-from featsel.solvers.rsr.targets import sketch
+from featsel.selection.result import Selection
 
 Panels = dict[str, list[panels.Panel]]
 _MOST_POINTS = 10_000
@@ -56,7 +58,7 @@ def model_panels(model: Model, grid: Grid | None, data: Dataset | None, missing:
         for measure, title in (("reconstruction", "reconstruction error"), ("gamma", "γ"))
     ]
     if data is not None:
-        from featsel.methods.fsae import transform
+        from featsel.fsae.transform import transform
 
         found |= row_panels(transform(model, _some_rows(data), missing=missing), missing)
     return found | _pixels(np.arange(model.width), model.feature_scores, model.width, grid, data)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 
 
 @pytest.fixture(scope="session")

@@ -6,11 +6,11 @@ import h5py
 import numpy as np
 import pytest
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
-from featsel.fsae_settings import FsaeSettings
-from featsel.io.model import is_model, load_model, save_model
-from featsel.methods import fsae
+from featsel.fsae import train as fsae
+from featsel.fsae.settings import FsaeSettings
+from featsel.io.saved.model import is_model, load_model, save_model
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from featsel.data.moments import column_moments
 from featsel.errors import FeatselError
-from featsel.moments import column_moments
-from featsel.solvers.fsae import projection
-from featsel.solvers.fsae.alternation import alternate, select_units
-from featsel.solvers.fsae.batches import draw_batches
-from featsel.solvers.fsae.criterion import KIN, RIVALS, build_criterion
-from featsel.solvers.fsae.holdout import make_folds
-from featsel.solvers.fsae.objective import AutoEncoder, Batch, Guide, gradient, objective
-from featsel.solvers.fsae.start import Start, linear_start, measure_spread, principal_axes
-from featsel.solvers.fsae.weighting import Weighting, unit_gains
-from featsel.solvers.graph import neighbor_graph
-from featsel.solvers.linalg import Dense
-from featsel.solvers.scores import class_scatter, graph_scatter
+from featsel.fsae.solvers import projection
+from featsel.fsae.solvers.alternation import alternate, select_units
+from featsel.fsae.solvers.batches import draw_batches
+from featsel.fsae.solvers.criterion import KIN, RIVALS, build_criterion
+from featsel.fsae.solvers.holdout import make_folds
+from featsel.fsae.solvers.objective import AutoEncoder, Batch, Guide, gradient, objective
+from featsel.fsae.solvers.start import Start, linear_start, measure_spread, principal_axes
+from featsel.fsae.solvers.weighting import Weighting, unit_gains
+from featsel.linalg.matrices import Dense
+from featsel.linalg.neighbors import neighbor_graph
+from featsel.linalg.scatter import class_scatter, graph_scatter
 
 N, D, UNITS = 45, 6, 8
 CLASSES = np.arange(N) % 3

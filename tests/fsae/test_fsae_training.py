@@ -7,13 +7,13 @@ import pytest
 from scipy import sparse
 from scipy.io import loadmat
 
-from featsel.blocks import Block, RowBlocks
-from featsel.dataset import Dataset
+from featsel.compute.memory import memory_limit
+from featsel.data.blocks import Block, RowBlocks
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError
-from featsel.fsae_settings import FsaeSettings
-from featsel.methods import fsae
-from featsel.resources import memory_limit
-from featsel.solvers.fsae import search
+from featsel.fsae import train as fsae
+from featsel.fsae.settings import FsaeSettings
+from featsel.fsae.solvers import search
 
 
 def train(data, **settings):

@@ -3,12 +3,12 @@ import re
 import numpy as np
 import pytest
 
-from featsel.blocks import RowBlocks
-from featsel.dataset import is_sparse
+from featsel.compute.memory import memory_limit
+from featsel.data.blocks import RowBlocks
+from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
 from featsel.io.read import read_dataset
-from featsel.resources import memory_limit
-from featsel.settings import ReadSettings
+from featsel.io.settings import ReadSettings
 
 
 @pytest.fixture

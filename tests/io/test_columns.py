@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from featsel.io.read import read_chunks
-from featsel.settings import ReadSettings
+from featsel.io.settings import ReadSettings
 
 TABLE = "sample,a,Class,b,site\ns1,1,0,5,north\ns2,2,1,7,south\ns3,4,0,6,north\n"
 GENES = "gene,about,s1,s2,s3\nTP53,a guard,1,2,3\nBRCA1,repair,4,6,5\n"

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from scipy import io, sparse
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.io.binary.guards import isolated
 from featsel.io.source import open_source

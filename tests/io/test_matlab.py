@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import io, sparse
 
-from featsel.blocks import RowBlocks
+from featsel.data.blocks import RowBlocks
 
 Y = [1, 2, 3, 1, 2, 3]
 WORDS = ["a", "bé", "ccc", "a", "bé", "ccc"]

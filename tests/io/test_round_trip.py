@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import io, sparse
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import UsageError
 from featsel.io.read import read_chunks
 from featsel.io.write import check_matrix_path, write_chunks, write_table

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from featsel.blocks import RowBlocks
-from featsel.dataset import Dataset
+from featsel.data.blocks import RowBlocks
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.io.read import read_chunks
+from featsel.io.settings import ReadSettings
 from featsel.io.write import write_chunks
-from featsel.settings import ReadSettings
 
 X = np.random.default_rng(0).normal(size=(6000, 12)).round(6)
 LABELS = np.array(["é", "two\nlines", "plain"] * 2000, dtype=object)

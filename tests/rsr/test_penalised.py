@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
-from featsel.methods.rsr import select
-from featsel.settings import RsrSettings
-from featsel.solvers.linalg import Dense
-from featsel.solvers.rsr.alm import Splitting
-from featsel.solvers.rsr.irls import Problem, lambda_max, solve_irls
-from featsel.solvers.rsr.targets import data_target
+from featsel.linalg.matrices import Dense
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
+from featsel.rsr.solvers.alm import Splitting
+from featsel.rsr.solvers.irls import Problem, lambda_max, solve_irls
+from featsel.rsr.solvers.targets import data_target
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
 

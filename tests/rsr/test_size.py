@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
-from featsel.methods.rsr import select
-from featsel.settings import RsrSettings
-from featsel.solvers.linalg import Dense
-from featsel.solvers.reconstruction import held_out_shares, safe_ridge
+from featsel.linalg.matrices import Dense
+from featsel.linalg.reconstruction import held_out_shares, safe_ridge
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
 

@@ -3,14 +3,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from featsel.dataset import Dataset
-from featsel.methods.rsr import select
-from featsel.settings import RsrSettings
-from featsel.solvers.linalg import ALL, Dense
-from featsel.solvers.rsr.exchange import Fit
-from featsel.solvers.rsr.forward import forward_select
-from featsel.solvers.rsr.products import Pool, weighted_products
-from featsel.solvers.rsr.targets import Target, data_target
+from featsel.data.dataset import Dataset
+from featsel.linalg.matrices import ALL, Dense
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
+from featsel.rsr.solvers.exchange import Fit
+from featsel.rsr.solvers.forward import forward_select
+from featsel.rsr.solvers.products import Pool, weighted_products
+from featsel.rsr.solvers.targets import Target, data_target
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
 
@@ -75,7 +75,7 @@ def test_a_tiny_problem_gets_its_optimum(seed):
 
 
 def test_the_search_alone_comes_close_to_brute_force(monkeypatch):
-    monkeypatch.setattr("featsel.solvers.rsr.polish._MOST_SUBSETS", 40)
+    monkeypatch.setattr("featsel.rsr.solvers.polish._MOST_SUBSETS", 40)
     excess = [excess_over_brute_force(seed) for seed in range(20)]
     assert np.median(excess) < 1e-9
     assert np.mean(excess) < 0.005

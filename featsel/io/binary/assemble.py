@@ -12,8 +12,8 @@ from featsel.io.binary.conventions import choose_matrix, companions, find_variab
 from featsel.io.binary.neighbours import Found, Neighbours, labels_in
 from featsel.io.binary.variables import Variable, Variables, listing, table_of, usable
 from featsel.io.labels import as_text, text_array
+from featsel.io.settings import ReadSettings
 from featsel.io.table import Table
-from featsel.settings import ReadSettings
 
 
 def find_parts(variables: Variables, settings: ReadSettings, source: str) -> Found:

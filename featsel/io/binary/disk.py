@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from featsel.blocks import Block, RowBlocks
-from featsel.dataset import Matrix, is_sparse
+from featsel.compute.memory import require_memory
+from featsel.compute.runner import Runner, ThreadRunner
+from featsel.data.blocks import Block, RowBlocks
+from featsel.data.matrix import Matrix, is_sparse
 from featsel.io.binary.guards import decoding, refuse_hollow
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source
-from featsel.resources import require_memory
-from featsel.runner import Runner, ThreadRunner
 
 _LARGE_BYTES = 2**28
 _BYTES_PER_SPARSE_LINE = 64

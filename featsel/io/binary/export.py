@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from featsel.dataset import Dataset, Matrix
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import Matrix
 from featsel.io.labels import as_text, text_array, tidy_labels
 
 

@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NoReturn, TypeVar
 
+from featsel.compute.memory import format_size, memory_budget
 from featsel.errors import FeatselError, one_line
 from featsel.io.source import Source
-from featsel.resources import format_size, memory_budget
 
 Result = TypeVar("Result")
 

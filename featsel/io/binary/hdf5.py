@@ -7,15 +7,15 @@ from collections.abc import Callable
 import h5py
 import numpy as np
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.io.binary.assemble import find_parts, label_columns
 from featsel.io.binary.guards import Result, decoding, isolated
 from featsel.io.binary.hdf5_layouts import flat_variables, hdf5_variables
 from featsel.io.binary.hdf5_nodes import Nodes
 from featsel.io.binary.hdf5_writer import write, write_table
 from featsel.io.binary.variables import Variables
+from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.settings import ReadSettings
 
 __all__ = ["read", "read_labels", "write", "write_table"]
 

@@ -12,7 +12,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from featsel.dataset import Dataset, Matrix, is_sparse, to_dense
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.io.binary.export import Export, table_variables
 from featsel.io.binary.hdf5_layouts import SPARSE_PARTS
 from featsel.io.output import atomic_path

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from featsel.dataset import Dataset, is_sparse
+from featsel.compute.memory import require_memory
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
 from featsel.io.binary.assemble import find_parts, label_columns
 from featsel.io.binary.export import Export, table_variables
@@ -16,9 +18,8 @@ from featsel.io.binary.mat_text import text_variable
 from featsel.io.binary.variables import Variables
 from featsel.io.formats import FORMATS
 from featsel.io.output import atomic_path
+from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.resources import require_memory
-from featsel.settings import ReadSettings
 
 _BANNER = b"MATLAB 5.0 MAT-file, written by featsel".ljust(116)
 """In place of the library's, which holds the time."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.dataset import is_sparse
+from featsel.data.matrix import is_sparse
 from featsel.io.binary.disk import checked_sparse
 from featsel.io.binary.guards import allow_time_for
 from featsel.io.binary.variables import Variable, Variables, held, table_of, unusable

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, counted
 from featsel.io.binary import conventions
 from featsel.io.binary.conventions import companions, find_variable, short_name
@@ -16,9 +16,9 @@ from featsel.io.binary.disk import open_matrix
 from featsel.io.binary.variables import Variable, Variables, listing, usable
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.names import tidy, unknown_name
+from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
 from featsel.io.table import ID_NAMES, LABEL_NAMES, Table, assign_roles, find_column
-from featsel.settings import ReadSettings
 
 
 @dataclass

@@ -13,17 +13,18 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from featsel.dataset import Dataset, to_dense
+from featsel.compute.memory import format_size, require_memory
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError
 from featsel.io.binary.assemble import find_parts, label_columns
 from featsel.io.binary.disk import DiskMatrix, raw_part
 from featsel.io.binary.guards import damaged, decoding, refuse_hollow
 from featsel.io.binary.variables import Variable, Variables, held, table_of_records
 from featsel.io.output import atomic_path
+from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
 from featsel.io.table import refuse_key
-from featsel.resources import format_size, require_memory
-from featsel.settings import ReadSettings
 
 _WIDENED_AT_ONCE = 2**20
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from featsel.dataset import to_dense
+from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError, one_line
 from featsel.io.binary.disk import DiskMatrix
 from featsel.io.labels import as_text

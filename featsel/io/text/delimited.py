@@ -8,9 +8,11 @@ from itertools import chain
 
 import numpy as np
 
-from featsel.dataset import Dataset, Matrix
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, counted
 from featsel.io.labels import text_array
+from featsel.io.settings import ReadSettings
 from featsel.io.sizes import rows_per_block
 from featsel.io.source import Source
 from featsel.io.table import Table, to_dataset
@@ -23,7 +25,6 @@ from featsel.io.text.rows import Rows, read_rows
 from featsel.io.text.separator import read_head
 from featsel.io.text.transpose import turned
 from featsel.io.text.writer import write, write_table
-from featsel.settings import ReadSettings
 
 __all__ = ["read", "read_chunks", "read_labels", "write", "write_table"]
 

@@ -9,8 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from featsel.blocks import Block, RowBlocks
-from featsel.dataset import Matrix
+from featsel.compute.memory import require_memory
+from featsel.data.blocks import Block, RowBlocks
+from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source, reading
@@ -18,7 +19,6 @@ from featsel.io.table import Roles
 from featsel.io.text.layout import Layout
 from featsel.io.text.lines import Lines
 from featsel.io.text.rows import Rows, read_rows
-from featsel.resources import require_memory
 
 
 class MatrixBuilder:

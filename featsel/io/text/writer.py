@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from featsel.dataset import Dataset, to_dense
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import to_dense
 from featsel.errors import one_line
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.output import open_output

@@ -1,0 +1,78 @@
+"""The options for threads, memory, notices and a cluster."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import click
+
+from featsel.cli.options import stacked
+from featsel.compute.memory import memory_limit
+
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://127.0.0.1:8786."
+)
+
+
+def cluster_runner(scheduler: str | None) -> AbstractContextManager[Any]:
+    """The runner on the cluster that --scheduler names, or None."""
+    if scheduler is None:
+        return nullcontext()
+    from featsel.compute.cluster import connect
+
+    return connect(scheduler)
+
+
+def _remember(ctx: click.Context, option: click.Parameter, given: bool) -> None:
+    if given:
+        ctx.meta[str(option.name)] = True
+
+
+def _limit_threads(ctx: click.Context, _: click.Parameter, threads: int | None) -> None:
+    if threads is None:
+        return
+    if "numpy" in sys.modules:
+        from threadpoolctl import threadpool_limits
+
+        ctx.with_resource(threadpool_limits(threads))
+    else:  # these also reach the libraries that load later
+        for library in ("OMP", "OPENBLAS", "MKL"):
+            os.environ[f"{library}_NUM_THREADS"] = str(threads)
+
+
+def _limit_memory(ctx: click.Context, _: click.Parameter, size: str | None) -> None:
+    if size is None:
+        return
+    parts = re.fullmatch(r"(\d+\.?\d*) ?([KMGT])(I?B)?", size.upper())
+    if not parts or not float(parts[1]):
+        raise click.BadParameter(f"{size!r} is not a size such as 500M or 4G")
+    token = memory_limit.set(int(float(parts[1]) * 1024 ** (1 + "KMGT".index(parts[2]))))
+    ctx.call_on_close(lambda: memory_limit.reset(token))
+
+
+running_options = stacked(
+    click.option(
+        "--threads",
+        type=click.IntRange(1),
+        metavar="N",
+        expose_value=False,
+        callback=_limit_threads,
+        help="Threads for the arithmetic.  [default: all cores]",
+    ),
+    click.option(
+        "--memory",
+        metavar="SIZE",
+        expose_value=False,
+        callback=_limit_memory,
+        help="Such as 500M or 4G. Larger files are streamed.  [default: 80% of what is free]",
+    ),
+    click.option(
+        "-q", "--quiet", is_flag=True, expose_value=False, callback=_remember, help="No notices or progress."
+    ),
+    click.option("--debug", is_flag=True, expose_value=False, callback=_remember, help="Show tracebacks."),
+)
+"""--threads, --memory, --quiet and --debug. They take effect by themselves: the command gets nothing."""

@@ -1,0 +1,1 @@
+"""Where work runs, the memory that it may use, and its progress."""

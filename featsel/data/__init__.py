@@ -1,0 +1,1 @@
+"""The dataset and its preparation: gaps, scaling and splits."""

@@ -1,0 +1,196 @@
+"""A feature matrix with everything that its file said about it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+import numpy as np
+
+from featsel.data.blocks import RowBlocks
+from featsel.data.matrix import Matrix, take_columns, take_rows, to_dense
+from featsel.errors import FeatselError, counted, some_of
+
+
+def placeholder_name(index: int) -> str:
+    """What a feature is called where its file gives no names."""
+    return f"x{index}"
+
+
+class Kind(StrEnum):
+    """What a column is to a job."""
+
+    NUMBER = "number"
+    CATEGORY = "category"
+    ID = "id"
+    SUBJECT = "subject"
+    LABEL = "label"
+    TEXT = "text"
+
+
+class LabelKind(StrEnum):
+    CLASSES = "classes"
+    NUMBERS = "numbers"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    x: Matrix
+    """Gaps are NaN or infinite; `gaps` refuses or fills them."""
+    names: list[str] | None = None
+    """One for each feature, all distinct."""
+    columns: np.ndarray | None = None
+    """Each feature's 1-based position in the file, where that is not its index + 1."""
+    labels: np.ndarray | None = None
+    """Numbers, or text as objects. NaN or empty text marks an unlabelled row.
+
+    Several numeric targets are the columns of one array, and `label_name` joins their names with commas.
+    """
+    label_name: str = "label"
+    ids: np.ndarray | None = None
+    id_name: str = "id"
+    carried: dict[str, np.ndarray] = field(default_factory=dict)
+    """The columns that travel with the rows and are not features."""
+    source: str = "the data"
+    """The file, as messages name it."""
+    lines: np.ndarray | None = None
+    """Each row's 1-based line in a text file."""
+    transposed: bool = False
+    """The file holds features in rows, so `lines` is by feature and a sample is a column."""
+    notes: tuple[str, ...] = ()
+    """What the reader left out or had to decide, as clauses of the one-line notice."""
+    label_kind: LabelKind = LabelKind.CLASSES
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    """The kind of each carried column. One that is not listed is text."""
+    carried_columns: dict[str, int] = field(default_factory=dict)
+    """The 1-based position in the file of each carried column that has one."""
+    levels: dict[int, np.ndarray] = field(default_factory=dict)
+    """The texts of each feature that is a category, by its index. `x` holds places in these arrays."""
+    ordered: bool = False
+    """The rows are in the order of time, so test rows must follow training rows."""
+
+    @property
+    def n_samples(self) -> int:
+        return int(self.x.shape[0])
+
+    @property
+    def n_features(self) -> int:
+        return int(self.x.shape[1])
+
+    def name(self, index: int) -> str:
+        return placeholder_name(index) if self.names is None else self.names[index]
+
+    def column(self, index: int) -> int:
+        return int(index + 1 if self.columns is None else self.columns[index])
+
+    def place(self, row: int, index: int) -> str:
+        """Where a cell is in the file, for a message."""
+        name = "" if self.names is None else f" ({self.names[index]!r})"
+        if self.transposed:
+            line = f"row {index + 1}" if self.lines is None else f"line {self.lines[index]}"
+            return f"{line}{name}, sample {row + 1 if self.ids is None else repr(str(self.ids[row]))}"
+        line = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{line}, column {self.column(index)}{name}"
+
+    def carried_of(self, kind: Kind) -> list[str]:
+        """The names of the carried columns of this kind."""
+        return [name for name in self.carried if self.kinds.get(name, Kind.TEXT) == kind]
+
+    @property
+    def has_classes(self) -> bool:
+        return self.labels is not None and self.label_kind == LabelKind.CLASSES
+
+    def targets(self) -> np.ndarray | None:
+        """A label of numbers as rows × targets, with NaN where one is unknown. None for any other label."""
+        if self.labels is None or self.has_classes:
+            return None
+        values = self.labels.astype(np.float64).reshape(self.n_samples, -1)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def is_labelled(self) -> np.ndarray:
+        """A mask of the rows that have a class, or all their targets."""
+        targets = self.targets()
+        return self.classes()[0] >= 0 if targets is None else ~np.isnan(targets).any(axis=1)
+
+    def classes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's class number, with -1 for an unlabelled row, and the label of each class."""
+        codes = np.full(self.n_samples, -1)
+        if self.labels is None or not self.has_classes:
+            return codes, np.array([])
+        labels = self.labels if self.labels.dtype.kind in "biuf" else self.labels.astype(str)
+        known = labels != "" if labels.dtype.kind == "U" else ~np.isnan(labels)
+        values, codes[known] = np.unique(labels[known], return_inverse=True)
+        return codes, values
+
+    def keep_rows(self, wanted: np.ndarray) -> Dataset:
+        """The rows where the mask `wanted` is true."""
+        return replace(
+            self,
+            x=take_rows(self.x, wanted),
+            labels=None if self.labels is None else self.labels[wanted],
+            ids=None if self.ids is None else self.ids[wanted],
+            carried={name: values[wanted] for name, values in self.carried.items()},
+            lines=self.lines if self.lines is None or self.transposed else self.lines[wanted],
+        )
+
+    def keep_features(self, indices: np.ndarray) -> Dataset:
+        """These features in this order, under the names and positions that they have here."""
+        return replace(
+            self,
+            x=take_columns(self.x, indices),
+            names=[self.name(index) for index in indices.tolist()],
+            columns=indices + 1 if self.columns is None else self.columns[indices],
+            levels={at: self.levels[was] for at, was in enumerate(indices.tolist()) if was in self.levels},
+            lines=self.lines[indices] if self.lines is not None and self.transposed else self.lines,
+        )
+
+    def roles(self) -> dict[str, str]:
+        """The names of the label and the ID, where there are any."""
+        found = {"label": (self.labels, self.label_name), "id": (self.ids, self.id_name)}
+        return {role: str(name) for role, (values, name) in found.items() if values is not None}
+
+    def with_roles(self, roles: Mapping[str, str]) -> Dataset:
+        """Carry along the number columns that were the label and the ID in another file."""
+        names, carried = self.names or [], dict(self.carried)
+        for name in roles.values():
+            if name in names and not isinstance(self.x, RowBlocks):
+                column = take_columns(self.x, np.array([names.index(name)]))
+                carried[name] = to_dense(column).ravel()
+        data = replace(self, carried=carried)
+        if self.labels is None and (name := roles.get("label", "")) in carried:
+            data = replace(data, labels=carried.pop(name), label_name=name)
+        if self.ids is None and (name := roles.get("id", "")) in carried:
+            data = replace(data, ids=carried.pop(name), id_name=name)
+        return data
+
+    def match(self, names: Sequence[str] | None, indices: np.ndarray, width: int, owner: str) -> np.ndarray:
+        """Find here the features that `owner` knew as `names`, at `indices` among `width` features.
+
+        By name where both sides have names, and by position and count otherwise.
+        """
+        if names is not None and self.names is not None:
+            position = {name: index for index, name in enumerate(self.names)}
+            if not all(name in position for name in names):
+                position = _in_any_case(names, self.names) | position
+            if absent := [name for name in names if name not in position]:
+                raise FeatselError(
+                    f"{self.source} lacks {counted(len(absent), 'column')} that {owner} needs: "
+                    f"{some_of(absent)}; its features are {some_of(self.names, 3)}"
+                )
+            return np.array([position[name] for name in names], dtype=np.intp)
+        if self.n_features != width:
+            cure = "--transpose" if self.n_samples == width else "--label, --id and --exclude"
+            raise FeatselError(
+                f"{self.source} has {counted(self.n_features, 'feature')}, but {owner} was made from "
+                f"{width:,}, and there are no names on both sides to match by; check {cure}"
+            )
+        return indices
+
+
+def _in_any_case(wanted: Sequence[str], names: list[str]) -> dict[str, int]:
+    """Where each wanted name is, letter case aside, if that leaves no doubt on either side."""
+    asked, present = (Counter(map(str.casefold, side)) for side in (wanted, names))
+    position = {name.casefold(): index for index, name in enumerate(names)}
+    return {name: position[key] for name in wanted if asked[key := name.casefold()] == present[key] == 1}

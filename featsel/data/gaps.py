@@ -1,0 +1,123 @@
+"""Gaps: refused, dropped, or filled with values that are learnt from the training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from featsel.data.blocks import RowBlocks
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import Matrix, in_memory, is_sparse, take_columns, to_dense
+from featsel.data.moments import Moments, column_moments
+from featsel.errors import FeatselError, counted, some_of
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    data: Dataset
+    """Without gaps."""
+    moments: Moments
+    """Of `data`."""
+    kept: np.ndarray
+    """The index in the original of each feature of `data`."""
+    fill: np.ndarray | None
+    """What a gap becomes in each feature of `data`, under `mean` and `median`."""
+    notes: tuple[str, ...]
+
+
+def clean(data: Dataset, missing: str) -> Cleaned:
+    """Refuse, fill or drop the gaps, as --missing says."""
+    moments = column_moments(data.x)
+    gaps = data.n_samples - moments.count
+    kept, total = np.arange(data.n_features), int(gaps.sum())
+    fill = _fill_values(data, moments, missing) if missing in ("mean", "median") else None
+    if not total:
+        return Cleaned(data, moments, kept, fill, ())
+    if fill is not None:
+        data = replace(data, x=fill_gaps(data.x, fill))
+        note = f"filled {counted(total, 'gap')} with the column's {missing}"
+    elif missing == "drop-rows":
+        whole = ~_rows_with_gaps(data.x)
+        data, note = data.keep_rows(whole), f"left out {counted(int((~whole).sum()), 'row')} with gaps"
+    elif missing == "drop-columns":
+        kept, dropped = (
+            np.flatnonzero(gaps == 0),
+            [data.name(index) for index in np.flatnonzero(gaps).tolist()],
+        )
+        data = data.keep_features(kept)
+        note = f"left out {counted(len(dropped), 'column')} with gaps: {some_of(dropped)}"
+    else:
+        raise _gap_error(data, total)
+    if not data.n_samples or not data.n_features:
+        raise FeatselError(f"{data.source}: --missing {missing} leaves nothing; try --missing mean")
+    return Cleaned(data, column_moments(data.x), kept, fill, (note,))
+
+
+def settle_gaps(data: Dataset, missing: str | None, fill: np.ndarray | None) -> Dataset:
+    """Deal with gaps in new rows: drop those rows if asked, else use the stored `fill`, else refuse."""
+    holed = _rows_with_gaps(data.x)
+    if not holed.any():
+        return data
+    if missing == "drop-rows":
+        return data.keep_rows(~holed)
+    if fill is None or missing in ("error", "drop-columns"):
+        total = int((data.n_samples - column_moments(data.x).count).sum())
+        raise _gap_error(data, total, "mean or drop-rows")
+    return replace(data, x=fill_gaps(data.x, fill))
+
+
+def fill_gaps(x: Matrix, fill: np.ndarray) -> Matrix:
+    if isinstance(x, RowBlocks):
+        return x.then(partial(fill_gaps, fill=fill))
+    if not is_sparse(x):
+        return np.where(np.isfinite(x), x, fill)
+    filled = x.astype(np.float64)
+    gaps = ~np.isfinite(filled.data)
+    filled.data[gaps] = fill[filled.indices[gaps]]
+    return filled
+
+
+def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
+    if empty := [data.name(index) for index in np.flatnonzero(moments.count == 0).tolist()]:
+        raise FeatselError(
+            f"{data.source}: no value to take a {missing} of in {some_of(empty)}; "
+            "use --exclude or --missing drop-columns"
+        )
+    if missing == "mean":
+        return moments.mean
+    groups = min(data.n_features, 1 + data.n_samples * data.n_features // 2**24)
+    return np.concatenate(
+        [_medians(data.x, part) for part in np.array_split(np.arange(data.n_features), groups)]
+    )
+
+
+def _medians(x: Matrix, indices: np.ndarray) -> np.ndarray:
+    part = to_dense(in_memory(take_columns(x, indices))).astype(np.float64)
+    finite = np.isfinite(part)
+    # Sorting sends the gaps to the end; nanmedian would loop over the columns in Python.
+    ordered, count = np.sort(np.where(finite, part, np.inf), axis=0), finite.sum(axis=0)
+    return np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
+
+
+def _rows_with_gaps(x: Matrix) -> np.ndarray:
+    if isinstance(x, RowBlocks):
+        return np.concatenate(list(x.map(_rows_with_gaps)))
+    if not is_sparse(x):
+        return ~np.isfinite(x).all(axis=1)
+    holed = np.zeros(x.shape[0], dtype=bool)
+    holed[np.searchsorted(x.indptr, np.flatnonzero(~np.isfinite(x.data)), side="right") - 1] = True
+    return holed
+
+
+def _gap_error(
+    data: Dataset, total: int, cures: str = "mean, median, drop-rows or drop-columns"
+) -> FeatselError:
+    row = int(_rows_with_gaps(data.x).argmax())
+    first = data.keep_rows(np.arange(data.n_samples) == row)
+    index = int(column_moments(first.x).count.argmin())
+    return FeatselError(
+        f"{data.source}: {counted(total, 'missing or infinite value')}, the first at "
+        f"{data.place(row, index)}; choose --missing {cures}"
+    )

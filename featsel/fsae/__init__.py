@@ -1,0 +1,1 @@
+"""The selection-guided auto-encoder: its settings, training, model and solvers."""

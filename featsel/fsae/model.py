@@ -1,0 +1,108 @@
+"""A trained FSAE: how rows are prepared, the layers that encode them, and how it came about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from featsel.data.dataset import placeholder_name
+from featsel.data.scaling import Scaling
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A row x enters the first layer as scaling(x) @ basis − center, or as scaling(x) with no basis."""
+
+    scaling: Scaling
+    basis: np.ndarray | None = None
+    center: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Its units are activation(inputs @ weights + bias), and it puts out (selected − center) × gain."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    selected: np.ndarray
+    """Best first."""
+    scores: np.ndarray
+    """γ bⱼ − wⱼ for every unit. The selected have the largest."""
+    center: np.ndarray
+    gain: np.ndarray
+
+
+@dataclass(frozen=True)
+class Network:
+    layers: tuple[Layer, ...]
+    activation: str
+    feeds_all_units: bool
+    """Whether a layer reads every unit of the last, or only the selected ones."""
+    unit_rows: bool
+    """Whether each row of the output is scaled to length 1."""
+
+
+@dataclass(frozen=True)
+class Model:
+    projection: Projection
+    network: Network
+    names: list[str] | None
+    """Of the features that it reads, where the training file named them."""
+    indices: np.ndarray
+    """Where those features were among the `width` of the training file."""
+    width: int
+    fill: np.ndarray | None
+    """What a gap becomes, if it was trained with --missing mean or median."""
+    feature_scores: np.ndarray
+    """How much each of the `width` features feeds the output. They add up to 1."""
+    samples: int
+    params: dict[str, Any]
+    """Every setting as it was used, whether given or chosen."""
+    chosen: tuple[str, ...]
+    """The keys of `params` that training chose."""
+    history: dict[str, list[float]]
+    """Series of one length: `layer`, `step`, `reconstruction` and `gamma`."""
+    notes: tuple[str, ...] = ()
+    roles: dict[str, str] = field(default_factory=dict)
+    """The names of the training file's label and ID."""
+
+    def output_names(self, only_layer: int | None = None) -> list[str]:
+        """Such as h2_17, for the unit at index 17 of the second layer."""
+        return [
+            f"h{number}_{unit}"
+            for number, layer in enumerate(self.network.layers, 1)
+            for unit in layer.selected.tolist()
+            if only_layer in (None, number)
+        ]
+
+    def ranked_features(self, most: int | None = None) -> tuple[list[str], list[float]]:
+        """The names and scores of the training file's features, best first."""
+        known = dict(zip(self.indices.tolist(), self.names or (), strict=False))
+        order = np.argsort(-self.feature_scores, kind="stable")[:most].tolist()
+        names = [known.get(index, placeholder_name(index)) for index in order]
+        return names, self.feature_scores[order].tolist()
+
+    def summary(self) -> dict[str, Any]:
+        last_entry = {int(number): place for place, number in enumerate(self.history["layer"])}
+        return {
+            "method": "fsae",
+            "samples": self.samples,
+            "features": len(self.indices),
+            "outputs": len(self.output_names()),
+            "params": self.params,
+            "chosen": list(self.chosen),
+            "layers": [
+                {
+                    "inputs": layer.weights.shape[0],
+                    "units": layer.weights.shape[1],
+                    "selected": len(layer.selected),
+                    "reconstruction": self.history["reconstruction"][last_entry[number]],
+                    "gamma": self.history["gamma"][last_entry[number]],
+                }
+                for number, layer in enumerate(self.network.layers, 1)
+            ],
+            "top_features": self.ranked_features(10)[0],
+            "notes": list(self.notes),
+        }

@@ -1,0 +1,1 @@
+"""Selections and models as files, which open in every later release."""

@@ -1,0 +1,52 @@
+"""How much of the data some columns reconstruct, on rows that had no part in the fit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from featsel.linalg.matrices import Scaled, squared_rows
+
+_LEAST_RIDGE = 1e-8
+_RIDGES = np.logspace(-8, 2, 31)
+
+
+def held_out_shares(
+    train: Scaled,
+    test: Scaled,
+    columns: np.ndarray,
+    test_columns: np.ndarray,
+    ridge: float = 0,
+    targets: tuple[np.ndarray, np.ndarray] | None = None,
+) -> np.ndarray:
+    """For each prefix of the columns, the share of the test rows' sum of squares that it reconstructs.
+
+    The fit is by least squares on `train`. It aims at the data itself, or at the train and test
+    `targets`. A share below zero means that the columns predict worse than zeros do.
+    """
+    gram = columns.T @ columns
+    squares = np.where(gram.diagonal() > 0, gram.diagonal(), 1)
+    # A Cholesky factor's leading blocks are those of the prefixes, so one factor serves them all.
+    whiten = np.linalg.inv(np.linalg.cholesky(gram + np.diag(max(ridge, _LEAST_RIDGE) * squares))).T
+    seen, unseen = columns @ whiten, test_columns @ whiten
+    if targets is None:
+        loadings, found, total = train.cross(seen), test.cross(unseen), test.row_squares().sum()
+    else:
+        loadings, found, total = seen.T @ targets[0], unseen.T @ targets[1], np.sum(targets[1] ** 2)
+    overlap = (unseen.T @ unseen) * (loadings @ loadings.T)
+    steps = 2 * np.einsum("ij,ij->i", loadings, found) - 2 * np.tril(overlap).sum(axis=1) + overlap.diagonal()
+    return np.cumsum(steps) / (total or 1)
+
+
+def safe_ridge(train: Scaled, columns: np.ndarray) -> float:
+    """The ridge that generalised cross-validation picks on the training rows.
+
+    It is next to nothing for tall data. With about as many columns as rows, least squares alone
+    would predict far worse than zeros do.
+    """
+    lengths = np.linalg.norm(columns, axis=0)
+    axes, values, _ = np.linalg.svd(columns / np.where(lengths > 0, lengths, 1), full_matrices=False)
+    kept = values**2 / (values**2 + _RIDGES[:, None])
+    total = train.row_squares().sum()
+    left = np.maximum(total - (kept * (2 - kept)) @ squared_rows(train.cross(axes)), 1e-12 * total)
+    freedom = len(columns) - 1 - kept.sum(axis=1)
+    return float(_RIDGES[np.argmin(np.where(freedom >= 1, left / np.maximum(freedom, 1) ** 2, np.inf))])

@@ -1,1 +1,0 @@
-"""Validate, scale, solve, wrap: the one path that commands and estimators share."""

@@ -1,0 +1,3 @@
+"""The choices of `plot`. No numpy here: --help reads this file."""
+
+PLOT_KINDS = ("scores", "loss", "convergence", "pixels", "embedding")

@@ -1,0 +1,1 @@
+"""Regularised self-representation: its settings, its entry point and its solvers."""

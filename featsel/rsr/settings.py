@@ -1,0 +1,37 @@
+"""RSR's options and their defaults. No numpy here: --help reads this file."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from featsel.data.settings import MISSING, SCALES, SEED
+
+SOLVERS = {
+    "swap": "featsel.rsr.run_swap",
+    "irls": "featsel.rsr.run_penalised",
+    "alm": "featsel.rsr.run_penalised",
+}
+"""Each RSR solver, and the module whose `solve` runs it."""
+PRESERVE = ("data", "clusters", "labels")
+
+
+@dataclass(frozen=True)
+class RsrSettings:
+    k: int | float | str | None = None
+    """A count, a share (0.1 or "10%"), or "auto"."""
+    explain: float | None = None
+    solver: str | None = None
+    p: float | None = None
+    preserve: str = PRESERVE[0]
+    lam: float | None = None
+    lambda_ratio: float | None = None
+    tol: float | None = None
+    max_iter: int | None = None
+    keep_outliers: bool = False
+    scale: str = SCALES[0]
+    missing: str = MISSING[0]
+    seed: int = SEED
+
+    def limits(self) -> dict[str, Any]:
+        """The `tol` and `max_iter` that were given. Each solver has its own defaults."""
+        given = {"tol": self.tol, "max_iter": self.max_iter}
+        return {name: value for name, value in given.items() if value is not None}

@@ -1,0 +1,104 @@
+"""The paper's augmented Lagrangian method for p = 0."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from featsel.compute.memory import require_memory
+from featsel.compute.progress import Progress, silent
+from featsel.linalg.matrices import spans, squared_rows
+from featsel.selection.solution import Solution
+
+TOL = 1e-3
+MAX_ITER = 500
+FIRST_MU, MU_GROWTH = 0.1, 1.01
+_STRIP_CELLS = 2**16
+
+
+class Splitting:
+    """The state of the iteration, with E = XW − T and V = W split off.
+
+    With Y = W + Λ₂/μ, step 3 keeps some rows of Y as V and step 4 leaves the others as Λ₂/μ, so Y
+    holds both. Step 2 then reads W = Z + XᵀA for an n × m matrix A, where Z = V − Λ₂/μ is Y with
+    its rows rescaled. So Y is the only d × m array, and XZ follows without a product with X.
+    """
+
+    def __init__(self, x: np.ndarray, target: np.ndarray, lam: float, start: np.ndarray) -> None:
+        """Begin at the least-squares fit by the columns `start`, with both multipliers zero."""
+        n, d = x.shape
+        require_memory(8 * target.shape[1] * (d + 10 * n), "--solver alm", "use the default solver")
+        self.x, self.target, self.lam, self.wide = x, target, lam, n < d
+        gram = x @ x.T if self.wide else x.T @ x
+        self.inverse = np.linalg.inv(gram + lam * np.eye(len(gram)))
+        self.y, self.kept = np.zeros((d, target.shape[1])), np.isin(np.arange(d), start)
+        self.norms = np.zeros(d)
+        columns = x[:, start]
+        self.y[start] = np.linalg.solve(columns.T @ columns, columns.T @ target)
+        self.xw = self.xz = self.xv = columns @ self.y[start]
+        self.multiplier = np.zeros_like(target)
+        # Step 3 drops every row under 2/μ, whatever it is worth. Begin with a margin of two over that.
+        self.mu = max(FIRST_MU, 4 / squared_rows(self.y[start]).min(initial=np.inf))
+
+    def step(self) -> float:
+        """One round of the four steps. Returns the larger relative violation of the two constraints."""
+        x, mu = self.x, self.mu
+        shifted = self.target - self.multiplier / mu
+        error = self.xw - shifted
+        lengths = np.sqrt(squared_rows(error))
+        error *= (np.maximum(lengths - 1 / mu, 0) / np.maximum(lengths, 1 / mu))[:, None]
+        shortfall = shifted + error - self.xz
+        solved = self.inverse @ (shortfall if self.wide else x.T @ shortfall)
+        moved = shortfall - self.lam * solved if self.wide else x @ solved  # X (W − Z)
+
+        strips = spans(x.shape[1], max(256, _STRIP_CELLS // self.y.shape[1]))
+        apart = sum(self._update_rows(s, x[:, s].T @ solved if self.wide else solved[s]) for s in strips)
+        self.xw, xy = self.xz + moved, self.xv + moved
+        self.xv = x[:, self.kept] @ self.y[self.kept]
+        self.xz = self.xv - (xy - self.xv) / MU_GROWTH
+        violation = self.xw - self.target - error
+        self.multiplier += mu * violation
+        self.mu *= MU_GROWTH
+        first = np.linalg.norm(violation) / np.linalg.norm(self.target)
+        return float(max(first, np.sqrt(apart / (np.sum(self.norms**2) or 1))))
+
+    def loss(self) -> float:
+        return float(np.sqrt(squared_rows(self.xv - self.target)).sum())
+
+    def _update_rows(self, part: slice, change: np.ndarray) -> float:
+        """Steps 3 and 4 for some rows of W = Z + change. Returns their ‖W − V‖²."""
+        y, was_kept = self.y[part], self.kept[part]
+        w = y * np.where(was_kept, 1, -1 / MU_GROWTH)[:, None]
+        w += change
+        self.norms[part] = np.sqrt(squared_rows(w))
+        y[:] = change
+        y[was_kept] = w[was_kept]
+        self.kept[part] = kept = squared_rows(y) >= 2 / self.mu
+        return float(np.sum(self.norms[part][~kept] ** 2) + np.sum((w[kept] - y[kept]) ** 2))
+
+
+def solve_alm(
+    x: np.ndarray,
+    target: np.ndarray,
+    lam: float,
+    start: np.ndarray,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
+    progress: Progress = silent,
+) -> Solution:
+    """Minimise ‖T − XW‖₂,₁ + λ ‖W‖₂,₀ from the columns `start`, and score column j by ‖wⱼ‖.
+
+    It ends when XW − T = E and W = V both hold to `tol`, relatively. One inverse, of the smaller
+    Gram matrix, serves every iteration, which costs O(n d min(n, d)).
+    """
+    state, objectives = Splitting(x, target, lam, start), []
+    for iteration in range(1, max_iter + 1):
+        violation, loss = state.step(), state.loss()
+        objectives.append(loss + lam * int(state.kept.sum()))
+        progress(
+            f"alm, λ = {lam:.4g}", iteration / max_iter, {"loss": objectives[-1], "violation": violation}
+        )
+        if violation <= tol:
+            break
+    scores = state.norms * state.kept  # the other rows are what is left of the violation
+    history, details = {"objective": objectives}, {"loss": loss, "violation": violation}
+    return Solution(scores, objectives[-1], len(objectives), violation <= tol, history, details)

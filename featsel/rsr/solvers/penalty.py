@@ -1,0 +1,208 @@
+"""The choice of λ for `irls` and `alm`, and the refusal of one whose ranking would be noise."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cache, cached_property
+
+import numpy as np
+
+from featsel.compute.progress import Progress, silent
+from featsel.errors import FeatselError
+from featsel.linalg.matrices import ALL, Scaled
+from featsel.rsr.solvers.alm import solve_alm
+from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
+from featsel.rsr.solvers.irls import lambda_max, solve_irls
+from featsel.rsr.solvers.products import Pool, Products, weighted_products
+from featsel.rsr.solvers.targets import Target
+from featsel.selection.solution import Solution
+
+FIRST_RATIO = 0.3
+_USUAL_TRIES, _MOST_TRIES = 5, 9
+_ABOUT_K = 1.1
+_RATIOS = (
+    0.001,
+    0.003,
+    0.01,
+    0.02,
+    0.05,
+    0.1,
+    0.15,
+    0.2,
+    0.3,
+    0.4,
+    0.5,
+    0.7,
+    0.85,
+    0.95,
+    1.5,
+    3,
+    10,
+    30,
+    100,
+)
+_GLANCE = 12  # iterations, which are enough to tell an outcome
+
+
+class Outcome(IntEnum):
+    """In the order that a rising λ gives them."""
+
+    IDENTITY = 0
+    USEFUL = 1
+    ZERO = 2
+
+
+@dataclass
+class Penalised:
+    """The problem for one p, at any λ. `limits` holds the `tol` and `max_iter` that the user gave."""
+
+    x: Scaled
+    target: Target
+    p: float
+    limits: dict[str, float]
+    is_self: bool = True
+    """The target is the data, so W = I is possible."""
+    progress: Progress = silent
+
+    @cached_property
+    def lambda_max(self) -> float:
+        return lambda_max(self.x, self.target)
+
+    def solve_at(self, lam: float, k: int) -> Solution:
+        """Use the user's λ. Fewer than k rows may survive."""
+        is_hopeless = self.p == 1 and lam >= self.lambda_max
+        solution = None if is_hopeless else self._solve(lam)
+        outcome = Outcome.ZERO if solution is None else self._judge(solution)
+        if solution is None or outcome != Outcome.USEFUL:
+            effect = "W = 0: no feature is kept" if outcome == Outcome.ZERO else "W ≈ I: every score is 1"
+            raise FeatselError(f"λ = {lam:.4g} gives {effect}. {self._useful_range()}")
+        if (kept := _support(solution)) < k:
+            note = f"λ = {lam:.4g} keeps only {kept} of the {k} features asked for; lower it, or leave it out"
+            return replace(solution, notes=(note,))
+        return solution
+
+    def solve_for(self, k: int) -> Solution:
+        """Find a λ that keeps k rows, or for p < 1 about k, without W becoming I."""
+        found = self._search_sizes(k) if self.p == 0 else self._search_ratios(k)
+        if found is None:
+            raise FeatselError(
+                "no λ tells these features apart: each gives W ≈ I or W = 0; use --solver swap"
+            )
+        return found if _support(found) >= k else self._extend(found, k)
+
+    def _search_ratios(self, k: int) -> Solution | None:
+        """Close in on the λ that keeps about k rows, and take the try whose best k reconstruct most.
+
+        No one ratio is safe: where it is too small, columns of pure noise come first, since only
+        they can stand for themselves.
+        """
+        ratio, too_dense, too_sparse = FIRST_RATIO, 0.0, 1.0 if self.p == 1 else 0.0
+        enough: list[Solution] = []
+        too_few: list[Solution] = []
+        for attempt in range(1, _MOST_TRIES + 1):
+            solution = self._solve(ratio * self.lambda_max, start_small=True)
+            outcome, kept = self._judge(solution), _support(solution)
+            if outcome == Outcome.USEFUL:
+                (enough if kept >= k else too_few).append(solution)
+                is_exact = solution.details["loss"] < 1e-3 * self._empty_loss  # a smaller λ keeps no more
+                if k <= kept <= _ABOUT_K * k or (kept < k and is_exact and not too_dense):
+                    break
+            if enough and attempt >= _USUAL_TRIES:
+                break
+            if outcome == Outcome.IDENTITY or (outcome == Outcome.USEFUL and kept >= k):
+                too_dense = ratio
+            else:
+                too_sparse = ratio
+            if too_dense and too_sparse:
+                ratio = (too_dense * too_sparse) ** 0.5
+            else:
+                ratio *= 2 if too_dense else 0.4
+        if enough:
+            return max(enough, key=lambda solution: self._explained(np.sort(solution.ranking()[:k])))
+        return max(too_few, key=_support, default=None)
+
+    def _explained(self, chosen: np.ndarray) -> float:
+        return float(forward_select(Pool(self._products, chosen), len(chosen)).gains.sum())
+
+    def _search_sizes(self, k: int) -> Solution | None:
+        """For p = 0, λ is the price of a column: set it to what the k-th one is worth."""
+        order, losses = self._forward(k)
+        for size in sorted({len(order), len(order) - 1} - {0}, reverse=True):
+            solution = self._solve(max(losses[size - 1] - losses[size], 1e-9 * losses[0]), order[:size])
+            if self._judge(solution) == Outcome.USEFUL:
+                return solution
+        return None
+
+    def _solve(self, lam: float, start: np.ndarray | None = None, **special: float) -> Solution:
+        options: dict = {"progress": self.progress, **self.limits, **special}
+        if self.p:
+            solution = solve_irls(self.x, self.target, lam, self.p, **options)
+        else:
+            x = self.x.columns(ALL)
+            target = x if self.target.matrix is None else self.target.matrix
+            solution = solve_alm(x, target, lam, self._start(lam) if start is None else start, **options)
+        details = {"lambda": float(lam), "lambda_ratio": float(lam / self.lambda_max)}
+        return replace(solution, details=details | solution.details)
+
+    def _judge(self, solution: Solution) -> Outcome:
+        scores, left = solution.scores[solution.scores > 0], solution.details["loss"] / self._empty_loss
+        if not scores.size or left > 1 - 1e-4:
+            return Outcome.ZERO
+        is_identity = self.is_self and left < 0.02 and np.median(np.abs(scores - 1)) < 0.01
+        return Outcome.IDENTITY if is_identity else Outcome.USEFUL
+
+    def _useful_range(self) -> str:
+        ratios = [ratio for ratio in _RATIOS if self.p < 1 or ratio < 1]
+        outcome = cache(lambda ratio: self._judge(self._solve(ratio * self.lambda_max, max_iter=_GLANCE)))
+        n, d = self.x.shape
+        first = bisect_left(ratios, Outcome.USEFUL, key=outcome) if n >= d else ratios.index(0.1)
+        end = len(ratios) if self.p == 1 else bisect_left(ratios, Outcome.ZERO, key=outcome)
+        if first >= end:
+            return "No useful range of λ was found for this data; use --solver swap"
+        low, high = ratios[first], ratios[end - 1]
+        return (
+            f"The useful range is about --lambda {low * self.lambda_max:.3g} to {high * self.lambda_max:.3g} "
+            f"(--lambda-ratio {low:g} to {high:g}); leave both out to have λ chosen"
+        )
+
+    def _extend(self, solution: Solution, k: int) -> Solution:
+        """Rows that are zero tie, so forward selection ranks as many of them as are needed."""
+        kept = solution.ranking()[: _support(solution)]
+        added = forward_select(self._products, k, SLIGHT_RIDGE, given=kept).chosen[len(kept) :]
+        scores = solution.scores.copy()
+        scores[added] = scores[kept[-1]] * np.linspace(1e-3, 0, len(added), endpoint=False)
+        note = f"no useful λ keeps {k} features: {len(kept)} are kept, and forward selection adds the rest"
+        return replace(solution, scores=scores, notes=(note,))
+
+    def _start(self, lam: float) -> np.ndarray:
+        """The prefix of forward selection with the least loss + λ × size."""
+        size = 32
+        while True:
+            order, losses = self._forward(size)
+            best = int(np.argmin(losses + lam * np.arange(len(losses))))
+            if best < size:
+                return order[:best]
+            size *= 4
+
+    def _forward(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Forward selection's order, and the ℓ2,1 loss of each prefix as its squared residual suggests."""
+        path = forward_select(self._products, min(size, *self.x.shape))
+        if path.exhausted:  # any column would do for the last step, and most make W huge
+            sound = forward_select(self._products, len(path.chosen), SLIGHT_RIDGE, given=path.chosen[:-1])
+            path = path._replace(chosen=sound.chosen)
+        left = 1 - np.cumsum([0, *path.gains]) / self._products.total
+        return path.chosen, self._empty_loss * np.sqrt(np.maximum(left, 0))
+
+    @cached_property
+    def _products(self) -> Products:
+        return weighted_products(self.x, self.target)
+
+    @cached_property
+    def _empty_loss(self) -> float:
+        return float(Target(self.target.matrix).row_norms(self.x).sum())
+
+
+def _support(solution: Solution) -> int:
+    return int(np.count_nonzero(solution.scores))

@@ -1,0 +1,103 @@
+"""All that a subset search needs to know of X and T under row weights Ω.
+
+With G = XᵀΩX and C = TᵀΩX, the columns S leave the weighted squared residual
+‖T‖² − tr(G_SS⁻¹ M_SS), where M = CᵀC. The search asks for the diagonals of G and M and for a few
+of their rows. Tall data keeps G and C; for wide data each row is a pass over X, and neither is formed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from featsel.compute.memory import require_memory
+from featsel.linalg.matrices import ALL, Columns, Scaled, dot_columns, spans, squared_rows, weigh
+from featsel.rsr.solvers.targets import Target, has_gram
+
+STRIP_CELLS = 2**20
+"""Work on wide data goes by strips of columns, so that no temporary array is as large as X."""
+_THIN = 4
+
+
+def column_strips(columns: int, cells_each: int) -> Iterator[slice]:
+    return spans(columns, max(4096, STRIP_CELLS // cells_each))
+
+
+class GramProducts:
+    def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
+        require_memory(32 * x.shape[1] ** 2, "the Gram matrix of the features")
+        self.gram = x.gram(weights)
+        self.gram_diagonal = self.gram.diagonal()
+        if target.matrix is None:
+            self.cross, self.total = self.gram, float(self.gram_diagonal.sum())
+        else:
+            self.cross, self.total = x.cross(weigh(target.matrix, weights)), _total(target.matrix, weights)
+        self.energy_diagonal = dot_columns(self.cross, self.cross)
+
+    def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
+        """G[chosen, among] and M[chosen, among]"""
+        return self.gram[chosen][:, among], self.cross[:, chosen].T @ self.cross[:, among]
+
+    def normal_equations(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Both sides of the least-squares fit of the target by these columns."""
+        return self.gram[np.ix_(chosen, chosen)], self.cross[:, chosen].T
+
+
+class ColumnProducts:
+    def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
+        assert target.matrix is not None
+        self.x, self.target, self.weights = x, target, weights
+        self.weighted_target = weigh(target.matrix, weights)
+        self.total = _total(target.matrix, weights)
+        self.gram_diagonal = x.column_squares(weights)
+        strips = (
+            x.cross(self.weighted_target, part) for part in column_strips(x.shape[1], target.matrix.shape[1])
+        )
+        self.cross: np.ndarray | None = None
+        if (
+            _THIN * target.matrix.shape[1] <= x.shape[0]
+            and x.shape[1] * target.matrix.shape[1] <= STRIP_CELLS
+        ):
+            self.cross = np.hstack(list(strips))  # C is small, and saves half of each pass
+            self.energy_diagonal = dot_columns(self.cross, self.cross)
+        else:
+            self.energy_diagonal = np.concatenate([dot_columns(strip, strip) for strip in strips])
+
+    def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
+        columns = self.x.columns(chosen)
+        cross = self.weighted_target.T @ columns
+        if among is chosen:
+            return weigh(columns, self.weights).T @ columns, cross.T @ cross
+        if self.cross is not None:
+            return self.x.cross(weigh(columns, self.weights), among), cross.T @ self.cross[:, among]
+        both = self.x.cross(np.hstack([weigh(columns, self.weights), self.weighted_target @ cross]), among)
+        return both[: len(chosen)], both[len(chosen) :]
+
+    def normal_equations(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns = self.x.columns(chosen)
+        weighted, measured = weigh(columns, self.weights), self.target.measured
+        return weighted.T @ columns, self.x.cross(weighted) if measured is None else weighted.T @ measured
+
+
+Products = GramProducts | ColumnProducts
+
+
+def weighted_products(x: Scaled, target: Target, weights: np.ndarray | None = None) -> Products:
+    return (GramProducts if has_gram(x) else ColumnProducts)(x, target, weights)
+
+
+def _total(target: np.ndarray, weights: np.ndarray | None) -> float:
+    return float(np.sum(squared_rows(target) * (1 if weights is None else weights)))
+
+
+class Pool:
+    """G and M among a few columns, which it numbers from 0."""
+
+    def __init__(self, products: Products, members: np.ndarray) -> None:
+        self.gram, self.energy = products.rows(members, members)
+        self.gram_diagonal, self.energy_diagonal = self.gram.diagonal(), self.energy.diagonal()
+        self.total = products.total
+
+    def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
+        return self.gram[chosen][:, among], self.energy[chosen][:, among]

@@ -1,0 +1,77 @@
+"""What the chosen columns should reconstruct: the data, its clusters, or its labels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsel.compute.memory import require_memory
+from featsel.linalg.low_rank import sketch
+from featsel.linalg.matrices import ALL, Columns, Scaled, gram_factor, squared_rows
+
+GRAM_LIMIT = 5000
+"""The longest side of a Gram matrix: 200 MB."""
+SKETCH_RANK = 256
+_SMOOTHING_STEPS = 2
+
+
+@dataclass(frozen=True)
+class Target:
+    """An n × m matrix T. Only row norms of residuals matter, so any T with the same T Tᵀ will do."""
+
+    matrix: np.ndarray | None
+    """None stands for X itself, which tall data never needs in memory."""
+    sketched: bool = False
+    """`matrix` only approximates X: it guides the search, and losses are still measured on X."""
+
+    @property
+    def measured(self) -> np.ndarray | None:
+        return None if self.sketched else self.matrix
+
+    def row_norms(self, x: Scaled) -> np.ndarray:
+        return np.sqrt(x.row_squares() if self.measured is None else squared_rows(self.measured))
+
+    def residual_norms(self, x: Scaled, chosen: Columns, coefficients: np.ndarray) -> np.ndarray:
+        if self.measured is None:
+            return np.sqrt(x.residual_squares(chosen, coefficients))
+        residual = x.columns(chosen) @ coefficients
+        residual -= self.measured
+        return np.sqrt(squared_rows(residual))
+
+
+def has_gram(x: Scaled) -> bool:
+    """Whether XᵀX is the smaller Gram matrix, and small enough to form."""
+    n, d = x.shape
+    return d <= min(n, GRAM_LIMIT)
+
+
+def data_target(x: Scaled, k: int, seed: int) -> Target:
+    if has_gram(x):
+        return Target(None)
+    if x.shape[0] <= GRAM_LIMIT:
+        require_memory(32 * x.shape[0] ** 2, "the Gram matrix of the samples")
+        return Target(gram_factor(x.row_gram()))
+    return Target(sketch(x, max(SKETCH_RANK, 2 * k), seed), sketched=True)
+
+
+def label_target(codes: np.ndarray) -> Target:
+    """The class indicators, centred."""
+    classes = int(codes.max()) + 1
+    require_memory(24 * len(codes) * classes, f"a target of {classes:,} classes")
+    return Target((codes[:, None] == np.arange(classes)) - np.bincount(codes) / len(codes))
+
+
+def cluster_target(x: Scaled, neighbors: int, seed: int) -> Target:
+    """X with each row replaced by the mean of its graph neighbours, twice: what sets groups apart stays."""
+    from featsel.linalg.neighbors import neighbor_graph
+
+    n, d = x.shape
+    if min(n, d) > 2 * SKETCH_RANK:  # smoothing leaves little in the later components
+        smooth = sketch(x, SKETCH_RANK, seed)
+    else:
+        smooth = x.columns(ALL) if d <= n else gram_factor(x.row_gram())
+    graph = neighbor_graph(x.points(), neighbors, heat=False)
+    for _ in range(_SMOOTHING_STEPS):
+        smooth = graph @ smooth / graph.sum(axis=1)[:, None]
+    return Target(smooth)

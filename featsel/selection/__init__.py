@@ -1,0 +1,1 @@
+"""The chosen features, and what is said about them."""

@@ -1,1 +1,0 @@
-"""Arrays in, a result out: no files and no printing."""
