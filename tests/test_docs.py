@@ -75,7 +75,8 @@ def test_the_manual_names_every_option_and_no_other():
         for flag in (*option.opts, *option.secondary_opts)
         if flag.startswith("--")
     }
-    assert set(re.findall(r"--[a-z][a-z-]*", (ROOT / "docs/commands.md").read_text())) == {*options, "--help"}
+    prose = re.sub(r"```shell.*?```", "", "".join(page.read_text() for page in PAGES), flags=re.DOTALL)
+    assert set(re.findall(r"--[a-z][a-z-]*", prose)) == {*options, "--help"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,14 +2,48 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsel.data.counts import are_counts, log_counts, typical_total
 from featsel.data.dataset import Dataset
-from featsel.data.gaps import Cleaned, clean
-from featsel.data.settings import MISSING
+from featsel.data.gaps import Cleaned, clean, settle_gaps
+from featsel.data.moments import column_moments
+from featsel.data.settings import MISSING, SCALES
 from featsel.errors import FeatselError, check_choice, counted
+
+
+@dataclass(frozen=True)
+class Prepared(Cleaned):
+    """Rows that are ready to be scaled, with what was learnt from them."""
+
+    scale: str | None = None
+    """The scaling that was asked for, or that the data calls for. None leaves it to the method."""
+    row_total: float | None = None
+    """Under log-counts, what each row was made to sum to before its logarithms were taken."""
+
+    def new_rows(self, data: Dataset) -> Prepared:
+        """Other rows with the same features, under the fill values, total and moments of these."""
+        data = settle_gaps(data, None, self.fill)
+        if self.row_total is not None:
+            data = replace(data, x=log_counts(data.x, self.row_total))
+        return replace(self, data=data)
+
+
+def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers: bool = False) -> Prepared:
+    """What every method starts with: settle the gaps and wild values, and take the logarithms of counts."""
+    if scale is not None:
+        check_choice("--scale", scale, SCALES)
+    prepared = Prepared(**vars(usable_data(data, missing)), scale=scale)
+    if scale is None and are_counts(prepared.data.x, prepared.moments):
+        note = "these look like raw counts, so --scale is log-counts; give another if they are not"
+        prepared = replace(prepared, scale="log-counts", notes=(*prepared.notes, note))
+    if prepared.scale == "log-counts":
+        total = typical_total(prepared.data.x)
+        data = replace(prepared.data, x=log_counts(prepared.data.x, total))
+        prepared = replace(prepared, data=data, moments=column_moments(data.x), row_total=total)
+    return prepared
 
 
 def usable_data(data: Dataset, missing: str) -> Cleaned:

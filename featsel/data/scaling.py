@@ -25,6 +25,7 @@ class Scaling:
         offset, spread = {
             "standard": (moments.mean, np.sqrt(moments.variance)),
             "center": (moments.mean, ones),
+            "log-counts": (moments.mean, ones),  # preparation has taken the logarithms
             "minmax": (moments.low, moments.high - moments.low),
             "unit-rows": (zeros, ones),
             "none": (zeros, ones),

@@ -1,5 +1,5 @@
 """The options for preparing data. No numpy here: --help reads this file."""
 
 SEED = 0
-SCALES = ("standard", "center", "minmax", "unit-rows", "none")
+SCALES = ("standard", "center", "minmax", "unit-rows", "log-counts", "none")
 MISSING = ("error", "mean", "median", "drop-rows", "drop-columns")
