@@ -9,6 +9,7 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import settle_gaps
+from featsel.selection.origin import Origin
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,6 @@ class Feature:
     fill: float | None = None
     """What a gap becomes, if the selection was made with --missing mean or median."""
     stands_for: tuple[Member, ...] | None = None
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The data that a selection was made from."""
-
-    samples: int
-    features: int
-    named: bool
-    used_labels: bool = False
-    row_marks: tuple[int, ...] = ()
-    """Checksums of some rows, kept where labels were used: `evaluate` can then tell if it sees them."""
-    roles: dict[str, str] = field(default_factory=dict)
-    """The names of its label and ID, so that `apply` carries them along without being told."""
 
 
 @dataclass(frozen=True)

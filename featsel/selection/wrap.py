@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.data.fingerprint import row_marks
 from featsel.data.gaps import Cleaned
 from featsel.errors import counted
-from featsel.selection.result import Feature, Origin, Selection
+from featsel.selection.origin import origin_of
+from featsel.selection.result import Feature, Selection
 from featsel.selection.solution import Solution
-
-_MARKS_KEPT = 32
 
 
 def to_selection(
@@ -38,8 +36,7 @@ def to_selection(
     notes = [*cleaned.notes, *solution.notes]
     if padding := int(constant[best].sum()):
         notes.append(f"k leaves no choice but to end with {counted(padding, 'constant column')}")
-    marks = tuple(row_marks(data.x)[:_MARKS_KEPT].tolist()) if used_labels else ()
-    origin = Origin(data.n_samples, data.n_features, data.names is not None, used_labels, marks, data.roles())
+    origin = origin_of(data, cleaned.kept[best], used_labels)
     return Selection(
         method,
         params,

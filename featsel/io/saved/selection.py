@@ -10,7 +10,8 @@ from typing import Any
 
 from featsel.errors import FeatselError
 from featsel.io.output import atomic_path
-from featsel.selection.result import Feature, Member, Origin, Selection
+from featsel.selection.origin import Origin
+from featsel.selection.result import Feature, Member, Selection
 
 FORMAT = "featsel-selection"
 VERSION = 1
@@ -30,7 +31,9 @@ def selection_json(selection: Selection) -> str:
             {key: value for key, value in asdict(feature).items() if value is not None}
             for feature in selection.features
         ],
-        "input": asdict(selection.origin),
+        "input": {
+            key: value for key, value in asdict(selection.origin).items() if value or key != "fingerprint"
+        },
         "details": selection.details,
         "history": selection.history,
         "notes": selection.notes,
@@ -87,7 +90,7 @@ def _is_a(value: Any, kind: Any) -> bool:
 
 
 def _parse(document: dict[str, Any]) -> Selection:
-    source, history = _get(document, "input", dict), _get(document, "history", dict)
+    source = _get(document, "input", dict)
     origin = Origin(
         _get(source, "samples", int),
         _get(source, "features", int),
@@ -95,6 +98,7 @@ def _parse(document: dict[str, Any]) -> Selection:
         _get(source, "used_labels", bool),
         tuple(_get(source, "row_marks", list, int)),
         _get(source, "roles", dict, str),
+        _series(source, "fingerprint") if "fingerprint" in source else {},
     )
     features = tuple(_feature(record) for record in _get(document, "features", list, dict))
     if not features or not all(0 <= feature.index < origin.features < 2**62 for feature in features):
@@ -109,10 +113,15 @@ def _parse(document: dict[str, Any]) -> Selection:
         _get(document, "iterations", int),
         features,
         origin,
-        {name: _get(history, name, list, _NUMBER) for name in history},
+        _series(document, "history"),
         _get(document, "details", dict, _NUMBER),
         tuple(_get(document, "notes", list, str)),
     )
+
+
+def _series(record: Any, key: str) -> dict[str, list[float]]:
+    named = _get(record, key, dict)
+    return {name: _get(named, name, list, _NUMBER) for name in named}
 
 
 def _place(record: Any) -> tuple[int, int, str]:

@@ -8,13 +8,13 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.errors import some_of
+from featsel.io.formats.text.cells import to_texts
+from featsel.io.formats.text.layout import Layout
+from featsel.io.formats.text.lines import Record
 from featsel.io.labels import text_array
 from featsel.io.names import tidy
 from featsel.io.settings import ReadSettings
 from featsel.io.table import Table, assign_roles, find_column
-from featsel.io.text.cells import to_texts
-from featsel.io.text.layout import Layout
-from featsel.io.text.lines import Record
 
 
 def turned(upright: Dataset, worded: list[Record], layout: Layout, settings: ReadSettings) -> Dataset:

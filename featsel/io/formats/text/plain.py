@@ -11,9 +11,9 @@ from itertools import pairwise
 import numpy as np
 import simdjson
 
-from featsel.io.text.cells import to_numbers
-from featsel.io.text.layout import Layout
-from featsel.io.text.lines import SPACES
+from featsel.io.formats.text.cells import to_numbers
+from featsel.io.formats.text.layout import Layout
+from featsel.io.formats.text.lines import SPACES
 
 _ROW_END = -8.765432101234567e-307
 """Put after each row's numbers, so that a short or long row shows without counting separators."""

@@ -11,20 +11,20 @@ import numpy as np
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, counted
+from featsel.io.formats.text.cells import to_texts
+from featsel.io.formats.text.checks import TableChecks
+from featsel.io.formats.text.layout import Layout, read_layout
+from featsel.io.formats.text.lines import SPACES, Lines
+from featsel.io.formats.text.matrix import MatrixBuilder
+from featsel.io.formats.text.rows import Rows, read_rows
+from featsel.io.formats.text.separator import read_head
+from featsel.io.formats.text.transpose import turned
+from featsel.io.formats.text.writer import write, write_table
 from featsel.io.labels import text_array
 from featsel.io.settings import ReadSettings
 from featsel.io.sizes import rows_per_block
 from featsel.io.source import Source
 from featsel.io.table import Table, to_dataset
-from featsel.io.text.cells import to_texts
-from featsel.io.text.checks import TableChecks
-from featsel.io.text.layout import Layout, read_layout
-from featsel.io.text.lines import SPACES, Lines
-from featsel.io.text.matrix import MatrixBuilder
-from featsel.io.text.rows import Rows, read_rows
-from featsel.io.text.separator import read_head
-from featsel.io.text.transpose import turned
-from featsel.io.text.writer import write, write_table
 
 __all__ = ["read", "read_chunks", "read_labels", "write", "write_table"]
 

@@ -19,7 +19,7 @@ class Format:
     """How such a file starts."""
 
     def load(self) -> ModuleType:
-        return import_module(f"featsel.io.{self.module}")
+        return import_module(f"featsel.io.formats.{self.module}")
 
 
 TEXT = Format("text.delimited", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"))

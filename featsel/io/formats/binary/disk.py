@@ -12,7 +12,7 @@ from featsel.compute.memory import require_memory
 from featsel.compute.runner import Runner, ThreadRunner
 from featsel.data.blocks import Block, RowBlocks
 from featsel.data.matrix import Matrix, is_sparse
-from featsel.io.binary.guards import decoding, refuse_hollow
+from featsel.io.formats.binary.guards import decoding, refuse_hollow
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source
 

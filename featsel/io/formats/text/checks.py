@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.text.cells import is_gap, is_meant_as_number
-from featsel.io.text.layout import Layout
-from featsel.io.text.lines import spanned
-from featsel.io.text.rows import Rows, bad_cell
+from featsel.io.formats.text.cells import is_gap, is_meant_as_number
+from featsel.io.formats.text.layout import Layout
+from featsel.io.formats.text.lines import spanned
+from featsel.io.formats.text.rows import Rows, bad_cell
 
 _TOTAL = re.compile(r"^ *(grand |sub)?(totals?|sum)( ?\(.*\))?[: ]*$", re.IGNORECASE | re.MULTILINE)
 _STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)

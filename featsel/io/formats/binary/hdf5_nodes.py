@@ -13,10 +13,10 @@ import numpy as np
 from featsel.compute.memory import require_memory
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line
-from featsel.io.binary.disk import DiskMatrix, checked_sparse, raw_part
-from featsel.io.binary.guards import allow_time_for, refuse_hollow
-from featsel.io.binary.hdf5_chunks import check_chunks
-from featsel.io.binary.variables import COMPLEX, Variable, table_of_records, unusable
+from featsel.io.formats.binary.disk import DiskMatrix, checked_sparse, raw_part
+from featsel.io.formats.binary.guards import allow_time_for, refuse_hollow
+from featsel.io.formats.binary.hdf5_chunks import check_chunks
+from featsel.io.formats.binary.variables import COMPLEX, Variable, table_of_records, unusable
 from featsel.io.source import Source
 
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"

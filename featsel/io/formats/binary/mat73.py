@@ -10,9 +10,9 @@ import h5py
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.binary.hdf5_nodes import LINKED, Nodes, storage_problem, text_attribute
-from featsel.io.binary.mat_values import flatten, load_with_objects
-from featsel.io.binary.variables import Variable, Variables, held, unusable
+from featsel.io.formats.binary.hdf5_nodes import LINKED, Nodes, storage_problem, text_attribute
+from featsel.io.formats.binary.mat_values import flatten, load_with_objects
+from featsel.io.formats.binary.variables import Variable, Variables, held, unusable
 
 
 def matlab_variables(file: h5py.File, nodes: Nodes) -> Variables:

@@ -17,10 +17,10 @@ from featsel.compute.memory import format_size, require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError
-from featsel.io.binary.assemble import find_parts, label_columns
-from featsel.io.binary.disk import DiskMatrix, raw_part
-from featsel.io.binary.guards import damaged, decoding, refuse_hollow
-from featsel.io.binary.variables import Variable, Variables, held, table_of_records
+from featsel.io.formats.binary.assemble import find_parts, label_columns
+from featsel.io.formats.binary.disk import DiskMatrix, raw_part
+from featsel.io.formats.binary.guards import damaged, decoding, refuse_hollow
+from featsel.io.formats.binary.variables import Variable, Variables, held, table_of_records
 from featsel.io.output import atomic_path
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source

@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from featsel.errors import FeatselError, UsageError
+from featsel.io.formats.text.cells import is_number
+from featsel.io.formats.text.lines import SPACES, Lines
 from featsel.io.settings import ReadSettings
-from featsel.io.text.cells import is_number
-from featsel.io.text.lines import SPACES, Lines
 
 _CANDIDATES = ("\t", ";", ",", "|", SPACES)
 _NAMED = {"\\t": "\t", "tab": "\t", "space": SPACES, "whitespace": SPACES, "comma": ",", "semicolon": ";"}

@@ -14,10 +14,10 @@ import orjson
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import to_dense
 from featsel.errors import one_line
+from featsel.io.formats.text.cells import guard_formula, is_gap, is_meant_as_number
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.output import open_output
 from featsel.io.table import RESERVED_NAMES
-from featsel.io.text.cells import guard_formula, is_gap, is_meant_as_number
 
 _BATCH_CELLS = 2**16
 _NEEDS_QUOTES = re.compile(r'[,;|\t\r\n"]|^#')

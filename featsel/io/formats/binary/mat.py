@@ -11,12 +11,12 @@ from featsel.compute.memory import require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
-from featsel.io.binary.assemble import find_parts, label_columns
-from featsel.io.binary.export import Export, table_variables
-from featsel.io.binary.guards import decoding
-from featsel.io.binary.mat_text import text_variable
-from featsel.io.binary.variables import Variables
 from featsel.io.formats import FORMATS
+from featsel.io.formats.binary.assemble import find_parts, label_columns
+from featsel.io.formats.binary.export import Export, table_variables
+from featsel.io.formats.binary.guards import decoding
+from featsel.io.formats.binary.mat_text import text_variable
+from featsel.io.formats.binary.variables import Variables
 from featsel.io.output import atomic_path
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
@@ -66,7 +66,7 @@ def _is_hdf5(source: Source) -> bool:
 
 
 def _variables(source: Source) -> Variables:
-    from featsel.io.binary.mat5 import mat5_variables
+    from featsel.io.formats.binary.mat5 import mat5_variables
 
     return mat5_variables(source)
 

@@ -13,12 +13,12 @@ from featsel.compute.memory import require_memory
 from featsel.data.blocks import Block, RowBlocks
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError
+from featsel.io.formats.text.layout import Layout
+from featsel.io.formats.text.lines import Lines
+from featsel.io.formats.text.rows import Rows, read_rows
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source, reading
 from featsel.io.table import Roles
-from featsel.io.text.layout import Layout
-from featsel.io.text.lines import Lines
-from featsel.io.text.rows import Rows, read_rows
 
 
 class MatrixBuilder:

@@ -8,12 +8,12 @@ import h5py
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.io.binary.assemble import find_parts, label_columns
-from featsel.io.binary.guards import Result, decoding, isolated
-from featsel.io.binary.hdf5_layouts import flat_variables, hdf5_variables
-from featsel.io.binary.hdf5_nodes import Nodes
-from featsel.io.binary.hdf5_writer import write, write_table
-from featsel.io.binary.variables import Variables
+from featsel.io.formats.binary.assemble import find_parts, label_columns
+from featsel.io.formats.binary.guards import Result, decoding, isolated
+from featsel.io.formats.binary.hdf5_layouts import flat_variables, hdf5_variables
+from featsel.io.formats.binary.hdf5_nodes import Nodes
+from featsel.io.formats.binary.hdf5_writer import write, write_table
+from featsel.io.formats.binary.variables import Variables
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
 
@@ -37,7 +37,7 @@ def _consult(
         with h5py.File(source.path, "r") as file:
             if not is_matlab:
                 return use(hdf5_variables(file, nodes), settings, source.name)
-            from featsel.io.binary.mat73 import matlab_variables
+            from featsel.io.formats.binary.mat73 import matlab_variables
 
             return use(matlab_variables(file, nodes), settings, source.name)
 

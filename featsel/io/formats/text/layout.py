@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsel.errors import FeatselError
+from featsel.io.formats.text.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_texts
+from featsel.io.formats.text.header import ID_HEADING, HeaderFinder
+from featsel.io.formats.text.lines import SPACES, Lines, Record
+from featsel.io.formats.text.separator import Head, read_head
 from featsel.io.names import tidy
 from featsel.io.settings import ReadSettings
 from featsel.io.table import RESERVED_NAMES, Roles, find_column, find_roles, refuse_key
-from featsel.io.text.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_texts
-from featsel.io.text.header import ID_HEADING, HeaderFinder
-from featsel.io.text.lines import SPACES, Lines, Record
-from featsel.io.text.separator import Head, read_head
 
 _PROBED_ROWS = 10
 

@@ -19,9 +19,9 @@ from functools import partial
 import numpy as np
 
 from featsel.compute.memory import require_memory
-from featsel.io.binary.guards import allow_time_for, damaged, isolated, refuse_hollow
-from featsel.io.binary.mat_values import flatten_all, load_with_objects
-from featsel.io.binary.variables import Variable, Variables
+from featsel.io.formats.binary.guards import allow_time_for, damaged, isolated, refuse_hollow
+from featsel.io.formats.binary.mat_values import flatten_all, load_with_objects
+from featsel.io.formats.binary.variables import Variable, Variables
 from featsel.io.source import Source
 
 _HEADER_BYTES = 128

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from featsel.errors import FeatselError, counted
-from featsel.io.text.cells import to_numbers, why_not_a_number
-from featsel.io.text.layout import Layout, is_text
-from featsel.io.text.lines import Lines, Record
-from featsel.io.text.plain import PlainParser
+from featsel.io.formats.text.cells import to_numbers, why_not_a_number
+from featsel.io.formats.text.layout import Layout, is_text
+from featsel.io.formats.text.lines import Lines, Record
+from featsel.io.formats.text.plain import PlainParser
 
 _BATCH_CHARACTERS = 2**17  # stays in the processor's cache, and one odd cell slows no more than this
 

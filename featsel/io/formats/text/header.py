@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsel.io.formats.text.cells import is_gap, is_meant_as_number, to_number
+from featsel.io.formats.text.lines import Record, spanned
 from featsel.io.settings import ReadSettings
 from featsel.io.table import ID_NAMES, LABEL_NAMES
-from featsel.io.text.cells import is_gap, is_meant_as_number, to_number
-from featsel.io.text.lines import Record, spanned
 
 _PROBED_COLUMNS = 60
 _PROBED_ROWS = 30
