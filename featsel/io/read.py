@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from types import ModuleType
 
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.chunks import split_rows
-from featsel.io.formats import TEXT, format_by_extension, format_by_signature, format_named
+from featsel.io.formats import format_of, read_label_columns
 from featsel.io.label_file import LabelFile
 from featsel.io.labels import with_tidy_labels
 from featsel.io.settings import ReadSettings
-from featsel.io.source import Source, open_source
+from featsel.io.source import open_source
 
 _DEFAULTS = ReadSettings()
 
@@ -25,7 +24,7 @@ def read_dataset(path: str, settings: ReadSettings = _DEFAULTS, *, stream: bool 
     """
     label_file, settings = _label_file(path, settings)
     with open_source(path) as source:
-        data = _checked(_reader(source, settings).read(source, settings, stream))
+        data = _checked(format_of(source, settings.format).load().read(source, settings, stream))
     if label_file:
         data = label_file.attach(data)
         label_file.finish()
@@ -39,8 +38,8 @@ def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Datas
     """
     label_file, settings = _label_file(path, settings)
     with open_source(path) as source:
-        reader = _reader(source, settings)
-        if hasattr(reader, "read_chunks") and not settings.transpose:
+        reader = format_of(source, settings.format).load()
+        if reader.read_chunks and not settings.transpose:
             chunks = reader.read_chunks(source, settings)
         else:
             chunks = split_rows(_checked(reader.read(source, settings, True)))
@@ -48,12 +47,6 @@ def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Datas
             yield label_file.attach(chunk) if label_file else chunk
     if label_file:
         label_file.finish()
-
-
-def _reader(source: Source, settings: ReadSettings) -> ModuleType:
-    if settings.format:
-        return format_named(settings.format).load()
-    return (format_by_signature(source.head) or format_by_extension(source.name) or TEXT).load()
 
 
 def _label_file(path: str, settings: ReadSettings) -> tuple[LabelFile | None, ReadSettings]:
@@ -64,7 +57,7 @@ def _label_file(path: str, settings: ReadSettings) -> tuple[LabelFile | None, Re
         raise UsageError("the data and --labels cannot both come from standard input")
     own = ReadSettings(label=settings.label, encoding=settings.encoding)
     with open_source(settings.labels) as source:
-        columns = _reader(source, own).read_labels(source, own)
+        columns = read_label_columns(source, own)
     return LabelFile(source.name, columns, settings.label), replace(settings, label=None)
 
 

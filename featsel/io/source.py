@@ -37,6 +37,8 @@ class Source:
     path: str = ""
     """Absolute, and only where the same bytes can be read again from there."""
     temporary: bool = False
+    is_folder: bool = False
+    """A folder has a `path`, and no `stream` or `head`."""
 
     @contextmanager
     def on_disk(self) -> Iterator[Source]:
@@ -47,10 +49,11 @@ class Source:
         import shutil
         import tempfile
 
-        with tempfile.NamedTemporaryFile(prefix="featsel-") as copy:
-            shutil.copyfileobj(self.stream, copy)
-            copy.flush()
-            yield replace(self, path=copy.name, temporary=True)
+        # Windows lets no library open a temporary file until it is closed here.
+        with tempfile.TemporaryDirectory(prefix="featsel-", ignore_cleanup_errors=True) as folder:
+            with open(path := os.path.join(folder, "input"), "wb") as copy:
+                shutil.copyfileobj(self.stream, copy)
+            yield replace(self, path=path, temporary=True)
 
 
 class _Replayed(io.RawIOBase):
@@ -72,6 +75,9 @@ def open_source(path: str) -> Iterator[Source]:
     with reading(name), ExitStack() as stack:
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise FeatselError("nothing is piped to standard input; give a file in place of -")
+        if path != "-" and os.path.isdir(path):
+            yield Source(name, None, b"", os.path.realpath(path), is_folder=True)
+            return
         stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         regular = path != "-" and os.path.isfile(path) and os.path.isfile(os.path.realpath(path))
         source = _peek(name, stream, os.path.realpath(path) if regular else "")

@@ -2,40 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from featsel.errors import FeatselError, UsageError
 from featsel.io.formats import FORMATS, TEXT, format_by_extension
+from featsel.io.formats.protocol import Codec
 from featsel.io.output import is_stream
 
 if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
 
+Writer = TypeVar("Writer")
+
 
 def check_matrix_path(path: str | None) -> None:
-    _writer(path, "write")
+    _writer(path, lambda codec: codec.write)
 
 
 def check_table_path(path: str | None) -> None:
-    _writer(path, "write_table")
+    _writer(path, lambda codec: codec.write_table)
 
 
 def write_chunks(chunks: Iterable[Dataset], path: str | None) -> None:
     """Write runs of rows with the same columns, by the extension of `path`; CSV on standard output."""
-    writer = _writer(path, "write")
+    writer = _writer(path, lambda codec: codec.write)
     filled = (chunk for chunk in chain.from_iterable(map(_in_memory, chunks)) if chunk.n_samples)
     first = next(filled, None)
     if first is None:
         raise FeatselError("no rows are left to write")
-    writer.write(chain([first], filled), path)
+    writer(chain([first], filled), path or "-")
 
 
 def write_table(columns: dict[str, Sequence[Any]] | dict[str, Any], path: str | None) -> None:
     """Write named columns of numbers or text, by the extension of `path`; TSV on standard output."""
-    _writer(path, "write_table").write_table(columns, path)
+    _writer(path, lambda codec: codec.write_table)(columns, path or "-")
 
 
 def _in_memory(data: Dataset) -> Iterable[Dataset]:
@@ -44,12 +46,12 @@ def _in_memory(data: Dataset) -> Iterable[Dataset]:
     return split_rows(data) if data.n_samples else ()
 
 
-def _writer(path: str | None, function: str) -> ModuleType:
+def _writer(path: str | None, pick: Callable[[Codec], Writer | None]) -> Writer:
     found = None if path is None else format_by_extension(path)
     if found is None and (path is None or path == "-" or is_stream(path)):
         found = TEXT
-    if found is not None and hasattr(found.load(), function):
-        return found.load()
-    able = dict.fromkeys(each for each in FORMATS.values() if hasattr(each.load(), function))
+    if found is not None and (writer := pick(found.load())):
+        return writer
+    able = dict.fromkeys(each for each in FORMATS.values() if pick(each.load()))
     extensions = ", ".join(extension for each in able for extension in each.extensions)
     raise UsageError(f"cannot tell what to write from the name {path!r}; end it with one of {extensions}")

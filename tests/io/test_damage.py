@@ -14,7 +14,7 @@ from scipy import io, sparse
 
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
-from featsel.io.formats.binary.guards import isolated
+from featsel.io.formats.arrays.guards import isolated
 from featsel.io.source import open_source
 from featsel.io.write import write_chunks
 
@@ -104,7 +104,7 @@ def save_as(kind, path, x):
     ["csv.gz", "npy", "mat", "sparse.mat", "v4.mat", "v7.mat", "v73.mat", "h5", "sparse.h5", "packed.h5"],
 )
 def test_damaged_bytes(kind, read, dense, matrix, tmp_path, monkeypatch):
-    monkeypatch.setattr("featsel.io.formats.binary.guards._BASE_SECONDS", 0.3)
+    monkeypatch.setattr("featsel.io.formats.arrays.guards._BASE_SECONDS", 0.3)
     save_as(kind, path := tmp_path / f"data.{kind}", matrix)
     content, refusals = path.read_bytes(), []
     for seed in range(20 * ROUNDS):
@@ -134,6 +134,6 @@ def spin():
 
 @pytest.mark.parametrize("fault", [spin, lambda: os.kill(os.getpid(), signal.SIGSEGV)])
 def test_a_crash_or_a_stall_in_a_library_is_an_error(fault, saved, monkeypatch):
-    monkeypatch.setattr("featsel.io.formats.binary.guards._BASE_SECONDS", 0.05)
+    monkeypatch.setattr("featsel.io.formats.arrays.guards._BASE_SECONDS", 0.05)
     with open_source(saved("bytes")) as source, pytest.raises(FeatselError, match="crashed or stalled"):
         isolated(fault, source)

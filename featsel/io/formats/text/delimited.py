@@ -11,6 +11,7 @@ import numpy as np
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, counted
+from featsel.io.formats.protocol import Codec
 from featsel.io.formats.text.cells import to_texts
 from featsel.io.formats.text.checks import TableChecks
 from featsel.io.formats.text.layout import Layout, read_layout
@@ -25,8 +26,6 @@ from featsel.io.settings import ReadSettings
 from featsel.io.sizes import rows_per_block
 from featsel.io.source import Source
 from featsel.io.table import Table, to_dataset
-
-__all__ = ["read", "read_chunks", "read_labels", "write", "write_table"]
 
 _TEXT_CELL_BYTES = 64
 
@@ -93,3 +92,6 @@ def _dataset(x: Matrix, batches: list[Rows], layout: Layout, checks: TableChecks
     return to_dataset(
         Table(x, layout.names, text), layout.roles, source=layout.source, lines=lines, notes=checks.notes
     )
+
+
+CODEC = Codec(read, read_chunks, read_labels, write, write_table)

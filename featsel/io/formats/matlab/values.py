@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from featsel.data.matrix import is_sparse
-from featsel.io.formats.binary.disk import checked_sparse
-from featsel.io.formats.binary.guards import allow_time_for
-from featsel.io.formats.binary.variables import Variable, Variables, held, table_of, unusable
+from featsel.io.formats.arrays.disk import checked_sparse
+from featsel.io.formats.arrays.guards import allow_time_for
+from featsel.io.formats.arrays.variables import Variable, Variables, held, table_of, unusable
 from featsel.io.labels import as_text, text_array
 from featsel.io.table import Table
 

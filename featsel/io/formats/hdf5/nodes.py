@@ -13,10 +13,10 @@ import numpy as np
 from featsel.compute.memory import require_memory
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line
-from featsel.io.formats.binary.disk import DiskMatrix, checked_sparse, raw_part
-from featsel.io.formats.binary.guards import allow_time_for, refuse_hollow
-from featsel.io.formats.binary.hdf5_chunks import check_chunks
-from featsel.io.formats.binary.variables import COMPLEX, Variable, table_of_records, unusable
+from featsel.io.formats.arrays.disk import DiskMatrix, checked_sparse, raw_part
+from featsel.io.formats.arrays.guards import allow_time_for, check_declared_size
+from featsel.io.formats.arrays.variables import COMPLEX, Variable, table_of_records, unusable
+from featsel.io.formats.hdf5.chunks import check_chunks
 from featsel.io.source import Source
 
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"
@@ -41,7 +41,7 @@ class Nodes:
         what = f"{self.source.name}: {dataset.name!r}"
         if problem := storage_problem(dataset):
             raise FeatselError(f"{what} {problem}")
-        refuse_hollow(dataset.nbytes, what, self.source.path)
+        check_declared_size(dataset.nbytes, what, self.source.path)
         require_memory(dataset.nbytes, what)
         allow_time_for(dataset.nbytes)
         check_chunks(dataset)
@@ -97,7 +97,7 @@ class Nodes:
         for dataset in datasets:
             what = f"{self.source.name}: the {n:,} × {d:,} matrix in {dataset.name!r}"
             declared = math.prod(side or 1 for side in dataset.shape) * dataset.dtype.itemsize
-            refuse_hollow(declared, what, self.source.path)
+            check_declared_size(declared, what, self.source.path)
             check_chunks(dataset)
         return matrix
 

@@ -17,10 +17,11 @@ from featsel.compute.memory import format_size, require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError
-from featsel.io.formats.binary.assemble import find_parts, label_columns
-from featsel.io.formats.binary.disk import DiskMatrix, raw_part
-from featsel.io.formats.binary.guards import damaged, decoding, refuse_hollow
-from featsel.io.formats.binary.variables import Variable, Variables, held, table_of_records
+from featsel.io.formats.arrays.assemble import find_parts, label_columns
+from featsel.io.formats.arrays.disk import DiskMatrix, raw_part
+from featsel.io.formats.arrays.guards import check_declared_size, damaged, decoding
+from featsel.io.formats.arrays.variables import Variable, Variables, held, table_of_records
+from featsel.io.formats.protocol import Codec
 from featsel.io.output import atomic_path
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
@@ -91,7 +92,7 @@ def _variables(source: Source) -> Variables:
         )
     size, present = math.prod(shape) * dtype.itemsize, os.path.getsize(source.path) - offset
     what = f"{source.name}: its {' × '.join(f'{side:,}' for side in shape)} array"
-    refuse_hollow(max(size, *shape, 0), what, source.path)
+    check_declared_size(max(size, *shape, 0), what, source.path)
     if not 0 <= size <= present or min(shape, default=0) < 0:
         raise damaged(source.name, f"it declares {format_size(size)} and holds {format_size(present)}")
     if len(shape) == 2 and dtype.kind in "biuf" and size:
@@ -104,3 +105,6 @@ def _variables(source: Source) -> Variables:
     require_memory(2 * size, what)
     array = np.load(source.path, allow_pickle=False, max_header_size=2**22)
     return {"array": held(table_of_records(array) if dtype.names else array)}
+
+
+CODEC = Codec(read, read_labels=read_labels, write=write)

@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 
-from featsel.io.formats.binary.guards import allow_time_for
+from featsel.io.formats.arrays.guards import allow_time_for
 
 _CHECKSUM_BYTES = 4
 _LARGEST_TRIAL = 2**22

@@ -19,9 +19,9 @@ from functools import partial
 import numpy as np
 
 from featsel.compute.memory import require_memory
-from featsel.io.formats.binary.guards import allow_time_for, damaged, isolated, refuse_hollow
-from featsel.io.formats.binary.mat_values import flatten_all, load_with_objects
-from featsel.io.formats.binary.variables import Variable, Variables
+from featsel.io.formats.arrays.guards import allow_time_for, check_declared_size, damaged, isolated
+from featsel.io.formats.arrays.variables import Variable, Variables
+from featsel.io.formats.matlab.values import flatten_all, load_with_objects
 from featsel.io.source import Source
 
 _HEADER_BYTES = 128
@@ -55,7 +55,7 @@ def mat5_variables(source: Source) -> Variables:
     loaded: Variables = {}
     if others:
         size, what = sum(entry.size for entry in others), f"reading {source.name}"
-        refuse_hollow(size, what, source.path)
+        check_declared_size(size, what, source.path)
         require_memory(2 * size, what)
         # Objects keep their contents in a last variable that has no name.
         has_objects = any(not entry.name for entry in entries)
@@ -133,7 +133,7 @@ def _entry(head: bytes, order: str, source: Source) -> _Entry:
     kind, length, _, offset = next(elements)
     dtype = order + _TYPES.get(kind, "f8")
     needed = math.prod(shape) * np.dtype(dtype).itemsize
-    refuse_hollow(
+    check_declared_size(
         needed, f"{source.name}: the {' × '.join(f'{side:,}' for side in shape)} matrix {name!r}", source.path
     )
     if kind not in _TYPES or length != needed or offset + length > size + 8 or min(shape) < 0:

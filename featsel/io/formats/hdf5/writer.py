@@ -14,8 +14,8 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix, is_sparse, to_dense
-from featsel.io.formats.binary.export import Export, table_variables
-from featsel.io.formats.binary.hdf5_layouts import SPARSE_PARTS
+from featsel.io.formats.arrays.export import Export, table_variables
+from featsel.io.formats.hdf5.layouts import SPARSE_PARTS
 from featsel.io.output import atomic_path
 
 _CHUNK_BYTES = 2**18

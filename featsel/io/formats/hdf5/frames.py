@@ -9,8 +9,8 @@ import h5py
 import numpy as np
 
 from featsel.errors import FeatselError, some_of
-from featsel.io.formats.binary.hdf5_nodes import Nodes, text_attribute
-from featsel.io.formats.binary.variables import Variable, table_of
+from featsel.io.formats.arrays.variables import Variable, table_of
+from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
 from featsel.io.labels import as_text, text_array
 from featsel.io.table import Table
 

@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.formats.binary import conventions
-from featsel.io.formats.binary.conventions import choose_matrix, companions, find_variable, short_name
-from featsel.io.formats.binary.neighbours import Found, Neighbours, labels_in
-from featsel.io.formats.binary.variables import Variable, Variables, listing, table_of, usable
+from featsel.io.formats.arrays import conventions
+from featsel.io.formats.arrays.annotations import Found, Neighbours, labels_in
+from featsel.io.formats.arrays.conventions import choose_matrix, companions, find_variable, short_name
+from featsel.io.formats.arrays.variables import Variable, Variables, listing, table_of, usable
 from featsel.io.labels import as_text, text_array
 from featsel.io.settings import ReadSettings
 from featsel.io.table import Table

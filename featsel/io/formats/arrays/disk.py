@@ -12,7 +12,7 @@ from featsel.compute.memory import require_memory
 from featsel.compute.runner import Runner, ThreadRunner
 from featsel.data.blocks import Block, RowBlocks
 from featsel.data.matrix import Matrix, is_sparse
-from featsel.io.formats.binary.guards import decoding, refuse_hollow
+from featsel.io.formats.arrays.guards import check_declared_size, decoding
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source
 
@@ -54,13 +54,13 @@ def open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
     on_disk = isinstance(x, DiskMatrix)
     sparse = x.entries is not None if on_disk else is_sparse(x)
     if sparse:
-        refuse_hollow(_BYTES_PER_SPARSE_LINE * (n + d), what, source.path)
+        check_declared_size(_BYTES_PER_SPARSE_LINE * (n + d), what, source.path)
         require_memory(8 * (n + d), what)
     if not on_disk:
         return _canonical(x)
     values = x.entries if sparse else n * d
     size = values * (x.itemsize + 4 * sparse)
-    refuse_hollow(size, what, source.path)
+    check_declared_size(size, what, source.path)
     can_stream = values and not source.temporary and not (sparse and x.flipped)
     tall = not sparse and n > d and size > _LARGE_BYTES
     if can_stream and (stream or tall or not fits_with_copy(size, values)):

@@ -10,9 +10,9 @@ import h5py
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.formats.binary.hdf5_nodes import LINKED, Nodes, storage_problem, text_attribute
-from featsel.io.formats.binary.mat_values import flatten, load_with_objects
-from featsel.io.formats.binary.variables import Variable, Variables, held, unusable
+from featsel.io.formats.arrays.variables import Variable, Variables, held, unusable
+from featsel.io.formats.hdf5.nodes import LINKED, Nodes, storage_problem, text_attribute
+from featsel.io.formats.matlab.values import flatten, load_with_objects
 
 
 def matlab_variables(file: h5py.File, nodes: Nodes) -> Variables:

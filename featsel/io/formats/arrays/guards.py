@@ -49,7 +49,7 @@ def damaged(name: str, detail: str) -> FeatselError:
     return FeatselError(f"{name} is truncated, damaged or of another format ({detail})")
 
 
-def refuse_hollow(needed: float, what: str, path: str) -> None:
+def check_declared_size(needed: float, what: str, path: str) -> None:
     """Refuse data far larger than its file could hold. Even in blocks it would take hours, for nothing."""
     if needed > _HARMLESS_BYTES and needed > _BEST_COMPRESSION * (size := os.path.getsize(path)):
         raise FeatselError(

@@ -11,12 +11,12 @@ from featsel.compute.memory import require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
-from featsel.io.formats import FORMATS
-from featsel.io.formats.binary.assemble import find_parts, label_columns
-from featsel.io.formats.binary.export import Export, table_variables
-from featsel.io.formats.binary.guards import decoding
-from featsel.io.formats.binary.mat_text import text_variable
-from featsel.io.formats.binary.variables import Variables
+from featsel.io.formats.arrays.assemble import find_parts, label_columns
+from featsel.io.formats.arrays.export import Export, table_variables
+from featsel.io.formats.arrays.guards import decoding
+from featsel.io.formats.arrays.variables import Variables
+from featsel.io.formats.matlab.chars import text_variable
+from featsel.io.formats.protocol import Codec
 from featsel.io.output import atomic_path
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
@@ -28,14 +28,18 @@ _LARGEST_VARIABLE = 2**31
 
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
     if _is_hdf5(source):
-        return FORMATS["h5"].load().read(source, settings, stream)
+        from featsel.io.formats.hdf5 import codec as hdf5
+
+        return hdf5.read(source, settings, stream)
     with source.on_disk() as source, decoding(source.name):
         return find_parts(_variables(source), settings, source.name).dataset(source, stream)
 
 
 def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
     if _is_hdf5(source):
-        return FORMATS["h5"].load().read_labels(source, settings)
+        from featsel.io.formats.hdf5 import codec as hdf5
+
+        return hdf5.read_labels(source, settings)
     with source.on_disk() as source, decoding(source.name):
         return label_columns(_variables(source), settings, source.name)
 
@@ -66,7 +70,7 @@ def _is_hdf5(source: Source) -> bool:
 
 
 def _variables(source: Source) -> Variables:
-    from featsel.io.formats.binary.mat5 import mat5_variables
+    from featsel.io.formats.matlab.v5 import mat5_variables
 
     return mat5_variables(source)
 
@@ -91,3 +95,6 @@ def _save(variables: dict[str, Any], path: str) -> None:
                 savemat(file, {name: value}, oned_as="column")
         file.seek(0)
         file.write(_BANNER)
+
+
+CODEC = Codec(read, read_labels=read_labels, write=write, write_table=write_table)

@@ -12,7 +12,7 @@ import numpy as np
 
 from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError, one_line
-from featsel.io.formats.binary.disk import DiskMatrix
+from featsel.io.formats.arrays.disk import DiskMatrix
 from featsel.io.labels import as_text
 from featsel.io.names import tidy
 from featsel.io.table import Table

@@ -9,9 +9,9 @@ from functools import partial
 import h5py
 import numpy as np
 
-from featsel.io.formats.binary.hdf5_nodes import LINKED, Nodes, text_attribute
-from featsel.io.formats.binary.hdf5_pandas import pandas_frame
-from featsel.io.formats.binary.variables import Variable, Variables, unusable
+from featsel.io.formats.arrays.variables import Variable, Variables, unusable
+from featsel.io.formats.hdf5.frames import pandas_frame
+from featsel.io.formats.hdf5.nodes import LINKED, Nodes, text_attribute
 from featsel.io.labels import as_text, text_array
 
 SPARSE_PARTS = ("data", "indices", "indptr")

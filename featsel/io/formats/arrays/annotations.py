@@ -10,10 +10,10 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, counted
-from featsel.io.formats.binary import conventions
-from featsel.io.formats.binary.conventions import companions, find_variable, short_name
-from featsel.io.formats.binary.disk import open_matrix
-from featsel.io.formats.binary.variables import Variable, Variables, listing, usable
+from featsel.io.formats.arrays import conventions
+from featsel.io.formats.arrays.conventions import companions, find_variable, short_name
+from featsel.io.formats.arrays.disk import open_matrix
+from featsel.io.formats.arrays.variables import Variable, Variables, listing, usable
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.names import tidy, unknown_name
 from featsel.io.settings import ReadSettings

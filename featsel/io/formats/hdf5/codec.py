@@ -1,4 +1,4 @@
-"""HDF5 files, of any layout in `hdf5_layouts`, and MATLAB's v7.3, which is one too."""
+"""HDF5 files, of any layout in `layouts`, and MATLAB's v7.3, which is one too."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ import h5py
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.io.formats.binary.assemble import find_parts, label_columns
-from featsel.io.formats.binary.guards import Result, decoding, isolated
-from featsel.io.formats.binary.hdf5_layouts import flat_variables, hdf5_variables
-from featsel.io.formats.binary.hdf5_nodes import Nodes
-from featsel.io.formats.binary.hdf5_writer import write, write_table
-from featsel.io.formats.binary.variables import Variables
+from featsel.io.formats.arrays.assemble import find_parts, label_columns
+from featsel.io.formats.arrays.guards import Result, decoding, isolated
+from featsel.io.formats.arrays.variables import Variables
+from featsel.io.formats.hdf5.layouts import flat_variables, hdf5_variables
+from featsel.io.formats.hdf5.nodes import Nodes
+from featsel.io.formats.hdf5.writer import write, write_table
+from featsel.io.formats.protocol import Codec
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-
-__all__ = ["read", "read_labels", "write", "write_table"]
 
 
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
@@ -37,7 +36,7 @@ def _consult(
         with h5py.File(source.path, "r") as file:
             if not is_matlab:
                 return use(hdf5_variables(file, nodes), settings, source.name)
-            from featsel.io.formats.binary.mat73 import matlab_variables
+            from featsel.io.formats.matlab.v73 import matlab_variables
 
             return use(matlab_variables(file, nodes), settings, source.name)
 
@@ -47,3 +46,6 @@ def _consult(
             if (variables := flat_variables(file, nodes)) is not None:
                 return use(variables, settings, source.name)
     return isolated(run, source)
+
+
+CODEC = Codec(read, read_labels=read_labels, write=write, write_table=write_table)

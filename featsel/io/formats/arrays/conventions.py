@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from featsel.errors import FeatselError
-from featsel.io.formats.binary.variables import Variable, Variables, listing
+from featsel.io.formats.arrays.variables import Variable, Variables, listing
 from featsel.io.names import matching, unknown_name
 from featsel.io.table import LABEL_NAMES
 

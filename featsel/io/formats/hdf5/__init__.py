@@ -1,0 +1,1 @@
+"""HDF5, and the layouts that other programs keep in it."""
