@@ -19,7 +19,7 @@ EXTENSIONS = ["csv", "csv.gz", "mat", "h5", "npy"]
 WRITER = """
 import os, resource, signal, sys
 import numpy as np
-from featsel.dataset import Dataset
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.io.write import write_chunks
 

@@ -46,7 +46,7 @@ _ALIASES = {"txt": "csv", "text": "csv", "hdf5": "h5", "h5ad": "h5"}
 def format_of(source: Source, name: str | None = None) -> Format:
     """The format that --format names, or else the one that the content or the extension shows."""
     if source.is_folder:
-        raise FeatselError(f"{source.name} is a folder; give a file")
+        raise FeatselError(f"cannot read {source.name}: it is a directory; give a file")
     if name:
         return format_named(name)
     signed = (each for each in FORMATS.values() if each.signature and re.match(each.signature, source.head))
