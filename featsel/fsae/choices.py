@@ -10,6 +10,8 @@ import numpy as np
 from featsel.compute.progress import Progress
 from featsel.data.matrix import Matrix
 from featsel.data.moments import Moments
+from featsel.data.prepare import Prepared
+from featsel.data.splits import Splitter
 from featsel.fsae.model import Projection
 from featsel.fsae.settings import CRITERION_GRAPHS, KEEP, FsaeSettings
 from featsel.fsae.solvers import search
@@ -37,12 +39,17 @@ class Choice:
 
 
 def choose(
-    sample: Matrix, classes: np.ndarray | None, moments: Moments, settings: FsaeSettings, progress: Progress
+    sample: Matrix,
+    classes: np.ndarray | None,
+    splitter: Splitter,
+    prepared: Prepared,
+    settings: FsaeSettings,
+    progress: Progress,
 ) -> Choice:
     """With no classes to judge by, the first candidate of each kind is taken."""
     recipe, open_ = RECIPES[settings.recipe], _candidates(settings, classes is not None)
-    folds = [] if classes is None else make_folds(classes, _HELD_FOR_STARTS, settings.seed)
-    named_scale = settings.scale or recipe.scale
+    folds = [] if classes is None else make_folds(splitter, classes, _HELD_FOR_STARTS, settings.seed)
+    moments, named_scale = prepared.moments, settings.scale or recipe.scale or prepared.scale
     scales = [named_scale] if named_scale else _likely_scales(moments)[: None if folds else 1]
     race, best, best_score = search.Race(open_, folds), None, -np.inf
     for done, scale in enumerate(scales):
@@ -59,13 +66,13 @@ def choose(
             best, best_score = Choice(scale, projection, inputs, plan), score
     assert best is not None
     if settings.lam is None and folds:
-        best = replace(best, plan=_with_best_lambda(best, folds[0].classes, progress))
+        best = replace(best, plan=_with_best_lambda(best, splitter, folds[0].classes, progress))
     return best
 
 
-def _with_best_lambda(choice: Choice, classes: np.ndarray, progress: Progress) -> Plan:
+def _with_best_lambda(choice: Choice, splitter: Splitter, classes: np.ndarray, progress: Progress) -> Plan:
     plans = [replace(choice.plan, lam=lam) for lam in choice.plan.recipe.lambdas]
-    folds = make_folds(classes, _HELD_FOR_LAMBDA, choice.plan.seed)
+    folds = make_folds(splitter, classes, _HELD_FOR_LAMBDA, choice.plan.seed)
     steps = choice.plan.recipe.pretraining_steps + choice.plan.steps
     work = steps * len(folds[0].fit) * choice.inputs.shape[1] * choice.plan.layers[0]
     folds = folds[: max(1, _WORK_FOR_LAMBDA // work)]

@@ -60,14 +60,14 @@ def _is_count(value: object, least: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Room:
+class RowBudget:
     sample_rows: int
     """The rows that give the components, the choices, the starts and the selections."""
     batch_rows: int
     batches_at_once: int
 
 
-def make_room(data: Dataset, settings: FsaeSettings) -> Room:
+def row_budget(data: Dataset, settings: FsaeSettings) -> RowBudget:
     """Hold fewer rows where memory is short, and refuse a job for which even a few are too many."""
     (n, d), components = data.x.shape, RECIPES[settings.recipe].components
     width = d if components is None else min(components, n, d)
@@ -88,7 +88,7 @@ def make_room(data: Dataset, settings: FsaeSettings) -> Room:
     rows = max(rows, min(n, _FEWEST_ROWS))
     batch_rows = min(rows, settings.batch_size)
     spare = _HELD_BYTES if n == batch_rows else min(_HELD_BYTES, memory_budget() // 4)
-    return Room(rows, batch_rows, max(1, int(spare / (batch_rows * (2 * stored + 4 * width)))))
+    return RowBudget(rows, batch_rows, max(1, int(spare / (batch_rows * (2 * stored + 4 * width)))))
 
 
 def _bytes_per_row(data: Dataset) -> float:

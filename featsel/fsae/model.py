@@ -67,6 +67,8 @@ class Model:
     notes: tuple[str, ...] = ()
     roles: dict[str, str] = field(default_factory=dict)
     """The names of the training file's label and ID."""
+    row_total: float | None = None
+    """Under log-counts, what each row is made to sum to before its logarithms are taken."""
 
     def output_names(self, only_layer: int | None = None) -> list[str]:
         """Such as h2_17, for the unit at index 17 of the second layer."""

@@ -13,18 +13,20 @@ from featsel.compute.progress import Progress, silent
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned
 from featsel.data.matrix import Matrix
-from featsel.data.prepare import class_codes, usable_data
-from featsel.errors import counted
+from featsel.data.prepare import class_codes, prepare
+from featsel.data.related import splitter_for
+from featsel.errors import FeatselError, counted
 from featsel.fsae.choices import Choice, choose
-from featsel.fsae.limits import check_settings, criteria_allowed, make_room
+from featsel.fsae.limits import check_settings, criteria_allowed, row_budget
 from featsel.fsae.model import Model, Network
 from featsel.fsae.settings import FsaeSettings
-from featsel.fsae.solvers.alternation import Checkpoint
+from featsel.fsae.solvers.alternation import Checkpoint, Diverged
 from featsel.fsae.solvers.batches import draw_batches, endless, fetch
 from featsel.fsae.solvers.criterion import build_criterion
 from featsel.fsae.solvers.network import sensitivities
 from featsel.fsae.solvers.objective import Batch
 from featsel.fsae.solvers.projection import project
+from featsel.fsae.solvers.recipe import RECIPES
 from featsel.fsae.solvers.stack import Advance, Plan, train_stack
 from featsel.fsae.transform import transform
 
@@ -35,31 +37,41 @@ _LONGEST_EPOCH = 200  # steps; by default, rows beyond so many batches go unseen
 
 def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) -> Model:
     check_settings(settings)
-    room = make_room(data, settings)
-    cleaned = usable_data(data, settings.missing)
+    try:
+        return _train(data, settings, progress)
+    except Diverged:
+        raise FeatselError(
+            "training diverged, so there is no model; try a smaller --lambda or another --scale"
+        ) from None
+
+
+def _train(data: Dataset, settings: FsaeSettings, progress: Progress) -> Model:
+    budget = row_budget(data, settings)
+    cleaned = prepare(data, settings.missing, settings.scale or RECIPES[settings.recipe].scale)
     x, n, classes = cleaned.data.x, cleaned.data.n_samples, _classes(cleaned.data, settings)
 
     def classes_of(rows: np.ndarray) -> np.ndarray | None:
         return None if classes is None else classes[rows]
 
-    (rows,) = draw_batches(n, classes, room.sample_rows, 1, settings.seed)
-    choice = choose(next(fetch(x, [rows])), classes_of(rows), cleaned.moments, settings, progress)
-    drawn = draw_batches(n, classes, room.batch_rows, settings.steps or _LONGEST_EPOCH, settings.seed)
+    (rows,) = draw_batches(n, classes, budget.sample_rows, 1, settings.seed)
+    splitter = splitter_for(cleaned.data).keep_rows(rows)
+    choice = choose(next(fetch(x, [rows])), classes_of(rows), splitter, cleaned, settings, progress)
+    drawn = draw_batches(n, classes, budget.batch_rows, settings.steps or _LONGEST_EPOCH, settings.seed)
     steps = max(choice.plan.steps, len(drawn)) if settings.steps is None else settings.steps
     plan = replace(choice.plan, steps=steps)
 
     def batches(advance: Advance) -> Iterator[Batch]:
-        def prepare(matrix: Matrix, rows: np.ndarray) -> Batch:
+        def make_batch(matrix: Matrix, rows: np.ndarray) -> Batch:
             inputs = project(choice.projection, matrix)
             return Batch(advance(inputs), build_criterion(inputs, classes_of(rows), plan.graph))
 
-        return endless(x, drawn, room.batches_at_once, prepare)
+        return endless(x, drawn, budget.batches_at_once, make_batch)
 
     sample = Batch(choice.inputs, build_criterion(choice.inputs, classes_of(rows), plan.graph))
     history: dict[str, list[float]] = {key: [] for key in ("layer", *Checkpoint._fields)}
     watch = partial(_record, history, plan, progress)
-    network = train_stack(plan, sample, batches if n > room.batch_rows else None, watch)
-    params = _params(settings, choice.scale, plan, classes is not None, room.batch_rows)
+    network = train_stack(plan, sample, batches if n > budget.batch_rows else None, watch)
+    params = _params(settings, choice.scale, plan, classes is not None, budget.batch_rows)
     return Model(
         projection=choice.projection,
         network=network,
@@ -67,6 +79,7 @@ def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) ->
         indices=cleaned.kept,
         width=data.n_features,
         fill=cleaned.fill,
+        row_total=cleaned.row_total,
         feature_scores=_feature_scores(network, choice, cleaned, data.n_features),
         samples=n,
         params=params,

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from featsel.data.blocks import RowBlocks
+from featsel.data.counts import log_counts
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import settle_gaps
 from featsel.data.matrix import Matrix
@@ -34,6 +35,8 @@ def transform(model: Model, data: Dataset, missing: str | None = None, layer: in
 
 
 def _encode_rows(model: Model, layer: int | None, x: Matrix) -> np.ndarray:
+    if model.row_total is not None:
+        x = log_counts(x, model.row_total)
     output = np.empty((x.shape[0], len(model.output_names(layer))), np.float32)
     widest = max(max(each.weights.shape) for each in model.network.layers)
     for rows in spans(len(output), max(16, 2**21 // widest)):

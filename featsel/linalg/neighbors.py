@@ -1,35 +1,75 @@
-"""Nearest neighbours and the sparse graph that they make. No n × n matrix is formed."""
+"""Nearest neighbours and the sparse graph that they make. No n × n matrix is formed.
+
+One rule, by cost, says how to search: exactly where that is quick, among nearby cells of rows where it
+is not, and on a sample (see `affordable_rows`) where even that is slow. Work is done in short calls,
+so that a signal is acted on at once.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from featsel.compute.memory import fits_in_memory, require_memory
 from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.linalg.matrices import settled_order, spans, squared_rows
 
-TREE_WIDTH = 10  # above this a k-d tree visits most points anyway
-_TREE_ROWS = 4000  # below this the tree's import costs more than comparing every pair
+TREE_WIDTH = 6  # above this a k-d tree is slower than matrix products
+_TREE_ROWS = 10_000  # below this the tree's import costs more than comparing every pair
 _SPARE = 3  # candidates beyond those asked for, in case float32 misorders them
+_BLOCK_CELLS = 2**21
+
+_PAIR_COST = 20  # multiply-adds that take as long as sorting out one pair
+_EXACT_COST = 10**11  # multiply-adds: about two seconds
+_LARGEST_COST = 10**12
+_EXACT_ROWS = 20_000  # up to here an approximate search would save little
+_COMPARED_ROWS = 8192  # by an approximate search, for each query
+_CELL_ROWS = 128
 
 
-def nearest_neighbors(points: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the `count` nearest other rows and their squared distances, nearest first.
+def nearest_neighbors(
+    points: Matrix, count: int, queries: Matrix | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, the `count` nearest rows of `points` and their squared distances, nearest first.
 
-    `points` is an array or a CSR array. With too few rows, all the others are given.
+    Without queries, each row gets its nearest other rows. Both are arrays, or both CSR arrays. With
+    too few rows, all are given. `is_exact` tells whether a neighbour can be missed.
     """
-    n, d = points.shape
-    count = min(count, n - 1)
+    (n, d), asking = points.shape, points if queries is None else queries
+    available = n - (queries is None)
+    count = min(count, available)
+    copies = 12 * points.nnz if is_sparse(points) else 4 * d * (n + (queries is not None) * len(asking))
+    require_memory(copies * (n > d) + 48 * asking.shape[0] * (count + _SPARE), "the search for neighbours")
     if d <= TREE_WIDTH and n > _TREE_ROWS:
-        points = to_dense(points)
-        candidates = _candidates_by_tree(points, count)
+        candidates = _candidates_by_tree(
+            to_dense(points), count, None if queries is None else to_dense(queries)
+        )
+    elif is_exact(points, asking.shape[0]):
+        wanted = min(count + _SPARE, available)
+        candidates = np.vstack([smallest(block, wanted) for _, block in distance_blocks(points, queries)])
     else:
-        candidates = _candidates_by_products(points, min(count + _SPARE, n - 1))
+        candidates = _candidates_by_cells(points, min(count + _SPARE, available), queries)
     candidates.sort(axis=1)
-    distances = _squared_distances(points, candidates)
+    distances = _squared_distances(points, asking, candidates)
     order = settled_order(distances)[:, :count]
     return np.take_along_axis(candidates, order, axis=1), np.take_along_axis(distances, order, axis=1)
+
+
+def is_exact(points: Matrix, queries: int) -> bool:
+    """Whether so many queries are sure to get their true neighbours."""
+    n, d = points.shape
+    is_cheap = n <= _EXACT_ROWS or d <= TREE_WIDTH or n * queries * (d + _PAIR_COST) <= _EXACT_COST
+    return is_cheap or is_sparse(points)
+
+
+def affordable_rows(points: Matrix) -> int:
+    """How many of these rows a graph can join in some twenty seconds. Callers sample the rest away."""
+    n, d = points.shape
+    if is_sparse(points):  # searched exactly, and a sparse product is far slower for each pair
+        return min(n, _EXACT_ROWS)
+    return min(n, max(_EXACT_ROWS, _LARGEST_COST // (_COMPARED_ROWS * (d + _PAIR_COST))))
 
 
 def neighbor_graph(points: Matrix, count: int, heat: bool = True) -> Any:
@@ -52,40 +92,137 @@ def symmetric_graph(neighbors: np.ndarray, weights: np.ndarray) -> Any:
     return directed.maximum(directed.T).tocsr()
 
 
-def _candidates_by_tree(points: np.ndarray, count: int) -> np.ndarray:
+def distance_blocks(points: Matrix, queries: Matrix | None = None) -> Iterator[tuple[slice, np.ndarray]]:
+    """Runs of queries, with their squared distances to every point, in a unit of their own.
+
+    Without queries the points are their own, and a point is infinitely far from itself.
+    """
+    n, d = points.shape
+    asking = points if queries is None else queries
+    is_tall = not is_sparse(points) and n > d  # the products dominate, so a float32 copy pays
+    if is_tall:
+        left, right = _lifted(points, asking)
+    else:
+        left, right = asking, points.T.tocsr() if is_sparse(points) else points.T
+        left_squares, right_squares = _row_squares(asking), _row_squares(points)
+    step = max(64, _BLOCK_CELLS // n)
+    while step > 1 and not fits_in_memory(128 * step * n):  # a block and its scratch take a quarter at most
+        step //= 2
+    for rows in spans(asking.shape[0], step):
+        if is_tall:
+            block = _as_queries(left[rows]) @ right.T
+        else:
+            block = to_dense(left[rows] @ right) * -2.0
+            block += right_squares
+            block += left_squares[rows, None]
+        if queries is None:
+            np.fill_diagonal(block[:, rows], np.inf)
+        yield rows, block
+
+
+def smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of each row's `count` least values, in no order."""
+    rows, width = values.shape
+    depth = int((width / max(count, 1)) ** 0.5 / 2)
+    if depth < 2:
+        return np.argpartition(values, count - 1, axis=1)[:, :count].copy()
+    # The least values lie in the groups with the least minima, and a minimum is far cheaper than a partition.
+    groups = width // depth
+    minima = values[:, : depth * groups].reshape(rows, depth, groups).min(axis=1)
+    members = (smallest(minima, count)[:, :, None] + groups * np.arange(depth)).reshape(rows, -1)
+    places = np.hstack([members, np.tile(np.arange(depth * groups, width), (rows, 1))])
+    best = np.argpartition(np.take_along_axis(values, places, axis=1), count - 1, axis=1)[:, :count]
+    return np.take_along_axis(places, best, axis=1)
+
+
+def _lifted(points: np.ndarray, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The queries and the points as float32 rows (x, ‖x‖², 1), centred and scaled so that none overflows."""
+    center = points.mean(axis=0, dtype=np.float64)
+    reach = max(
+        max((x.max(axis=0) - center).max(), (center - x.min(axis=0)).max()) for x in (points, queries)
+    )
+
+    def lift(x: np.ndarray) -> np.ndarray:
+        lifted = np.ones((len(x), x.shape[1] + 2), np.float32)
+        for rows in spans(len(x), 2**17 // x.shape[1]):
+            lifted[rows, :-2] = (x[rows] - center) / (reach or 1)
+        lifted[:, -2] = squared_rows(lifted[:, :-2])
+        return lifted
+
+    right = lift(points)
+    return right if queries is points else lift(queries), right
+
+
+def _as_queries(lifted: np.ndarray) -> np.ndarray:
+    """(−2x, 1, ‖x‖²), whose product with a lifted row is their squared distance."""
+    return np.hstack([-2 * lifted[:, :-2], lifted[:, :-3:-1]])
+
+
+def _row_squares(x: Matrix) -> np.ndarray:
+    return x.power(2).sum(axis=1) if is_sparse(x) else squared_rows(x)
+
+
+def _candidates_by_tree(points: np.ndarray, count: int, queries: np.ndarray | None) -> np.ndarray:
     from scipy.spatial import KDTree
 
-    found = KDTree(points).query(points, count + 1)[1]
+    # A tree compares all copies of a row with each other, so only as many as can be neighbours go in.
+    order = np.lexsort(points.T)
+    is_spare = (points[order[count + 1 :]] == points[order[: -count - 1]]).all(axis=1)
+    kept = np.sort(np.delete(order, count + 1 + np.flatnonzero(is_spare)))
+    tree, asking = KDTree(points[kept]), points if queries is None else queries
+    ranks = np.arange(count + (queries is None)) + 1
+    found = kept[np.vstack([tree.query(asking[rows], ranks)[1] for rows in spans(len(asking), 2048)])]
+    if queries is not None:
+        return found
     # Among repeated rows a point need not come first in its own list, or appear at all.
     itself_last = np.argsort(found == np.arange(len(found))[:, None], axis=1, kind="stable")
     return np.take_along_axis(found, itself_last[:, :count], axis=1)
 
 
-def _candidates_by_products(points: Matrix, count: int) -> np.ndarray:
-    n, d = points.shape
-    if is_sparse(points):
-        half_squares, transposed = points.power(2).sum(axis=1) / 2, points.T.tocsr()
-    else:
-        if n > d:  # the products dominate, so a float32 copy pays
-            points = points - points.mean(axis=0)
-            points = np.divide(points, max(points.max(), -points.min()) or 1, dtype=np.float32)
-        half_squares, transposed = squared_rows(points) / 2, points.T
-    found = np.empty((n, count), dtype=np.intp)
-    for rows in spans(n, max(64, 2**22 // n)):
-        products = points[rows] @ transposed
-        farness = to_dense(products)
-        np.subtract(half_squares, farness, out=farness)
-        np.fill_diagonal(farness[:, rows], np.inf)
-        found[rows] = np.argpartition(farness, count - 1, axis=1)[:, :count]
+def _candidates_by_cells(points: np.ndarray, count: int, queries: np.ndarray | None) -> np.ndarray:
+    """The points are cut into compact cells, and each cell of queries is compared with those nearest it."""
+    left, right = _lifted(points, points if queries is None else queries)
+    cells = _cells(right[:, :-2])
+    centers = np.array([right[cell, :-2].mean(axis=0) for cell in cells])
+    reach = min(len(cells), max(_COMPARED_ROWS, 4 * count) * len(cells) // len(points))
+    center_squares, found = squared_rows(centers), np.empty((len(left), count), np.intp)
+    for number, asking in enumerate(cells if queries is None else _cells(left[:, :-2])):
+        gaps = center_squares - 2 * (centers @ left[asking, :-2].mean(axis=0))
+        if queries is None:
+            gaps[number] = -np.inf  # a cell's own rows come first, and so lie on the diagonal
+        near = np.concatenate([cells[each] for each in np.argsort(gaps)[:reach].tolist()])
+        block = _as_queries(left[asking]) @ right.take(near, axis=0).T
+        if queries is None:
+            np.fill_diagonal(block, np.inf)
+        found[asking] = near[smallest(block, count)]
     return found
 
 
-def _squared_distances(points: Matrix, others: np.ndarray) -> np.ndarray:
+def _cells(points: np.ndarray) -> list[np.ndarray]:
+    """Row numbers, halved again and again across the direction in which the rows spread most."""
+    cells, random = [np.arange(len(points))], np.random.default_rng(0)
+    while len(cells[0]) > 1.5 * _CELL_ROWS:
+        halves = []
+        for cell in cells:
+            sample = points[cell[:: 1 + len(cell) // 512]]
+            sample -= sample.mean(axis=0)
+            direction = random.standard_normal(len(sample), np.float32) @ sample
+            for _ in range(3):
+                direction = sample @ (direction / (np.linalg.norm(direction) or 1)) @ sample
+            along = np.concatenate([points[cell[rows]] @ direction for rows in spans(len(cell), 4096)])
+            halves += np.array_split(cell[np.argsort(along)], 2)
+        cells = halves
+    return cells
+
+
+def _squared_distances(points: Matrix, queries: Matrix, others: np.ndarray) -> np.ndarray:
+    distances = np.empty(others.shape)
     if is_sparse(points):
-        return np.column_stack([(points[other] - points).power(2).sum(axis=1) for other in others.T])
-    points, distances = np.ascontiguousarray(points), np.empty(others.shape)
-    for rows in spans(len(points), 2**16 // (points.shape[1] * max(others.shape[1], 1))):
-        steps = points[others[rows]]
-        steps -= points[rows, None]
+        for place, other in enumerate(others.T):
+            distances[:, place] = _row_squares(points[other] - queries)
+        return distances
+    points = np.ascontiguousarray(points)
+    for rows in spans(len(others), 2**16 // (points.shape[1] * max(others.shape[1], 1))):
+        steps = np.subtract(points[others[rows]], queries[rows, None], dtype=np.float64)
         distances[rows] = np.einsum("ijk,ijk->ij", steps, steps)
     return distances

@@ -34,13 +34,18 @@ class TraceRatio(NamedTuple):
     iterations: int
 
 
+def class_means(x: Scaled, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's size, its mean, and that less the mean of all labelled rows."""
+    sizes = np.bincount(codes[codes >= 0], minlength=1)
+    means = x.class_sums(codes, len(sizes)) / np.maximum(sizes, 1)[:, None]
+    return sizes, means, means - sizes @ means / max(sizes.sum(), 1)
+
+
 def class_scatter(x: Scaled, codes: np.ndarray) -> Scatter:
     """Fisher's scatter about and among the class means, over the labelled rows, from class sums."""
-    sizes = np.bincount(codes[codes >= 0])
-    means = x.class_sums(codes, len(sizes)) / np.maximum(sizes, 1)[:, None]
+    sizes, means, offsets = class_means(x, codes)
     squares = x.column_squares(None if codes.min() >= 0 else (codes >= 0).astype(np.float64))
-    between = sizes @ (means - sizes @ means / sizes.sum()) ** 2
-    return Scatter(np.maximum(squares - sizes @ means**2, 0), between)
+    return Scatter(np.maximum(squares - sizes @ means**2, 0), sizes @ offsets**2)
 
 
 def graph_scatter(x: Scaled, graph: Any) -> Scatter:

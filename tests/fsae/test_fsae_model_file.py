@@ -101,6 +101,6 @@ def test_parts_that_do_not_fit_are_refused(path, name, value):
 
 def test_a_later_version_is_named(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["version"] = 2
-    with pytest.raises(FeatselError, match="version 2"):
+        file.attrs["version"] = 3
+    with pytest.raises(FeatselError, match="version 3"):
         load_model(path)

@@ -5,15 +5,14 @@ import pytest
 from scipy import sparse
 
 from featsel.data.moments import column_moments
-from featsel.errors import FeatselError
 from featsel.fsae.solvers import projection
-from featsel.fsae.solvers.alternation import alternate, select_units
+from featsel.fsae.solvers.alternation import Diverged, alternate, select_units
 from featsel.fsae.solvers.batches import draw_batches
-from featsel.fsae.solvers.criterion import KIN, RIVALS, build_criterion
-from featsel.fsae.solvers.holdout import make_folds
+from featsel.fsae.solvers.criterion import HITS, MISSES, build_criterion
 from featsel.fsae.solvers.objective import AutoEncoder, Batch, Guide, gradient, objective
 from featsel.fsae.solvers.start import Start, linear_start, measure_spread, principal_axes
 from featsel.fsae.solvers.weighting import Weighting, unit_gains
+from featsel.linalg import low_rank
 from featsel.linalg.matrices import Dense
 from featsel.linalg.neighbors import neighbor_graph
 from featsel.linalg.scatter import class_scatter, graph_scatter
@@ -107,11 +106,11 @@ def test_criteria_agree_with_those_of_rank():
     np.testing.assert_allclose(found.ratios(), expected.ratios(), rtol=1e-4)
 
 
-def test_neighbour_graphs_join_the_nearest_kin_and_rivals():
+def test_neighbour_graphs_join_the_nearest_hits_and_misses():
     inputs, criterion = batch_for("class neighbours")
     distances = ((inputs[:, None] - inputs) ** 2).sum(axis=2) + np.diag(np.full(N, np.inf))
     same = CLASSES[:, None] == CLASSES
-    for laplacian, allowed, count in ((criterion.within, same, KIN), (criterion.between, ~same, RIVALS)):
+    for laplacian, allowed, count in ((criterion.within, same, HITS), (criterion.between, ~same, MISSES)):
         edges = np.where(allowed, distances, np.inf).argsort(axis=1).argsort(axis=1) < count
         np.testing.assert_array_equal(laplacian(np.eye(N)) < 0, edges | edges.T)
 
@@ -162,7 +161,7 @@ def test_joint_training_lowers_gamma_and_plain_training_the_error(recipe):
 def test_divergence_is_an_error():
     batch = batch_for("class means")
     huge = Batch(batch.inputs * 1e200, batch.criterion)
-    with pytest.raises(FeatselError, match="diverged"):
+    with pytest.raises(Diverged):
         alternate(coder_for("tuned"), batch, repeat(huge), lam=1, kept=3, noise_floor=0, steps=20)
 
 
@@ -185,7 +184,7 @@ def test_a_copy_of_a_unit_adds_nothing_to_distances():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shape, exact_side", [((80, 30), 100), ((30, 80), 100), ((70, 60), 10)])
 def test_projection_gives_the_principal_components(monkeypatch, form, shape, exact_side):
-    monkeypatch.setattr(projection, "EXACT_SIDE", exact_side)
+    monkeypatch.setattr(low_rank, "EXACT_SIDE", exact_side)
     x = np.random.default_rng(0).standard_normal(shape) * 0.8 ** np.arange(shape[1]) + 1e6
     fitted = projection.fit_projection(form(x), column_moments(x), "center", 5, 0)
     left, values, _ = np.linalg.svd(x - x.mean(axis=0))
@@ -206,12 +205,3 @@ def test_a_rare_class_reaches_the_sample():
     classes = (np.arange(10_000) >= 9_997).astype(int)
     (rows,) = draw_batches(len(classes), classes, 100, 1, seed=0)
     assert classes[rows].sum() == 3
-
-
-def test_folds_hold_out_only_rows_with_kin_left():
-    classes = np.array([0] * 9 + [1, 1, 2, -1, -1])
-    folds = make_folds(classes, 100, seed=0)
-    assert sorted(np.concatenate([fold.held for fold in folds])) == list(range(11))
-    assert all(
-        set(classes[fold.fit]) == {-1, 0, 1, 2} and not set(fold.fit) & set(fold.held) for fold in folds
-    )

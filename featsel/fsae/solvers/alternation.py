@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.errors import FeatselError
 from featsel.fsae.solvers.descent import Adam, Momentum
 from featsel.fsae.solvers.objective import AutoEncoder, Batch, Guide, gradient, objective
 from featsel.linalg.scatter import Scatter, TraceRatio, best_trace_ratio
 
 _STEPS_PER_ROUND = 10
 _SETTLED = 1e-7
+
+
+class Diverged(ArithmeticError):
+    """No round of steps stayed finite."""
 
 
 class Units(NamedTuple):
@@ -90,7 +93,5 @@ def alternate(
         if is_settled:
             break
     if not has_been_finite or not np.isfinite(now).all():
-        raise FeatselError(
-            "training diverged, so there is no model; try a smaller --lambda or another --scale"
-        )
+        raise Diverged
     return units

@@ -11,7 +11,7 @@ from featsel.data.blocks import RowBlocks
 from featsel.data.matrix import Matrix
 from featsel.fsae.solvers.objective import Batch
 
-_RUN = 8  # rows of one class that stay together, so that each finds its kin in the batch
+_RUN = 8  # rows of one class that stay together, so that each finds others of its class in the batch
 
 
 def draw_batches(n: int, classes: np.ndarray | None, size: int, most: int, seed: int) -> list[np.ndarray]:

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featsel.linalg.matrices import dot_columns, spans, squared_rows
-from featsel.linalg.neighbors import neighbor_graph, symmetric_graph
-from featsel.linalg.scatter import Scatter
+from featsel.linalg.matrices import Dense, dot_columns
+from featsel.linalg.neighbors import distance_blocks, neighbor_graph, smallest, symmetric_graph
+from featsel.linalg.scatter import Scatter, class_means
 from featsel.linalg.settings import NEIGHBORS
 
 Laplacian = Callable[[np.ndarray], np.ndarray]
 
-KIN = 3
-RIVALS = 10
+HITS = 3  # nearest rows of the same class
+MISSES = 10  # nearest rows of other classes
 _ROWS_PER_STEP = 100
 _LONGEST_WALK = 16
 
@@ -46,45 +46,30 @@ def build_criterion(points: np.ndarray, classes: np.ndarray | None, graph: str) 
 
 def _class_means(classes: np.ndarray) -> Criterion:
     """Rows against their class mean, and class means against the mean of all."""
-    rows = np.flatnonzero(classes >= 0)
-    _, codes, sizes = np.unique(classes[rows], return_inverse=True, return_counts=True)
-    members = sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes)), (len(classes), len(sizes)))
-    summing, labelled = members.T.tocsr(), (classes >= 0)[:, None]
+    labelled = (classes >= 0)[:, None]
 
-    def means(hidden: np.ndarray) -> np.ndarray:
-        return summing @ hidden / sizes.astype(hidden.dtype)[:, None]
+    def within(hidden: np.ndarray) -> np.ndarray:
+        return labelled * (hidden - class_means(Dense(hidden), classes)[1].astype(hidden.dtype)[classes])
 
     def between(hidden: np.ndarray) -> np.ndarray:
-        each = means(hidden)
-        return members @ (each - (sizes / len(rows)).astype(hidden.dtype) @ each)
+        return labelled * class_means(Dense(hidden), classes)[2].astype(hidden.dtype)[classes]
 
-    return Criterion(lambda hidden: labelled * hidden - members @ means(hidden), between)
-
-
-def _class_neighbors(points: np.ndarray, classes: np.ndarray) -> Criterion:
-    """Each row against its nearest kin, and against its nearest rivals from other classes."""
-    n, labelled = len(points), classes >= 0
-    kin, rivals = ((np.zeros((n, k), np.intp), np.zeros((n, k))) for k in (min(KIN, n), min(RIVALS, n)))
-    half_squares = np.where(labelled, squared_rows(points) / 2, np.inf)
-    for rows in spans(n, 2**20 // n):
-        farness = half_squares - points[rows] @ points.T
-        np.fill_diagonal(farness[:, rows], np.inf)
-        same = classes[rows, None] == classes
-        for (neighbors, weights), allowed in ((kin, same), (rivals, ~same)):
-            neighbors[rows], found = _least(np.where(allowed, farness, np.inf), neighbors.shape[1])
-            weights[rows] = found & labelled[rows, None]
-    within, between = (_laplacian(symmetric_graph(*edges), int(labelled.sum())) for edges in (kin, rivals))
     return Criterion(within, between)
 
 
-def _least(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where each row's least values are, and which are finite. Among ties argpartition is far slower."""
-    rows, places, finite = np.arange(len(values)), [], []
-    for _ in range(count):
-        places.append(values.argmin(axis=1))
-        finite.append(np.isfinite(values[rows, places[-1]]))
-        values[rows, places[-1]] = np.inf
-    return np.column_stack(places), np.column_stack(finite)
+def _class_neighbors(points: np.ndarray, classes: np.ndarray) -> Criterion:
+    """Each row against its nearest rows of the same class, and against its nearest of other classes."""
+    n, labelled = len(points), classes >= 0
+    hits, misses = ((np.zeros((n, k), np.intp), np.zeros((n, k))) for k in (min(HITS, n), min(MISSES, n)))
+    for rows, distances in distance_blocks(points):
+        distances[:, ~labelled] = np.inf
+        same = classes[rows, None] == classes
+        for (neighbors, weights), allowed in ((hits, same), (misses, ~same)):
+            among = np.where(allowed, distances, np.inf)
+            neighbors[rows] = smallest(among, neighbors.shape[1])
+            weights[rows] = np.isfinite(np.take_along_axis(among, neighbors[rows], 1)) & labelled[rows, None]
+    within, between = (_laplacian(symmetric_graph(*edges), int(labelled.sum())) for edges in (hits, misses))
+    return Criterion(within, between)
 
 
 def _walk_length(n: int) -> int:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from featsel.linalg.matrices import squared_rows
+from featsel.data.scaling import to_unit_rows
+from featsel.data.splits import Splitter
+from featsel.linalg.neighbors import distance_blocks
 
 _FOLDS = 5
 _SOFTNESS = 0.4
@@ -19,39 +20,29 @@ class Fold:
     held: np.ndarray
     classes: np.ndarray
 
-    @cached_property
-    def _barriers(self) -> tuple[np.ndarray, ...]:
-        """Added to distances, these leave only a held row's kin, and only its rivals."""
-        known = self.classes[self.fit]
-        same = self.classes[self.held, None] == known
-        return tuple(np.where(each, np.float32(0), np.inf) for each in (same, ~same & (known >= 0)))
-
     def score(self, fit: np.ndarray, held: np.ndarray) -> tuple[float, float]:
         """How many held rows 1-NN gets right: as they are, and with rows scaled to length 1."""
-        products, fit_squares, held_squares = held @ fit.T, squared_rows(fit), squared_rows(held)
-        plain = self._soft_count(fit_squares / 2 - products, held_squares / 2)
-        products /= -np.sqrt(fit_squares + 1e-20)
-        return plain, self._soft_count(products, np.sqrt(held_squares))
+        return self._soft_count(fit, held), self._soft_count(
+            to_unit_rows(fit.copy()), to_unit_rows(held.copy())
+        )
 
-    def _soft_count(self, farness: np.ndarray, offset: np.ndarray) -> float:
+    def _soft_count(self, fit: np.ndarray, held: np.ndarray) -> float:
         """A near miss counts nearly as much as a near hit, which steadies the count over few rows."""
-        kin, rival = (np.maximum((farness + barrier).min(axis=1) + offset, 0) for barrier in self._barriers)
-        margins = (rival - kin) / (rival + kin + 1e-20)
+        known, nearest = self.classes[self.fit], np.empty((2, len(held)))
+        for rows, distances in distance_blocks(fit, held):
+            same = self.classes[self.held[rows], None] == known
+            for found, allowed in zip(nearest, (same, ~same & (known >= 0)), strict=True):
+                found[rows] = np.where(allowed, distances, np.inf).min(axis=1)
+        hit, miss = np.clip(nearest, 0, 1e30)
+        margins = (miss - hit) / (miss + hit + 1e-20)
         width = _SOFTNESS * float(np.abs(margins).mean()) + 1e-20
         return float((0.5 + 0.5 * np.tanh(margins / width)).sum())
 
 
-def make_folds(classes: np.ndarray, enough: int, seed: int) -> list[Fold]:
-    """Stratified folds, until `enough` rows have been held out. Every class keeps a row to fit on."""
-    order = np.random.default_rng(seed).permutation(len(classes))
-    order = order[np.argsort(classes[order], kind="stable")]
-    sizes = np.bincount(classes + 1)
-    order = order[(classes[order] >= 0) & (sizes[classes[order] + 1] > 1)]
-    if np.count_nonzero(sizes[1:]) < 2:
-        return []
+def make_folds(splitter: Splitter, classes: np.ndarray, enough: int, seed: int) -> list[Fold]:
+    """Folds, until `enough` rows have been held out."""
     folds: list[Fold] = []
-    for first in range(min(_FOLDS, len(order))):
+    for train, test in splitter.folds(_FOLDS, seed):
         if sum(len(fold.held) for fold in folds) < enough:
-            held = order[first::_FOLDS]
-            folds.append(Fold(np.delete(np.arange(len(classes)), held), held, classes))
+            folds.append(Fold(train, test, classes))
     return folds

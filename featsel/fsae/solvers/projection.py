@@ -10,14 +10,11 @@ from featsel.data.matrix import Matrix, is_sparse
 from featsel.data.moments import Moments
 from featsel.data.scaling import Scaling
 from featsel.fsae.model import Projection
+from featsel.linalg.low_rank import principal_components
 from featsel.linalg.matrices import Dense, Sparse, scale, spans
 
-EXACT_SIDE = 1500
-"""The largest Gram matrix that is decomposed. Beyond it a randomised method is quicker."""
-
-_FLAT = 1e-9  # a component with less than this share of the variance is rounding
 _LARGEST = 1e15  # units are long saturated here, and float32 products still cannot overflow
-_SPAN_CELLS = 2**23
+_SPAN_CELLS = 2**20
 
 
 def fit_projection(
@@ -36,39 +33,9 @@ def fit_projection(
         np.subtract(scaled.x, mean, out=scaled.x)
     else:
         scaled = Sparse(scaled.stored, scaled.shift + mean)
-    basis = _principal_basis(scaled, components, np.random.default_rng(seed))
+    basis, squares = principal_components(scaled, components, seed)
+    basis *= np.sqrt(rows.shape[0] / max(squares.sum(), 1e-9))
     return Projection(scaling, basis, mean.astype(np.float32) @ basis)
-
-
-def _principal_basis(x: Dense | Sparse, count: int, random: np.random.Generator) -> np.ndarray:
-    n, d = x.shape
-    if d <= min(n, EXACT_SIDE):
-        squares, axes = _leading(x.gram(), count)
-        return np.ascontiguousarray(axes * np.sqrt(n / squares.sum()), np.float32)
-    if n <= EXACT_SIDE:
-        squares, left = _leading(x.row_gram(), count)
-    else:
-        span = random.standard_normal((n, count + 20))
-        for _ in range(3):
-            span = np.linalg.qr(_times_row_gram(x, span))[0]
-        squares, turn = _leading(span.T @ _times_row_gram(x, span), count)
-        left = span @ turn
-    left = left * np.sqrt(n / squares.sum() / squares)
-    basis = np.empty((d, len(squares)), np.float32)
-    for strip in spans(d, _SPAN_CELLS // len(squares)):
-        basis[strip] = x.cross(left, strip).T
-    return basis
-
-
-def _times_row_gram(x: Dense | Sparse, columns: np.ndarray) -> np.ndarray:
-    parts = spans(columns.shape[1], _SPAN_CELLS // x.shape[1])
-    return np.hstack([x.dot(x.cross(columns[:, part]).T) for part in parts])
-
-
-def _leading(gram: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(gram)
-    count = min(count, max(1, int(np.count_nonzero(values > _FLAT * values.sum()))))
-    return np.maximum(values[::-1][:count], _FLAT), vectors[:, ::-1][:, :count]
 
 
 def project(projection: Projection, rows: Matrix) -> np.ndarray:

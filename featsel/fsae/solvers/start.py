@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.fsae.solvers.objective import AutoEncoder, Batch
+from featsel.linalg.low_rank import leading_eigenvectors
 
 _FLAT = 1e-6  # a direction with less than this share of the variance is float32 rounding
 _NEAR = 4
@@ -32,9 +33,8 @@ class Spread(NamedTuple):
 def principal_axes(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The directions in which the rows vary, and the variance along each, largest first."""
     centered = inputs - inputs.mean(axis=0)
-    variances, axes = np.linalg.eigh(centered.T @ centered / len(inputs))
-    count = max(1, np.count_nonzero(variances > _FLAT * variances.sum()))
-    return np.ascontiguousarray(axes[:, ::-1][:, :count]), variances[::-1][:count]
+    axes, variances = leading_eigenvectors(centered.T @ centered / len(inputs), inputs.shape[1], _FLAT)
+    return np.ascontiguousarray(axes), variances
 
 
 def measure_spread(batch: Batch, axes: np.ndarray, variances: np.ndarray) -> Spread:

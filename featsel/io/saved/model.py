@@ -23,7 +23,7 @@ from featsel.fsae.model import Layer, Model, Network, Projection
 from featsel.io.output import open_output
 
 FORMAT = b"featsel-fsae-model"
-VERSION = 1
+VERSION = 2
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _HEAD = 1024  # the root's attributes are written first, and lie within this many bytes
@@ -78,7 +78,7 @@ def _datasets(model: Model) -> Iterator[tuple[str, np.ndarray | None]]:
         "unit_output_rows": network.unit_rows,
         **{
             key: getattr(model, key)
-            for key in ("names", "samples", "params", "chosen", "history", "notes", "roles")
+            for key in ("names", "samples", "params", "chosen", "history", "notes", "roles", "row_total")
         },
     }
     yield "description", np.frombuffer(json.dumps(description).encode(), np.uint8)
@@ -105,9 +105,9 @@ def _load(stream: BinaryIO, name: str) -> Model:
         raise FeatselError(f"{name} is not an FSAE model; make one with `featsel fsae train DATA -o MODEL`")
     try:
         with h5py.File(stream, "r") as file:
-            if (version := int(file.attrs["version"])) != VERSION:
+            if not 1 <= (version := int(file.attrs["version"])) <= VERSION:
                 raise FeatselError(
-                    f"{name} is a model of version {version}; this featsel reads version {VERSION}"
+                    f"{name} is a model of version {version}; this featsel reads up to version {VERSION}"
                 )
             return _read_model(_Datasets(file, stream.seek(0, os.SEEK_END)))
     except FeatselError:
@@ -181,6 +181,7 @@ def _read_model(datasets: _Datasets) -> Model:
         history={key: [value + 0 for value in series] for key, series in described["history"].items()},
         notes=tuple(map(str, described["notes"])),
         roles={role: str(name) for role, name in described["roles"].items()},
+        row_total=None if described.get("row_total") is None else float(described["row_total"]),
     )
     model.summary()  # fails here, and not later, on a history that does not fit the layers
     return model
