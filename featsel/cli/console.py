@@ -44,10 +44,10 @@ def progress_bar() -> Iterator[Progress]:
     task = bar.add_task("starting", total=1, figures="")
 
     def report(stage: str, done: float, figures: Mapping[str, float]) -> None:
-        if stage != bar.tasks[0].description:
+        if (stage := one_line(stage)) != bar.tasks[0].description:
             bar.reset(task, description=stage)
         shown = "  ".join(f"{name} {value:.5g}" for name, value in figures.items())
-        bar.update(task, completed=done, figures=shown)
+        bar.update(task, completed=done, figures=one_line(shown))
 
     with bar:
         yield report
@@ -72,7 +72,7 @@ def rich_table(columns: Mapping[str, Sequence[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1 if len(columns) < 7 else 0))
     for heading, values in columns.items():
         is_text = any(isinstance(value, str) for value in values)
-        table.add_column(Text(heading), justify="left" if is_text else "right", overflow="fold")
+        table.add_column(Text(one_line(heading)), justify="left" if is_text else "right", overflow="fold")
     for row in zip(*columns.values(), strict=True):
         table.add_row(*(Text(f"{v:.4g}" if isinstance(v, float) else one_line(str(v))) for v in row))
     Console().print(table)

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import gc
 import os
-import re
 import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from featsel import __version__
+from featsel.cli.streams import guard_streams
+from featsel.compute.cores import share_cores
 from featsel.errors import FeatselError, UsageError, one_line
 
 
@@ -35,20 +39,37 @@ class LazyGroup(click.Group):
 class Program(LazyGroup):
     """Turns every failure into one line and an exit status."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _reporting_failures(ctx):  # --help and --version are written while parsing
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        try:
+        with _reporting_failures(ctx):
             super().invoke(ctx)
             sys.stdout.flush()
-        except (click.ClickException, click.exceptions.Exit):
+
+
+@contextmanager
+def _reporting_failures(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
+        raise
+    except click.UsageError as error:
+        if error.message.isprintable():
             raise
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush complains
-        except KeyboardInterrupt:
-            _fail("interrupted", 1)
-        except Exception as error:
-            if ctx.meta.get("debug"):
-                raise
-            _fail(_describe(error), 2 if isinstance(error, UsageError) else 1)
+        # click repeats a stray argument as it was given, terminal codes and all.
+        raise click.UsageError(one_line(error.format_message()), error.ctx) from None
+    except click.ClickException:
+        raise
+    except BrokenPipeError:
+        raise click.exceptions.Exit(0) from None  # the reader, such as `head`, has all that it wants
+    except KeyboardInterrupt:
+        _fail("interrupted", 1)
+    except Exception as error:
+        if ctx.meta.get("debug"):
+            raise
+        _fail(_describe(error), 2 if isinstance(error, UsageError) else 1)
 
 
 def _describe(error: Exception) -> str:
@@ -62,7 +83,8 @@ def _describe(error: Exception) -> str:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(f"featsel: error: {one_line(message)}", err=True)
+    with suppress(OSError):  # after a hang-up there is no terminal to tell
+        click.echo(f"featsel: error: {one_line(message)}", err=True)
     raise click.exceptions.Exit(status)
 
 
@@ -108,21 +130,28 @@ def fsae() -> None:
     """
 
 
-def share_cores() -> None:
-    """Set the thread pools up, before numpy loads, to get along with other runs."""
-    # An idle OpenBLAS thread spins for a tenth of a second by default, which starves `make -j`.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    # Even a busy one spins while it waits for another, so parallel jobs each take their share of the cores.
-    if jobs := re.search(r"(?:^| )-j(\d*)", os.environ.get("MAKEFLAGS", "")):
-        cores = os.cpu_count() or 1
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores // (int(jobs[1] or 0) or cores))))
+def _interrupt(number: int, _: object) -> NoReturn:
+    signal.signal(number, signal.SIG_IGN)  # a hang-up often comes twice, which would cut the clean-up short
+    raise KeyboardInterrupt
+
+
+def _clean_up_on_signals() -> None:
+    """Have `kill` and a closed terminal remove partial files, as Ctrl-C does. nohup's choice stands."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _interrupt)
 
 
 def main() -> None:
+    guard_streams()
     share_cores()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` also removes a partial file
+    _clean_up_on_signals()
     gc.set_threshold(100_000)  # imports make objects by the thousand, and no garbage
     try:
         featsel(prog_name="featsel")
+    except SystemExit as ending:
+        if ending.code == 1 and any(not each.daemon for each in threading.enumerate()[1:]):
+            os._exit(1)  # Python would wait for the tasks that a runner has abandoned
+        raise
     finally:
         gc.freeze()  # nor is there need to collect on the way out

@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from featsel.cli.options import stacked
-from featsel.compute.memory import memory_limit
+from featsel.compute.cores import THREAD_VARIABLES
+from featsel.compute.memory import limited_to
 
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://127.0.0.1:8786."
@@ -40,8 +41,7 @@ def _limit_threads(ctx: click.Context, _: click.Parameter, threads: int | None) 
 
         ctx.with_resource(threadpool_limits(threads))
     else:  # these also reach the libraries that load later
-        for library in ("OMP", "OPENBLAS", "MKL"):
-            os.environ[f"{library}_NUM_THREADS"] = str(threads)
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
 
 
 def _limit_memory(ctx: click.Context, _: click.Parameter, size: str | None) -> None:
@@ -50,8 +50,7 @@ def _limit_memory(ctx: click.Context, _: click.Parameter, size: str | None) -> N
     parts = re.fullmatch(r"(\d+\.?\d*) ?([KMGT])(I?B)?", size.upper())
     if not parts or not float(parts[1]):
         raise click.BadParameter(f"{size!r} is not a size such as 500M or 4G")
-    token = memory_limit.set(int(float(parts[1]) * 1024 ** (1 + "KMGT".index(parts[2]))))
-    ctx.call_on_close(lambda: memory_limit.reset(token))
+    ctx.with_resource(limited_to(int(float(parts[1]) * 1024 ** (1 + "KMGT".index(parts[2])))))
 
 
 running_options = stacked(
@@ -61,7 +60,7 @@ running_options = stacked(
         metavar="N",
         expose_value=False,
         callback=_limit_threads,
-        help="Threads for the arithmetic.  [default: all cores]",
+        help="Threads for the arithmetic.  [default: every core that is allowed]",
     ),
     click.option(
         "--memory",

@@ -1,14 +1,20 @@
-"""The tasks of a pass, run on dask.distributed. Dask schedules them, and reruns those of a lost worker."""
+"""Tasks run on dask.distributed. Dask schedules them, and reruns those of a lost worker."""
 
 from __future__ import annotations
 
 import logging
-import operator
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
+from featsel import __version__
+from featsel.compute.memory import memory_limit
 from featsel.compute.runner import Runner, Task, read_ahead
 from featsel.errors import FeatselError
 
@@ -20,35 +26,80 @@ WORKER_SECONDS = 10
 @dataclass
 class ClusterRunner(Runner):
     client: Any = None
+    address: str = ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On a worker it is a plain runner: a task that waited for others could leave them no thread."""
+        return Runner, (self.passes,)
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
-        futures = (self.client.submit(operator.call, task, pure=False) for task in tasks)
-        return map(self._result, read_ahead(futures, 2 + 3 * sum(self.client.nthreads().values())))
+        from featsel.compute.shipping import Packer, run_packed
+
+        submit = partial(self.client.submit, pure=False)
+        # A shared array is a task's result, and not scattered, so that Dask can replace a lost worker's copy.
+        packer = Packer(partial(submit, np.asanyarray))
+        with self._explaining_failures():
+            futures = (submit(run_packed, memory_limit.get(), *packer.pack(task)) for task in tasks)
+            yield from map(self._result, read_ahead(futures, 2 + 3 * sum(self.client.nthreads().values())))
+
+    def check_installs(self) -> None:
+        """Refuse a cluster without this featsel. The question names none of our code, which would kill it."""
+        question = (resolve_name, "featsel:__version__")
+        with self._explaining_failures():
+            try:
+                self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            except TimeoutError:
+                raise self._no_workers() from None
+            answers = self.client.run(*question, on_error="return")
+            found = {f"the worker at {address}": answer for address, answer in answers.items()}
+            try:
+                version = self.client.run_on_scheduler(*question)
+            except (ImportError, AttributeError) as error:
+                version = error
+        for machine, answer in (found | {f"the scheduler at {self.address}": version}).items():
+            if answer != __version__:
+                fault = f"has featsel {answer}" if isinstance(answer, str) else "cannot import featsel"
+                raise FeatselError(f"{machine} {fault}; install featsel {__version__} there, and restart it")
 
     def _result(self, future: Any) -> Any:
-        from concurrent.futures import CancelledError
-
-        from distributed import KilledWorker
-
-        address = self.client.scheduler.address
         while True:
             try:
                 return future.result(timeout=WORKER_SECONDS)
             except TimeoutError:
+                if future.status == "error":  # the task's own
+                    raise
                 if not self.client.nthreads():
-                    raise FeatselError(f"the cluster at {address} has no workers") from None
-            except (KilledWorker, CancelledError):
+                    raise self._no_workers() from None
+
+    def _no_workers(self) -> FeatselError:
+        return FeatselError(f"the cluster at {self.address} has no workers")
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except FeatselError:
+            raise
+        except Exception as error:
+            # Dask reports a lost scheduler in many ways, by what the client was doing at the time.
+            if self.client.status != "running" or isinstance(error, CommClosedError):
+                raise FeatselError(f"lost the connection to the Dask scheduler at {self.address}") from error
+            if isinstance(error, KilledWorker | CancelledError):
                 raise FeatselError(
-                    f"the cluster at {address} lost a task; check that its scheduler is up, and that its "
-                    "workers have enough memory and the same featsel installed"
-                ) from None
-            except FileNotFoundError as error:
-                raise FeatselError(f"a worker cannot see the data at the same path: {error}") from None
+                    f"the cluster at {self.address} lost a task; check that its workers have enough memory"
+                ) from error
+            if isinstance(error, FileNotFoundError):
+                raise FeatselError(f"a worker cannot see the data at the same path: {error}") from error
+            raise
 
 
 @contextmanager
 def connect(address: str) -> Iterator[Runner]:
     try:
+        import dask
         from distributed import Client
     except ImportError:
         raise FeatselError(
@@ -59,5 +110,8 @@ def connect(address: str) -> Iterator[Runner]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise FeatselError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        yield ClusterRunner(client=client)
+    # Dask's warning of a large task advises sending the data only once, as `run` does.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+        runner = ClusterRunner(client=client, address=address)
+        runner.check_installs()
+        yield runner

@@ -1,19 +1,26 @@
-"""Where the tasks of a pass are run. Results always come in order, so sums round alike everywhere."""
+"""Where tasks are run: the blocks of a pass, or whole folds and resamples.
+
+Results always come in order, so sums round alike everywhere. A task takes no arguments, can be
+pickled, and leaves the arrays that it is given unchanged. A runner that is used inside a task runs
+its own tasks one after another.
+"""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from featsel.compute.memory import fits_in_memory
+from featsel.compute.cores import thread_count
+from featsel.compute.memory import OverBudgetError, limited_to, memory_budget, memory_limit
+from featsel.compute.progress import Progress, silent
 
 Task = Callable[[], Any]
 
-_MOST_THREADS = 4
-_BYTES_A_THREAD = 2**28
+_in_task = ContextVar("in_task", default=False)
 
 
 @dataclass
@@ -25,24 +32,67 @@ class Runner:
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
         return (task() for task in tasks)
 
+    def collect(self, tasks: Iterable[Task], stage: str, progress: Progress = silent) -> list[Any]:
+        """Every result, with the share that is done reported as `stage`."""
+        tasks, results = list(tasks), []
+        progress(stage, 0, {})
+        for result in self.run(tasks):
+            results.append(result)
+            progress(stage, len(results) / len(tasks), {})
+        return results
 
+
+@dataclass
 class ThreadRunner(Runner):
-    """Shares BLAS's threads among a few blocks, since reading and scaling use only one core each."""
+    """Shares BLAS's threads and --memory among a few tasks, since much of each uses only one core."""
+
+    task_bytes: float = 2**28
+    """The memory that one task takes. The default covers a block of a file and its products."""
+    most_threads: int = 4
+    """Beyond a few, tasks mostly wait for Python's lock, and the cores serve BLAS better."""
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
-        from concurrent.futures import ThreadPoolExecutor
+        cores = 1 if _in_task.get() else thread_count()
+        threads = min(cores, self.most_threads, int(memory_budget() / max(self.task_bytes, 1)))
+        return _in_threads(tasks, threads, cores // threads) if threads > 1 else super().run(tasks)
 
-        from threadpoolctl import ThreadpoolController
 
-        blas = ThreadpoolController().select(user_api="blas")
-        cores = min((library["num_threads"] for library in blas.info()), default=1)
-        threads = min(cores, _MOST_THREADS)
-        if threads == 1 or not fits_in_memory(threads * _BYTES_A_THREAD):
-            yield from super().run(tasks)
-            return
-        with blas.limit(limits=cores // threads), ThreadPoolExecutor(threads) as pool:
-            futures = (pool.submit(copy_context().run, task) for task in tasks)
-            yield from (future.result() for future in read_ahead(futures, 2 * threads))
+def _in_threads(tasks: Iterable[Task], threads: int, cores_each: int) -> Iterator[Any]:
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    from threadpoolctl import ThreadpoolController
+
+    limit, libraries = memory_limit.get(), ThreadpoolController()
+    share = limit and limit // threads  # with no --memory, what is free already allows for the others
+    # OpenMP keeps a limit for each thread, where BLAS keeps one for the process.
+    limit_openmp = partial(libraries.select(user_api="openmp").limit, limits=cores_each)
+    pool, unfinished = ThreadPoolExecutor(threads, initializer=limit_openmp), set()
+
+    def start(task: Task) -> tuple[Task, Any]:
+        unfinished.add(future := pool.submit(copy_context().run, run_task, task, share))
+        return task, future
+
+    with libraries.limit(limits=cores_each):
+        try:
+            for task, future in read_ahead(map(start, tasks), 2 * threads):
+                if isinstance(future.exception(), OverBudgetError):  # it may still fit alone
+                    wait(unfinished)
+                    yield run_task(task, limit)
+                else:
+                    yield future.result()
+                unfinished.remove(future)
+        finally:
+            pool.shutdown(wait=not unfinished, cancel_futures=True)  # Ctrl-C must not wait for a long task
+
+
+def run_task(task: Task, limit: int | None) -> Any:
+    """Run a task that has others beside it, within `limit` bytes."""
+    token = _in_task.set(True)
+    try:
+        with limited_to(limit):
+            return task()
+    finally:
+        _in_task.reset(token)
 
 
 def read_ahead(futures: Iterable[Any], window: int) -> Iterator[Any]:

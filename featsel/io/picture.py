@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import warnings
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from featsel.errors import UsageError
-from featsel.io.output import atomic_path
+from featsel.io.output import open_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,11 +24,20 @@ def check_picture_path(path: str) -> None:
         )
 
 
+def keeps_text(path: str) -> bool:
+    """Whether the picture holds its words as text, which a viewer draws with its own fonts."""
+    return PurePath(path).suffix.lower() == ".svg"
+
+
 def save_picture(figure: Figure, path: str) -> None:
+    """For the main thread alone, since matplotlib's settings and the warning filters are the process's."""
     from matplotlib import rc_context
 
     suffix = PurePath(path).suffix.lower()
-    style = rc_context({"svg.fonttype": "none", "svg.hashsalt": "featsel"})
-    with atomic_path(path) as temporary, style, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(temporary, format=suffix[1:], dpi=130, metadata=_METADATA[suffix])
+    drawn = io.BytesIO()  # the PDF writer hides a full disk behind an error of its own
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "featsel"}), warnings.catch_warnings():
+        if keeps_text(path):
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure.savefig(drawn, format=suffix[1:], dpi=130, metadata=_METADATA[suffix])
+    with open_output(path) as stream:
+        stream.write(drawn.getbuffer())
