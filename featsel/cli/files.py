@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from featsel.cli.console import notice
 from featsel.errors import UsageError, counted, some_of
-from featsel.io.settings import ReadSettings
+from featsel.io.settings import ReadSettings, Wanted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -48,26 +49,38 @@ def open_any(path: str, reading: ReadSettings) -> Selection | Model | Dataset:
     return load_model(path) if is_model(path) else read(path, reading)
 
 
-def read_rows(path: str, reading: ReadSettings) -> Iterator[Dataset]:
-    """The file in runs of rows. The notice comes last, when the count is known."""
+def read_rows(path: str, reading: ReadSettings, wanted: Wanted | None = None) -> Iterator[Dataset]:
+    """The file in runs of rows. The notice comes last, when the count is known.
+
+    `wanted` names the columns that a saved selection or model needs; see `Wanted`.
+    """
     from featsel.io.read import read_chunks
 
     samples, last = 0, None
-    for last in read_chunks(path, reading):
+    for last in read_chunks(path, replace(reading, wanted=wanted or reading.wanted)):
         samples += last.n_samples
         yield last
     if last is not None:
-        notice(describe(last, samples))
+        notice(describe(last, samples, whole=False))
 
 
-def describe(data: Dataset, samples: int) -> str:
+def describe(data: Dataset, samples: int, whole: bool = True) -> str:
+    """What was read. Only `whole` data shows what kind of label it has."""
+    from featsel.data.dataset import Kind
+
     parts = [f"read {data.source}: {counted(samples, 'sample')}, {counted(data.n_features, 'feature')}"]
     if data.labels is not None:
-        parts.append(f"label {data.label_name!r}")
+        kind = counted(len(data.classes()[1]), "class") if whole and data.has_classes else "numbers"
+        parts.append(f"label {some_of(list(data.label_columns()))}" + (f" ({kind})" if whole else ""))
     if data.ids is not None:
         parts.append(f"ID {data.id_name!r}")
-    if data.carried:
-        parts.append(f"text, not features: {some_of(list(data.carried))}")
+    headings = {
+        Kind.SUBJECT: "subject",
+        Kind.ID: "IDs, not features:",
+        Kind.CATEGORY: "categories, which are features for predicting a label:",
+        Kind.TEXT: "text, not features:",
+    }
+    parts += [f"{words} {some_of(names)}" for of, words in headings.items() if (names := data.carried_of(of))]
     return "; ".join([*parts, *data.notes])
 
 

@@ -2,47 +2,80 @@
 
 from __future__ import annotations
 
-import codecs
+import io
+from dataclasses import fields
+from functools import wraps
+from typing import Any
 
 import click
 
-from featsel.cli.options import FILE, bundled, split_commas
-from featsel.io.settings import ReadSettings
+from featsel.cli.options import FILE, Command, Decorator, stacked
+from featsel.io.settings import DECIMAL_MARKS, LABEL_TYPES, ReadSettings
 
 
 def _check_encoding(_: click.Context, __: click.Parameter, name: str) -> str:
     try:
-        codecs.lookup(name)
+        io.TextIOWrapper(io.BytesIO(), name)  # unlike codecs.lookup, this refuses hex and rot13
     except LookupError:
         raise click.BadParameter(f"{name!r} is not an encoding; try utf-16, cp1252 or latin-1") from None
     return name
 
 
-reading_options = bundled(
-    "reading",
-    ReadSettings,
+def names_option(flag: str, purpose: str) -> Decorator:
+    """An option that takes NAMES. The command gets them as typed, for `io.names.resolve_names`."""
+    return click.option(flag, metavar="NAMES", multiple=True, help=purpose)
+
+
+def _as_settings(command: Command) -> Command:
+    @wraps(command)
+    def gather(**given: Any) -> Any:
+        own = {each.name: given.pop(each.name) for each in fields(ReadSettings) if each.name in given}
+        return command(reading=ReadSettings(**own), **given)
+
+    return gather
+
+
+ordered_option = click.option(
+    "--ordered", is_flag=True, help="The rows are in time order, so test rows come after training rows."
+)
+"""For commands that hold rows out. It arrives as `reading.ordered`, and then as `Dataset.ordered`."""
+
+reading_options = stacked(
     click.option(
-        "--label", metavar="NAME", help="The column (or its number), variable or dataset with the labels."
+        "--label",
+        metavar="NAME",
+        help="The column (or its number), variable or dataset with the labels. A,B gives several targets.",
+    ),
+    click.option(
+        "--label-type", type=click.Choice(LABEL_TYPES), help="What the label is.  [default: from its values]"
     ),
     click.option("--labels", type=FILE, metavar="FILE", help="A second file with the labels."),
     click.option("--key", metavar="NAME", help="The variable or dataset with the matrix."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--id", metavar="NAME", help="The column (or its number) with the row IDs."),
     click.option(
-        "--exclude",
-        metavar="NAMES",
-        multiple=True,
-        callback=split_commas,
-        help="Columns to leave out, by name or number, with commas between.",
+        "--subject", metavar="NAME", help="The column that says whose row it is, such as a patient."
     ),
+    names_option(
+        "--exclude", "Columns to leave out: a list with commas, a pattern such as 'MT-*', or @FILE."
+    ),
+    names_option("--categories", "Columns to use as categories. '' means that there are none."),
+    names_option("--numeric", "Columns to use as numbers, though they look like IDs or text."),
     click.option("--transpose", is_flag=True, help="Features are in rows and samples in columns."),
+    names_option("--samples", "With --transpose, the columns that are samples."),
     click.option("--header/--no-header", default=None, help="Whether the first line holds names."),
+    click.option(
+        "--skip-rows", type=click.IntRange(0), metavar="N", help="The number of lines above the table."
+    ),
     click.option("--delimiter", metavar="CHAR", help="The separator in a text file."),
+    click.option("--decimal", type=click.Choice(DECIMAL_MARKS), metavar="MARK", help="'.' or ','."),
     click.option(
         "--encoding",
         metavar="NAME",
         default=ReadSettings.encoding,
         callback=_check_encoding,
-        help="Of a text file.  [default: UTF-8]",
+        help="The encoding of a text file.  [default: UTF-8]",
     ),
-    click.option("--format", metavar="NAME", help="csv, tsv, mat, h5 or npy, if the file name won't say."),
+    click.option("--format", metavar="NAME", help="The format, such as csv or h5, if the file won't say."),
+    _as_settings,
 )

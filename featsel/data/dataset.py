@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +19,17 @@ from featsel.errors import FeatselError, counted, some_of
 def placeholder_name(index: int) -> str:
     """What a feature is called where its file gives no names."""
     return f"x{index}"
+
+
+def join_names(names: Sequence[str]) -> str:
+    """The names of several targets as one, with commas between, and quotes round a name that holds one."""
+    line = io.StringIO()
+    csv.writer(line).writerow(names)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def split_names(joined: str) -> list[str]:
+    return next(csv.reader(io.StringIO(joined, newline="")), [])
 
 
 class Kind(StrEnum):
@@ -70,6 +83,10 @@ class Dataset:
     """The texts of each feature that is a category, by its index. `x` holds places in these arrays."""
     ordered: bool = False
     """The rows are in the order of time, so test rows must follow training rows."""
+    rows: np.ndarray | None = None
+    """Each row's 1-based number among the file's samples, where that is not its index + 1."""
+    is_table: bool = False
+    """The file is a table, where any column may be an ID. In a matrix every column is a feature."""
 
     @property
     def n_samples(self) -> int:
@@ -85,14 +102,31 @@ class Dataset:
     def column(self, index: int) -> int:
         return int(index + 1 if self.columns is None else self.columns[index])
 
+    def row_place(self, row: int) -> str:
+        """Where a whole row is in the file, for a message: line 7, row 6 or sample 's6'."""
+        number = row + 1 if self.rows is None else self.rows[row]
+        if self.transposed:
+            return f"sample {number if self.ids is None else repr(str(self.ids[row]))}"
+        return f"row {number}" if self.lines is None else f"line {self.lines[row]}"
+
     def place(self, row: int, index: int) -> str:
         """Where a cell is in the file, for a message."""
         name = "" if self.names is None else f" ({self.names[index]!r})"
         if self.transposed:
-            line = f"row {index + 1}" if self.lines is None else f"line {self.lines[index]}"
-            return f"{line}{name}, sample {row + 1 if self.ids is None else repr(str(self.ids[row]))}"
-        line = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{line}, column {self.column(index)}{name}"
+            line = f"row {self.column(index)}" if self.lines is None else f"line {self.lines[index]}"
+            return f"{line}{name}, {self.row_place(row)}"
+        return f"{self.row_place(row)}, column {self.column(index)}{name}"
+
+    def label_columns(self) -> dict[str, np.ndarray]:
+        """The label, or each of several targets, under its own name."""
+        if self.labels is None:
+            return {}
+        if self.labels.ndim == 1:
+            return {self.label_name: self.labels}
+        names, count = split_names(self.label_name), self.labels.shape[1]
+        if len(names) != count:
+            names = [f"{self.label_name}_{number}" for number in range(1, count + 1)]
+        return dict(zip(names, self.labels.T, strict=True))
 
     def carried_of(self, kind: Kind) -> list[str]:
         """The names of the carried columns of this kind."""
@@ -133,6 +167,7 @@ class Dataset:
             ids=None if self.ids is None else self.ids[wanted],
             carried={name: values[wanted] for name, values in self.carried.items()},
             lines=self.lines if self.lines is None or self.transposed else self.lines[wanted],
+            rows=(np.arange(1, self.n_samples + 1) if self.rows is None else self.rows)[wanted],
         )
 
     def keep_features(self, indices: np.ndarray) -> Dataset:
@@ -147,22 +182,30 @@ class Dataset:
         )
 
     def roles(self) -> dict[str, str]:
-        """The names of the label and the ID, where there are any."""
+        """The names of the label or targets, the ID and the subject, where there are any."""
         found = {"label": (self.labels, self.label_name), "id": (self.ids, self.id_name)}
-        return {role: str(name) for role, (values, name) in found.items() if values is not None}
+        roles = {role: str(name) for role, (values, name) in found.items() if values is not None}
+        return roles | dict(zip(["subject"], self.carried_of(Kind.SUBJECT), strict=False))
 
     def with_roles(self, roles: Mapping[str, str]) -> Dataset:
-        """Carry along the number columns that were the label and the ID in another file."""
-        names, carried = self.names or [], dict(self.carried)
-        for name in roles.values():
+        """Give their roles to the columns that had them in another file. The features stay as they are."""
+        names, carried, label = self.names or [], dict(self.carried), roles.get("label", "")
+        targets = [label] if label in names or label in carried else split_names(label)
+        for name in (*targets, roles.get("id", ""), roles.get("subject", "")):
             if name in names and not isinstance(self.x, RowBlocks):
-                column = take_columns(self.x, np.array([names.index(name)]))
-                carried[name] = to_dense(column).ravel()
+                at = names.index(name)
+                values = to_dense(take_columns(self.x, np.array([at]))).ravel()
+                carried[name] = self.levels[at][values.astype(np.intp)] if at in self.levels else values
         data = replace(self, carried=carried)
-        if self.labels is None and (name := roles.get("label", "")) in carried:
-            data = replace(data, labels=carried.pop(name), label_name=name)
+        if self.labels is None and targets and all(name in carried for name in targets):
+            first, *others = (carried.pop(name) for name in targets)
+            data = replace(data, labels=first, label_name=label)
+            if others:
+                data = replace(data, labels=np.column_stack([first, *others]), label_kind=LabelKind.NUMBERS)
         if self.ids is None and (name := roles.get("id", "")) in carried:
             data = replace(data, ids=carried.pop(name), id_name=name)
+        if (name := roles.get("subject", "")) in carried:
+            data = replace(data, kinds=self.kinds | {name: Kind.SUBJECT})
         return data
 
     def match(self, names: Sequence[str] | None, indices: np.ndarray, width: int, owner: str) -> np.ndarray:

@@ -13,30 +13,23 @@ from featsel.data.dataset import Dataset
 from featsel.io.sizes import rows_per_block
 
 
-class _ArrayRows(Dataset):
-    """Rows from the middle of an array. Its `lines` count rows, so that a message can place a cell."""
-
-    def place(self, row: int, index: int) -> str:
-        return super().place(row, index).replace("line", "row", 1)
-
-
 def split_rows(data: Dataset) -> Iterator[Dataset]:
     if isinstance(data.x, RowBlocks):
         parts = (block.read() for block in data.x.blocks)
     else:
-        step = rows_per_block(8 * data.x.size / data.n_samples)
+        step = rows_per_block(8 * max(data.x.size, 1) / data.n_samples)
         if step >= data.n_samples:
             yield data
             return
         parts = (data.x[start : start + step] for start in range(0, data.n_samples, step))
-    if data.lines is None and not data.transposed:
-        data = _ArrayRows(**{**vars(data), "lines": np.arange(1, data.n_samples + 1)})
+    numbers = np.arange(1, data.n_samples + 1) if data.rows is None else data.rows
     rows = slice(0, 0)
     for x in parts:
         rows = slice(rows.stop, rows.stop + x.shape[0])
         yield replace(
             data,
             x=x,
+            rows=numbers[rows],
             labels=_part(data.labels, rows),
             ids=_part(data.ids, rows),
             carried={name: values[rows] for name, values in data.carried.items()},

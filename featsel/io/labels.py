@@ -10,13 +10,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.data.dataset import Dataset
-from featsel.errors import some_of
+from featsel.data.dataset import Dataset, LabelKind
+from featsel.data.label_kind import holds_numbers
+from featsel.errors import FeatselError, UsageError, some_of
+from featsel.io.cells import is_gap, is_meant_as_number, to_numbers, why_not_a_number
 from featsel.io.names import tidy
+from featsel.io.settings import ReadSettings
 
-_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,14})(\.[0-9]*)?([eE][-+]?[0-9]{1,2})?")
-"""Not 007, nor more digits than a float holds: those are codes, and stay text."""
+_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+"""A label that is a number. 007, and more digits than a float holds, are codes, and stay text."""
 _UNLABELLED = {"", "na", "nan", "n/a", "#n/a", "?"}
+_CLASS_HEADING = re.compile(r"(?i)(.*[_ ./])?(class(es)?|gnd|cluster|category|type|code|id)")
+"""Under such a heading, whole numbers that repeat are classes however they are spaced."""
+_FEW_TEXTS = 10  # bands such as <5, 5 and >5 are classes
 
 
 class ConventionalName(str):
@@ -29,14 +35,16 @@ def text_array(texts: Sequence[object]) -> np.ndarray:
 
 def as_text(values: np.ndarray) -> np.ndarray:
     """Each value as a str: whole numbers without a point, and a missing value as empty text."""
-    items = values.tolist()
+    items = values.ravel().tolist()
     if values.dtype == object and set(map(type, items)) == {str}:
         return values
-    return text_array(list(map(_spell, items)))
+    return text_array(list(map(_spell, items))).reshape(values.shape)
 
 
 def tidy_labels(values: np.ndarray) -> np.ndarray:
     """Numbers if all the labels are numbers, and else text, in which NA and None are classes."""
+    if values.ndim > 1:
+        return tidy_labels(values.ravel()).reshape(values.shape)
     if values.dtype.kind not in "biuf":
         texts = as_text(values).tolist()
         spelled = {text: tidy(text) for text in set(texts)}
@@ -49,21 +57,67 @@ def tidy_labels(values: np.ndarray) -> np.ndarray:
     return values.astype(np.int64 if whole else np.float64, copy=False)
 
 
-def with_tidy_labels(data: Dataset) -> Dataset:
+def settle_label(data: Dataset, settings: ReadSettings) -> Dataset:
+    """Put the label in its one form, and decide whether it is classes or numbers."""
     if data.labels is None:
+        if settings.label_type and not settings.wanted:
+            raise FeatselError(f"{data.source} has no label for --label-type; name one with --label")
         return data
-    labels, notes = tidy_labels(data.labels), data.notes
+    labels, asked = tidy_labels(data.labels), settings.label_type
+    if labels.ndim > 1 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim > 1 and asked == LabelKind.CLASSES:
+        raise UsageError("several targets must be numbers; give one --label, or leave out --label-type")
+    numbers = asked == LabelKind.NUMBERS or labels.ndim > 1 or (not asked and _is_measured(labels, data))
+    if not numbers:
+        notes = _near_spellings(labels) if labels.dtype == object else ()
+        return replace(data, labels=labels, label_kind=LabelKind.CLASSES, notes=data.notes + notes)
     if labels.dtype == object:
-        spellings: dict[str, list[str]] = {}
-        for label in sorted(set(labels.tolist())):
-            spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(
-                label
-            )
-        if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
-            notes += (
-                f"the labels {some_of(alike, 4)} differ only by case or form, and are separate classes",
-            )
-    return replace(data, labels=labels, notes=notes)
+        columns = replace(data, labels=labels).label_columns()
+        parsed = [_as_numbers(data, name, texts, len(columns) > 1) for name, texts in columns.items()]
+        labels = np.column_stack(parsed).reshape(labels.shape)
+    return replace(data, labels=labels, label_kind=LabelKind.NUMBERS)
+
+
+def _is_measured(labels: np.ndarray, data: Dataset) -> bool:
+    """Whether the label is numbers. Prices with a $, or with one bad cell, are still not classes."""
+    if labels.dtype == object:
+        figures = {text: _figure(text) for text in set(labels.tolist())}
+        labels = np.array([figures[text] for text in labels.tolist() if not is_gap(text)], np.float64)
+        if 2 * np.isnan(labels).sum() >= len(labels) or len(figures) <= _FEW_TEXTS:
+            return False
+    if _CLASS_HEADING.fullmatch(data.label_name) and 2 * len(np.unique(labels)) <= len(labels):
+        return bool((labels % 1 > 0).any()) and holds_numbers(labels)
+    return holds_numbers(labels)
+
+
+def _figure(text: str) -> float:
+    """The number in a cell such as 12 or $1,200, roughly. NaN for a word, or a code such as 007."""
+    digits = re.sub(r"[^0-9.]", "", text)
+    return float(digits) if is_meant_as_number(text) and _NUMBER.fullmatch(digits) else math.nan
+
+
+def _as_numbers(data: Dataset, name: str, texts: np.ndarray, several: bool) -> np.ndarray:
+    numbers = to_numbers(texts.tolist(), "")
+    if None in numbers:
+        row = numbers.index(None)  # type: ignore[arg-type]
+        cure = (
+            "several targets must all be numbers" if several else "correct it, or give --label-type classes"
+        )
+        raise FeatselError(
+            f"{data.source}, {data.row_place(row)}: the label {name!r} is {texts[row]!r}, which "
+            f"{why_not_a_number(texts[row], '')}; {cure}"
+        )
+    return np.array(numbers)
+
+
+def _near_spellings(labels: np.ndarray) -> tuple[str, ...]:
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(set(labels.tolist())):
+        spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(label)
+    alike = [label for group in spellings.values() if len(group) > 1 for label in group]
+    note = f"the labels {some_of(alike, 4)} differ only by case or form, and are separate classes"
+    return (note,) if alike else ()
 
 
 def _spell(value: object) -> str:

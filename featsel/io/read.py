@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from featsel.data.dataset import Dataset
+from featsel.data.dataset import Dataset, Kind
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.chunks import split_rows
-from featsel.io.formats import format_of, read_label_columns
+from featsel.io.formats import TEXT, format_of, read_label_columns
+from featsel.io.formats.protocol import Codec
+from featsel.io.kinds import ColumnKinds
 from featsel.io.label_file import LabelFile
-from featsel.io.labels import with_tidy_labels
+from featsel.io.labels import settle_label
 from featsel.io.settings import ReadSettings
-from featsel.io.source import open_source
+from featsel.io.source import Source, open_source
 
 _DEFAULTS = ReadSettings()
 
@@ -24,11 +26,12 @@ def read_dataset(path: str, settings: ReadSettings = _DEFAULTS, *, stream: bool 
     """
     label_file, settings = _label_file(path, settings)
     with open_source(path) as source:
-        data = _checked(format_of(source, settings.format).load().read(source, settings, stream))
+        data = _with_rows(_codec(source, settings).read(source, settings, stream))
+    data = ColumnKinds(data, settings).apply(data)
     if label_file:
         data = label_file.attach(data)
         label_file.finish()
-    return with_tidy_labels(data)
+    return settle_label(_with_features(data), settings)
 
 
 def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Dataset]:
@@ -38,12 +41,15 @@ def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Datas
     """
     label_file, settings = _label_file(path, settings)
     with open_source(path) as source:
-        reader = format_of(source, settings.format).load()
+        reader = _codec(source, settings)
         if reader.read_chunks and not settings.transpose:
             chunks = reader.read_chunks(source, settings)
         else:
-            chunks = split_rows(_checked(reader.read(source, settings, True)))
-        for chunk in map(_checked, chunks):
+            chunks = split_rows(_with_rows(reader.read(source, settings, True)))
+        kinds = None
+        for chunk in map(_with_rows, chunks):
+            kinds = kinds or ColumnKinds(chunk, settings)
+            chunk = _with_features(kinds.apply(chunk))
             yield label_file.attach(chunk) if label_file else chunk
     if label_file:
         label_file.finish()
@@ -61,10 +67,26 @@ def _label_file(path: str, settings: ReadSettings) -> tuple[LabelFile | None, Re
     return LabelFile(source.name, columns, settings.label), replace(settings, label=None)
 
 
-def _checked(data: Dataset) -> Dataset:
+def _codec(source: Source, settings: ReadSettings) -> Codec:
+    """The reader of this source, once it is clear that the options can have an effect on it."""
+    found = format_of(source, settings.format)
+    is_workbook = ".xlsx" in found.extensions
+    if settings.sheet is not None and not is_workbook:
+        raise UsageError(f"{source.name} is not a workbook, and has no sheets; leave out --sheet")
+    for option, value in (("--skip-rows", settings.skip_rows), ("--decimal", settings.decimal)):
+        if value is not None and found is not TEXT and not is_workbook:
+            raise UsageError(f"{source.name} is not delimited text or a workbook; leave out {option}")
+    return found.load()
+
+
+def _with_rows(data: Dataset) -> Dataset:
     if not data.n_samples:
         raise FeatselError(f"{data.source} has no rows of data")
-    if not data.n_features:
+    return data
+
+
+def _with_features(data: Dataset) -> Dataset:
+    if not data.n_features and not data.carried_of(Kind.CATEGORY):
         text = f", only the text in {some_of(list(data.carried))}" if data.carried else ""
         raise FeatselError(
             f"{data.source} has no numeric columns to use as features{text}; "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from featsel.data.blocks import RowBlocks
-from featsel.data.dataset import Dataset
+from featsel.data.dataset import Dataset, Kind, join_names
 from featsel.data.matrix import Matrix, is_sparse, take_columns
-from featsel.errors import FeatselError, some_of
+from featsel.errors import FeatselError, counted, some_of
 from featsel.io.labels import as_text
-from featsel.io.names import distinct, matching, unknown_name
+from featsel.io.names import column_number, distinct, matching, resolve_names, unknown_name
 from featsel.io.settings import ReadSettings
 
 LABEL_NAMES = ("label", "labels", "class", "target")
@@ -33,21 +32,24 @@ class Roles:
     id: int | None = None
     excluded: tuple[int, ...] = ()
     spare: tuple[int, ...] = ()
-    """Named like a label or an ID where another column is that. They are carried."""
+    """Columns that are named like a label or an ID where another column is that. They are carried."""
     empty: tuple[int, ...] = ()
-    """Without a name or a value."""
+    """Columns without a name or a value."""
+    targets: tuple[int, ...] = ()
+    """The targets after the first, which is `label`."""
+    absent: tuple[str, ...] = ()
+    """The names in --exclude that match no column."""
 
     def positions(self) -> set[int]:
-        return {
-            at for at in (self.label, self.id, *self.excluded, *self.spare, *self.empty) if at is not None
-        }
+        taken = (self.label, *self.targets, self.id, *self.excluded, *self.spare, *self.empty)
+        return {at for at in taken if at is not None}
 
 
 @dataclass(frozen=True)
 class Table:
     x: Matrix
     names: list[str] | None = None
-    """Of all the columns in file order, text included."""
+    """The names of all the columns in file order, text included."""
     text: dict[int, np.ndarray] = field(default_factory=dict)
     """The columns that are not in `x`, by position."""
     notes: tuple[str, ...] = ()
@@ -63,11 +65,17 @@ class Table:
 
 def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | None:
     """By name, else by number: 1 is the first column and -1 the last."""
-    if found := matching(wanted, names or ()):
-        return found[0]
-    if re.fullmatch(r"-?[1-9][0-9]{0,9}", wanted) and abs(number := int(wanted)) <= width:
-        return number - 1 if number > 0 else width + number
-    return None
+    return next(iter(matching(wanted, names or ())), column_number(wanted, width))
+
+
+def find_columns(
+    option: str, given: Sequence[str], names: Sequence[str] | None, width: int, source: str
+) -> list[int]:
+    """The columns that an option's NAMES mean. Every name must be there."""
+    found, absent = resolve_names(given, names or (), width)
+    if absent:
+        raise unknown_name(source, option, absent[0], names or (), "column")
+    return found
 
 
 def find_roles(
@@ -86,10 +94,13 @@ def find_roles(
             raise unknown_name(source, option, wanted, unique or (), "column")
         return found
 
-    label = find("--label", settings.label) if settings.label else None
+    targets = find_columns("--label", [settings.label or ""], unique, width, source)
+    label = targets.pop(0) if targets else None
     row_id = find("--id", settings.id) if settings.id else None
-    excluded = tuple(find("--exclude", name) for name in settings.exclude)
-    taken = {label, row_id, *excluded}
+    excluded, absent = resolve_names(settings.exclude, unique or (), width)
+    if absent and not excluded:
+        raise unknown_name(source, "--exclude", absent[0], unique or (), "column")
+    taken = {label, *targets, row_id, *excluded}
     named = {
         at: name
         for at, name in enumerate(map(str.lower, names or ()))
@@ -102,7 +113,7 @@ def find_roles(
         label = labels.pop()
     if row_id is None and (ids or row_numbers):
         row_id = (ids or row_numbers).pop(0)
-    return Roles(label, row_id, (*excluded, *row_numbers), (*labels, *ids))
+    return Roles(label, row_id, (*excluded, *row_numbers), (*labels, *ids), (), tuple(targets), tuple(absent))
 
 
 def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
@@ -123,11 +134,18 @@ def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
         columns=None if len(features) == table.width else numeric[features] + 1,
         **fields,
     )
-    carried = {*table.text, *roles.spare} - {roles.label, roles.id, *roles.excluded, *roles.empty}
+    carried = {name(at): at for at in sorted((table.text.keys() - aside) | set(roles.spare))}
     data = replace(
-        data, carried={**data.carried, **{name(at): as_text(values(at)) for at in sorted(carried)}}
+        data,
+        carried=data.carried | {heading: as_text(values(at)) for heading, at in carried.items()},
+        carried_columns=data.carried_columns | {heading: at + 1 for heading, at in carried.items()},
+        kinds=data.kinds | {name(at): Kind.TEXT for at in roles.spare},
     )
-    if roles.label is not None:
+    if roles.label is not None and roles.targets:
+        targets = (roles.label, *roles.targets)
+        labels = np.column_stack([as_text(values(at)) for at in targets])
+        data = replace(data, labels=labels, label_name=join_names(list(map(name, targets))))
+    elif roles.label is not None:
         data = replace(data, labels=values(roles.label), label_name=name(roles.label) if names else "label")
     if roles.id is not None:
         data = replace(data, ids=as_text(values(roles.id)), id_name=name(roles.id) if names else "id")
@@ -136,6 +154,8 @@ def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
     notes = []
     if roles.excluded:
         notes.append(f"left out {some_of([name(at) for at in roles.excluded])}")
+    if absent := list(roles.absent):
+        notes.append(f"found no column for {counted(len(absent), 'name')} in --exclude: {some_of(absent, 3)}")
     if names and table.names and len(set(table.names)) < len(names):
         renamed = [names[at] for at in numeric[features].tolist() if table.names[at] not in ("", names[at])]
         notes += [f"told repeated names apart as {some_of(renamed, 3)}"] if renamed else []
@@ -143,10 +163,10 @@ def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
 
 
 def assign_roles(table: Table, settings: ReadSettings, by_name: bool = True, **fields: Any) -> Dataset:
+    """The Dataset of a table or, without `by_name`, of a matrix, whose headings give no column a role."""
     features = range(0 if by_name else table.width)
-    return to_dataset(
-        table, find_roles(table.names, table.width, settings, fields["source"], features), **fields
-    )
+    roles = find_roles(table.names, table.width, settings, fields["source"], features)
+    return to_dataset(table, roles, **{"is_table": by_name, **fields})
 
 
 def refuse_key(settings: ReadSettings, source: str) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.formats.text.cells import is_gap, is_meant_as_number
+from featsel.io.cells import is_gap, is_meant_as_number
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.lines import spanned
 from featsel.io.formats.text.rows import Rows, bad_cell

@@ -11,8 +11,8 @@ import numpy as np
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, counted
+from featsel.io.cells import to_texts
 from featsel.io.formats.protocol import Codec
-from featsel.io.formats.text.cells import to_texts
 from featsel.io.formats.text.checks import TableChecks
 from featsel.io.formats.text.layout import Layout, read_layout
 from featsel.io.formats.text.lines import SPACES, Lines
@@ -90,7 +90,12 @@ def _dataset(x: Matrix, batches: list[Rows], layout: Layout, checks: TableChecks
     }
     lines = np.concatenate([rows.lines for rows in batches])
     return to_dataset(
-        Table(x, layout.names, text), layout.roles, source=layout.source, lines=lines, notes=checks.notes
+        Table(x, layout.names, text),
+        layout.roles,
+        source=layout.source,
+        lines=lines,
+        notes=checks.notes,
+        is_table=True,
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.io.formats.text.cells import is_gap, is_meant_as_number, to_number
+from featsel.io.cells import is_gap, is_meant_as_number, to_number
 from featsel.io.formats.text.lines import Record, spanned
 from featsel.io.settings import ReadSettings
 from featsel.io.table import ID_NAMES, LABEL_NAMES

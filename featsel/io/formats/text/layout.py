@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.formats.text.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_texts
+from featsel.io.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_texts
 from featsel.io.formats.text.header import ID_HEADING, HeaderFinder
 from featsel.io.formats.text.lines import SPACES, Lines, Record
 from featsel.io.formats.text.separator import Head, read_head
-from featsel.io.names import tidy
+from featsel.io.names import resolve_names, tidy
 from featsel.io.settings import ReadSettings
 from featsel.io.table import RESERVED_NAMES, Roles, find_column, find_roles, refuse_key
 
@@ -95,7 +95,7 @@ def _about_columns(settings: ReadSettings, names: list[str] | None, width: int) 
     """In a transposed file the label is a row, and so is any --id or --exclude that is not a column."""
     if not settings.transpose:
         return settings
-    columns = tuple(name for name in settings.exclude if find_column(name, names, width) is not None)
+    columns = tuple(str(at + 1) for at in resolve_names(settings.exclude, names or (), width).found)
     is_column = settings.id and find_column(settings.id, names, width) is not None
     return replace(settings, label="", id=settings.id if is_column else None, exclude=columns)
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import simdjson
 
-from featsel.io.formats.text.cells import to_numbers
+from featsel.io.cells import to_numbers
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.lines import SPACES
 

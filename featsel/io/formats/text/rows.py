@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from featsel.errors import FeatselError, counted
-from featsel.io.formats.text.cells import to_numbers, why_not_a_number
+from featsel.io.cells import to_numbers, why_not_a_number
 from featsel.io.formats.text.layout import Layout, is_text
 from featsel.io.formats.text.lines import Lines, Record
 from featsel.io.formats.text.plain import PlainParser

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from featsel.errors import FeatselError, UsageError
-from featsel.io.formats.text.cells import is_number
+from featsel.io.cells import is_number
 from featsel.io.formats.text.lines import SPACES, Lines
 from featsel.io.settings import ReadSettings
 

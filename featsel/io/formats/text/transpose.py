@@ -8,11 +8,11 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.errors import some_of
-from featsel.io.formats.text.cells import to_texts
+from featsel.io.cells import to_texts
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.lines import Record
 from featsel.io.labels import text_array
-from featsel.io.names import tidy
+from featsel.io.names import resolve_names, tidy
 from featsel.io.settings import ReadSettings
 from featsel.io.table import Table, assign_roles, find_column
 
@@ -30,7 +30,7 @@ def turned(upright: Dataset, worded: list[Record], layout: Layout, settings: Rea
     about_rows = replace(
         settings,
         id=settings.id if is_row(settings.id) else None,
-        exclude=tuple(filter(is_row, settings.exclude)),
+        exclude=tuple(resolve_names(settings.exclude, layout.names or (), layout.width).absent),
     )
     left_out = (f"left out the text in {some_of(list(upright.carried))}",) if upright.carried else ()
     return assign_roles(

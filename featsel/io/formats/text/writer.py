@@ -6,6 +6,7 @@ import gzip
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import orjson
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import to_dense
 from featsel.errors import one_line
-from featsel.io.formats.text.cells import guard_formula, is_gap, is_meant_as_number
+from featsel.io.cells import guard_formula, is_gap, is_meant_as_number
 from featsel.io.labels import ConventionalName, as_text
 from featsel.io.output import open_output
 from featsel.io.table import RESERVED_NAMES
@@ -30,18 +31,20 @@ def write(chunks: Iterable[Dataset], path: str | None) -> None:
     with _opened(path) as stream:
         for number, data in enumerate(chunks):
             before = [*([] if data.ids is None else [(data.id_name, data.ids)]), *data.carried.items()]
-            label = "label" if isinstance(data.label_name, ConventionalName) else data.label_name
-            after = [] if data.labels is None else [(label, data.labels)]
+            after = [
+                ("label" if isinstance(name, ConventionalName) else name, values)
+                for name, values in data.label_columns().items()
+            ]
             if not number:
                 stream.write(
                     _header(data, [name for name, _ in before], [name for name, _ in after], separator)
                 )
-            step = max(1, _BATCH_CELLS // data.n_features)
+            step = max(1, _BATCH_CELLS // max(data.n_features, 1))
             for start in range(0, data.n_samples, step):
                 rows = slice(start, start + step)
                 columns = [
                     *(_text_cells(values[rows]) for _, values in before),
-                    _number_rows(data.x[rows], separator),
+                    *_feature_cells(to_dense(data.x[rows]), data.levels, separator),
                     *(_text_cells(values[rows]) for _, values in after),
                 ]
                 stream.write(b"\n".join(map(separator.encode().join, zip(*columns, strict=True))) + b"\n")
@@ -84,8 +87,16 @@ def _header(data: Dataset, before: list[str], after: list[str], separator: str) 
     return _encoded(separator.join(_cell(name, quote) for name in ordered) + "\n")
 
 
-def _number_rows(x: Any, separator: str) -> list[bytes]:
-    x = to_dense(x)
+def _feature_cells(x: np.ndarray, levels: dict[int, np.ndarray], separator: str) -> Iterator[list[bytes]]:
+    """For each category, and each run of numbers between them, its part of every line."""
+    for before, at in pairwise([-1, *sorted(levels), x.shape[1]]):
+        if at > before + 1:
+            yield _number_rows(x[:, before + 1 : at], separator)
+        if at in levels:
+            yield _text_cells(levels[at][x[:, at].astype(np.intp)])
+
+
+def _number_rows(x: np.ndarray, separator: str) -> list[bytes]:
     # float32 is widened first: its own shortest spelling would read back as another float64.
     x = np.ascontiguousarray(x, {"f": np.float64, "u": np.uint64}.get(x.dtype.kind, np.int64))
     text = orjson.dumps(x, option=orjson.OPT_SERIALIZE_NUMPY)

@@ -1,0 +1,253 @@
+"""Each column's kind, settled here for every format: number, category, ID, subject or carried text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from featsel.data.blocks import RowBlocks
+from featsel.data.categories import with_categories
+from featsel.data.dataset import Dataset, Kind, split_names
+from featsel.data.matrix import append_columns, in_memory, take_columns, to_dense
+from featsel.errors import FeatselError, UsageError, some_of
+from featsel.io import headings
+from featsel.io.cells import is_gap, to_numbers
+from featsel.io.labels import as_text
+from featsel.io.names import column_number, resolve_names, unknown_name
+from featsel.io.settings import ReadSettings
+
+_NEARLY_DISTINCT = 0.9  # a list of names has a few namesakes
+_FEWEST_COUNTED = 20  # in fewer rows, 1, 2, 3 may be doses or days
+_FEWEST_SUBJECTS = 5  # fewer are a factor of the design, and too few to hold any out
+_LEADING = 3  # a doubtful heading marks an ID only among the first columns
+
+
+class ColumnKinds:
+    """Settled from the rows that come first, and then given to every run of rows alike."""
+
+    def __init__(self, data: Dataset, settings: ReadSettings) -> None:
+        self._settings = settings
+        self._features = (
+            {_heading(data, at): at for at in range(data.n_features)} if _asks(data, settings) else {}
+        )
+        asked = self._asked(data)
+        self._as_features = [name for name, kind in asked.items() if kind == Kind.CATEGORY]
+        self._kinds = self._found(data, asked) | asked
+        self._main_id = self._choose_id(data)
+
+    def apply(self, data: Dataset) -> Dataset:
+        data = _with_numbers(data, [name for name in data.carried if self._kinds.get(name) == Kind.NUMBER])
+        aside = [name for name, kind in self._kinds.items() if kind != Kind.NUMBER]
+        data = carry_features(data, aside)
+        carried = dict(data.carried)
+        if self._main_id:
+            data = replace(data, ids=carried.pop(self._main_id), id_name=self._main_id)
+        kinds = {name: self._kinds.get(name, Kind.TEXT) for name in carried}
+        data = replace(data, carried=carried, kinds=kinds, ordered=self._settings.ordered)
+        if self._settings.wanted:
+            data = data.with_roles(self._settings.wanted.roles)
+        return with_categories(data, self._as_features)
+
+    def _asked(self, data: Dataset) -> dict[str, Kind]:
+        """The kinds that the options give, or that the columns had in training."""
+        places = {name: data.column(at) for name, at in self._features.items()}
+        places |= {name: data.carried_columns.get(name, 0) for name in data.carried}
+        taken = [*data.label_columns(), *([] if data.ids is None else [data.id_name])]
+        names = list(places)
+        asked = {names[at]: kind for at, kind in remembered_kinds(names, self._settings).items()}
+        given: dict[str, Kind] = {}
+        for option, kind, values in kind_options(self._settings):
+            found, absent = resolve_names(values, [*names, *taken])
+            chosen = [names[at] for at in found if at < len(names)]
+            for item in absent:
+                number = column_number(item, max(places.values(), default=0))
+                numbered = [name for name in names if places[name] - 1 == number]
+                if not numbered:
+                    raise unknown_name(data.source, option, item, names, "column")
+                chosen += numbered
+            if found and not chosen and kind != Kind.SUBJECT:
+                raise FeatselError(
+                    f"{data.source}: {taken[found[0] - len(names)]!r} is the label or the ID, so {option} "
+                    "cannot make it a feature; give --label '' or --id '' as well"
+                )
+            if twice := [name for name in chosen if name in given]:
+                raise UsageError(f"{some_of(twice)} cannot be both a {given[twice[0]]} and a {kind}")
+            given |= dict.fromkeys(chosen, kind)
+        return asked | given
+
+    def _found(self, data: Dataset, asked: dict[str, Kind]) -> dict[str, Kind]:
+        """The kinds that the values show. A kind that the file itself states is kept."""
+        settings = self._settings
+        kinds = {
+            name: data.kinds.get(name) or _text_kind(name, values, settings)
+            for name, values in data.carried.items()
+            if name not in asked
+        }
+        if data.is_table and not data.transposed:
+            kinds |= _coded_features(data, settings)
+        if settings.categories and not any(settings.categories):
+            kinds = {name: Kind.TEXT if kind == Kind.CATEGORY else kind for name, kind in kinds.items()}
+        return kinds
+
+    def _choose_id(self, data: Dataset) -> str | None:
+        """The ID that names the samples: one that is headed so, or else the first column."""
+        if data.ids is not None or self._settings.id is not None:
+            return None
+        places = {name: data.column(at) for name, at in self._features.items()} | data.carried_columns
+        ids = sorted((places.get(name, 0), name) for name, kind in self._kinds.items() if kind == Kind.ID)
+        if self._settings.wanted and (name := self._settings.wanted.roles.get("id")) in self._kinds:
+            return name if self._kinds[name] in (Kind.ID, Kind.TEXT) else None
+        return next((name for place, name in ids if place == 1 or headings.ID.fullmatch(name)), None)
+
+
+def kind_options(settings: ReadSettings) -> list[tuple[str, Kind, tuple[str, ...]]]:
+    return [
+        ("--categories", Kind.CATEGORY, settings.categories),
+        ("--numeric", Kind.NUMBER, settings.numeric),
+        ("--subject", Kind.SUBJECT, (settings.subject or "",)),
+    ]
+
+
+def remembered_kinds(names: Sequence[str], settings: ReadSettings) -> dict[int, Kind]:
+    """By position among `names`, the kind that each wanted column had in training."""
+    if (wanted := settings.wanted) is None:
+        return {}
+    label = wanted.roles.get("label", "")
+    targets = [label, *split_names(label)] if settings.label is None else []
+    was = dict.fromkeys(targets, Kind.TEXT)
+    was |= {wanted.roles[role]: Kind(role) for role in ("id", "subject") if role in wanted.roles}
+    was |= dict.fromkeys(wanted.names or (), Kind.NUMBER) | dict.fromkeys(wanted.categories, Kind.CATEGORY)
+    present = set(names)
+    in_any_case = {name.casefold(): kind for name, kind in was.items() if name not in present}
+    found = ((at, was.get(name) or in_any_case.get(name.casefold())) for at, name in enumerate(names) if name)
+    return {at: kind for at, kind in found if kind}
+
+
+def code_kind(name: str, place: int, cells: Sequence[str], settings: ReadSettings) -> Kind | None:
+    """The kind of a column of whole numbers that its heading shows to be codes. None if it is a number."""
+    if settings.id == "" or not has_code_heading(name, place):
+        return None
+    filled = [cell for cell in cells if not is_gap(cell)]
+    if not filled or not all(cell.strip().isdigit() for cell in filled):
+        return None
+    if headings.ID.fullmatch(name):
+        return _text_kind(name, cells, settings)
+    if _is_subject(name, Counter(filled), settings):
+        return Kind.SUBJECT
+    distinct = len(set(filled)) == len(cells) >= _FEWEST_SUBJECTS
+    # Counts of a gene such as BID are distinct too, but they differ in length and are in no order.
+    lengths, numbers = {len(cell.strip()) for cell in filled}, list(map(float, filled))
+    serial = min(lengths) > 5 or len(cells) >= _FEWEST_COUNTED or numbers == sorted(numbers)
+    return Kind.ID if distinct and serial else None
+
+
+def has_code_heading(name: str, place: int) -> bool:
+    doubtful = place <= _LEADING and headings.PERHAPS_ID.fullmatch(name)
+    return bool(doubtful or headings.ID.fullmatch(name) or headings.SUBJECT.fullmatch(name))
+
+
+def carry_features(data: Dataset, names: Sequence[str]) -> Dataset:
+    """Take these columns out of the features, where they are among them, and carry them as text."""
+    if not (leaving := set(names) - data.carried.keys()):
+        return data
+    moved = {at: name for at in range(data.n_features) if (name := _heading(data, at)) in leaving}
+    if not moved:
+        return data
+    values = _columns(data, list(moved))
+    carried = data.carried | {
+        name: as_text(column) for name, column in zip(moved.values(), values.T, strict=True)
+    }
+    places = data.carried_columns | {name: data.column(at) for at, name in moved.items()}
+    rest = data.keep_features(np.delete(np.arange(data.n_features), list(moved)))
+    return replace(
+        rest,
+        names=None if data.names is None else rest.names,
+        carried=dict(sorted(carried.items(), key=lambda item: places.get(item[0], 0))),
+        carried_columns=places,
+    )
+
+
+def _asks(data: Dataset, settings: ReadSettings) -> bool:
+    """Whether a feature could change its kind. If not, a wide matrix is spared a look at its names."""
+    return bool(data.is_table or settings.wanted or any(any(given) for *_, given in kind_options(settings)))
+
+
+def _heading(data: Dataset, at: int) -> str:
+    return f"column {data.column(at)}" if data.names is None else data.names[at]
+
+
+def _columns(data: Dataset, indices: list[int]) -> np.ndarray:
+    return to_dense(in_memory(take_columns(data.x, np.array(indices, np.intp))))
+
+
+def _text_kind(name: str, cells: Sequence[str] | np.ndarray, settings: ReadSettings) -> Kind:
+    sizes = Counter(cells)
+    if _is_subject(name, sizes, settings):
+        return Kind.SUBJECT
+    if len(sizes) >= _NEARLY_DISTINCT * len(cells):
+        return Kind.ID
+    return Kind.CATEGORY if 2 * len(sizes) <= len(cells) + 1 else Kind.TEXT
+
+
+def _is_subject(name: str, sizes: Counter[str], settings: ReadSettings) -> bool:
+    """Whether the column holds the codes of patients or the like, some of whom gave several rows."""
+    if settings.subject is not None or not headings.SUBJECT.fullmatch(name):
+        return False
+    codes = [str(cell) for cell in sizes if not is_gap(str(cell))]
+    coded = headings.ID.fullmatch(name) or all(any(map(str.isdigit, code)) for code in codes)
+    return bool(coded) and len(codes) >= _FEWEST_SUBJECTS and any(sizes[code] > 1 for code in codes)
+
+
+def _coded_features(data: Dataset, settings: ReadSettings) -> dict[str, Kind]:
+    """The columns of numbers that are IDs, subjects or codes."""
+    if settings.id == "" or (settings.wanted and (settings.wanted.names is None or data.names is None)):
+        return {}
+    counters = _counters(data)
+    headed = [at for at, name in enumerate(data.names or ()) if has_code_heading(name, data.column(at))]
+    kinds: dict[str, Kind] = {}
+    if not (suspects := sorted({*counters, *headed})):
+        return kinds
+    for at, values in zip(suspects, _columns(data, suspects).T, strict=True):
+        name = _heading(data, at)
+        if at in counters and (values == values[0] + np.arange(len(values))).all():
+            kinds[name] = Kind.ID
+        elif kind := code_kind(name, data.column(at), as_text(values).tolist(), settings):
+            kinds[name] = kind
+    return kinds
+
+
+def _counters(data: Dataset) -> list[int]:
+    """The features whose first values count the rows from 0 or 1."""
+    if data.n_samples < _FEWEST_COUNTED or data.n_features < 2:
+        return []
+    top = to_dense((data.x.blocks[0].read() if isinstance(data.x, RowBlocks) else data.x)[:3])
+    counting = np.isin(top[0], (0, 1)) & (top == top[0] + np.arange(len(top))[:, None]).all(axis=0)
+    return [at for at in np.flatnonzero(counting).tolist() if data.names or data.column(at) == 1]
+
+
+def _with_numbers(data: Dataset, names: list[str]) -> Dataset:
+    """Make features of these carried columns, in their places among the others."""
+    if not names:
+        return data
+    parsed = {name: to_numbers(as_text(data.carried[name]).tolist(), ".") for name in names}
+    if bad := {name: values.index(None) for name, values in parsed.items() if None in values}:  # type: ignore[arg-type]
+        cells = [
+            f"{name!r} holds {data.carried[name][row]!r} in {data.row_place(row)}"
+            for name, row in bad.items()
+        ]
+        raise FeatselError(f"{data.source}: {', '.join(cells)}, where numbers are needed")
+    old = range(data.n_features)
+    last = max((data.column(at) for at in old), default=0)
+    places = [data.carried_columns.get(name, last + at) for at, name in enumerate(names, 1)]
+    columns = np.array([*map(data.column, old), *places])
+    return replace(
+        data,
+        x=append_columns(data.x, np.array(list(parsed.values()), np.float64).T),
+        names=[*map(data.name, old), *names],
+        columns=columns,
+        lines=np.append(data.lines, places) if data.transposed and data.lines is not None else data.lines,
+        carried={name: values for name, values in data.carried.items() if name not in parsed},
+    ).keep_features(np.argsort(columns, kind="stable"))
