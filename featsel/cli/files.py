@@ -70,10 +70,12 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
 
     parts = [f"read {data.source}: {counted(samples, 'sample')}, {counted(data.n_features, 'feature')}"]
     if data.labels is not None:
-        kind = counted(len(data.classes()[1]), "class") if whole and data.has_classes else "numbers"
-        parts.append(f"label {some_of(list(data.label_columns()))}" + (f" ({kind})" if whole else ""))
+        parts.append(f"label {some_of(list(data.label_columns()))}")
     if data.ids is not None:
         parts.append(f"ID {data.id_name!r}")
+    if data.labels is not None and whole:
+        kind = counted(len(data.classes()[1]), "class") if data.has_classes else "numbers"
+        parts.append(f"took the label as {kind}")
     headings = {
         Kind.SUBJECT: "subject",
         Kind.ID: "IDs, not features:",

@@ -93,14 +93,16 @@ class ColumnKinds:
         return kinds
 
     def _choose_id(self, data: Dataset) -> str | None:
-        """The ID that names the samples: one that is headed so, or else the first column."""
+        """The ID that names the samples: the first that is headed so."""
         if data.ids is not None or self._settings.id is not None:
             return None
         places = {name: data.column(at) for name, at in self._features.items()} | data.carried_columns
         ids = sorted((places.get(name, 0), name) for name, kind in self._kinds.items() if kind == Kind.ID)
         if self._settings.wanted and (name := self._settings.wanted.roles.get("id")) in self._kinds:
             return name if self._kinds[name] in (Kind.ID, Kind.TEXT) else None
-        return next((name for place, name in ids if place == 1 or headings.ID.fullmatch(name)), None)
+        # In a few rows any text is distinct, so there a heading such as sample or name shows nothing.
+        naming = headings.ROW_NAMES if data.n_samples >= _FEWEST_SUBJECTS else headings.ID
+        return next((name for _, name in ids if naming.fullmatch(name)), None)
 
 
 def kind_options(settings: ReadSettings) -> list[tuple[str, Kind, tuple[str, ...]]]:
