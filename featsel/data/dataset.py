@@ -13,6 +13,7 @@ import numpy as np
 
 from featsel.data.blocks import RowBlocks
 from featsel.data.matrix import Matrix, take_columns, take_rows, to_dense
+from featsel.data.schema import Schema
 from featsel.errors import FeatselError, counted, some_of
 
 
@@ -66,6 +67,12 @@ class Dataset:
     id_name: str = "id"
     carried: dict[str, np.ndarray] = field(default_factory=dict)
     """The columns that travel with the rows and are not features."""
+    annotations: dict[str, list[object]] = field(default_factory=dict)
+    """The columns that travel with the features, as AnnData's `var` does. None marks a gap.
+
+    Features that were appended later, such as categories, lie past the end of each list.
+    """
+    schema: Schema = field(default_factory=Schema)
     source: str = "the data"
     """The file, as messages name it."""
     lines: np.ndarray | None = None
@@ -177,6 +184,10 @@ class Dataset:
             x=take_columns(self.x, indices),
             names=[self.name(index) for index in indices.tolist()],
             columns=indices + 1 if self.columns is None else self.columns[indices],
+            annotations={
+                name: [values[at] if at < len(values) else None for at in indices.tolist()]
+                for name, values in self.annotations.items()
+            },
             levels={at: self.levels[was] for at, was in enumerate(indices.tolist()) if was in self.levels},
             lines=self.lines[indices] if self.lines is not None and self.transposed else self.lines,
         )

@@ -79,5 +79,7 @@ class Selection:
         reduced = data.with_roles(self.origin.roles).keep_features(self.locate(data))
         if data.names is None:
             reduced = replace(reduced, names=[feature.name for feature in self.features])
+        ranking = {key: [getattr(feature, key) for feature in self.features] for key in ("rank", "score")}
+        reduced = replace(reduced, annotations=reduced.annotations | ranking)
         stored = [feature.fill for feature in self.features]
         return settle_gaps(reduced, missing, None if None in stored else np.array(stored))
