@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,38 +28,93 @@ class Splitter:
 
     def folds(self, count: int, seed: int) -> list[Fold]:
         """Up to `count` folds, whose test rows do not overlap. Fewer, or none, where groups are too few."""
-        places = self._in_time(count) if self.ordered else self._dealt(count, seed)
-        tested, found = self.strata >= 0, []
-        for number in range(count):
-            train = places < number if self.ordered else places != number
-            test = (places == number) & tested
-            if test.any() and (train & tested).any():
-                found.append(Fold(np.flatnonzero(train), np.flatnonzero(test)))
-        return found
+        labelled = self.strata >= 0
+        count = min(count, int(labelled.sum()))
+        if not count:
+            return []
+        groups = np.arange(len(labelled)) if self.groups is None else self.groups
+        split = self._in_time if self.ordered else self._balanced
+        return [
+            Fold(np.flatnonzero(train), np.flatnonzero(test & labelled))
+            for train, test in split(groups, count, np.random.default_rng(seed))
+            if (train & labelled).any() and (test & labelled).any()
+        ]
 
     def keep_rows(self, rows: np.ndarray) -> Splitter:
         """The splitter of these rows, given as a mask or as row numbers."""
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         return replace(self, strata=self.strata[rows], groups=groups)
 
-    def _dealt(self, count: int, seed: int) -> np.ndarray:
-        """Each row's fold: shuffled groups are dealt out in turn, a stratum at a time and largest first."""
-        groups = np.arange(len(self.strata)) if self.groups is None else self.groups
-        sizes = np.bincount(groups)
-        strata = np.full(len(sizes), -1)
-        np.maximum.at(strata, groups, self.strata)
-        order = np.random.default_rng(seed).permutation(len(sizes))
-        order = order[np.lexsort((-sizes[order], strata[order]))]
-        order, places = order[strata[order] >= 0], np.full(len(sizes), -1)
-        places[order] = np.arange(len(order)) % count
-        return places[groups]
+    def _balanced(
+        self, groups: np.ndarray, count: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Masks of training and test rows, with each group tested once."""
+        labelled, places = self.strata >= 0, np.full(groups.max() + 1, -1)
+        places[groups[labelled]] = _deal(self.strata[labelled], groups[labelled], count, rng)
+        places = places[groups]
+        return ((places != number, places == number) for number in range(count))
 
-    def _in_time(self, count: int) -> np.ndarray:
-        """Each row's stretch of the file, from -1. A group goes where its last row is."""
-        n = len(self.strata)
-        last = np.arange(n)
-        if self.groups is not None:
-            ends = np.zeros(self.groups.max() + 1, np.intp)
-            np.maximum.at(ends, self.groups, last)
-            last = ends[self.groups]
-        return last * (count + 1) // n - 1
+    def _in_time(
+        self, groups: np.ndarray, count: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The file is cut into count + 1 stretches, and each but the first is tested on all before it.
+
+        A group on both sides of a cut gives up one side. Half of them give up each, so that subjects who
+        are followed throughout still leave both rows to train on and rows to test.
+        """
+        rows, labelled = np.arange(len(groups)), np.flatnonzero(self.strata >= 0)
+        cuts = labelled[np.arange(1, count + 1) * len(labelled) // (count + 1)]
+        for start, stop in pairwise([*cuts, len(rows)]):
+            both = rng.permutation(np.intersect1d(groups[:start], groups[start:stop]))
+            yield (
+                (rows < start) & ~np.isin(groups, both[::2]),
+                (start <= rows) & (rows < stop) & ~np.isin(groups, both[1::2]),
+            )
+
+
+def _deal(strata: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Groups go, largest first, to the fold that holds least of their strata and of all.
+
+    This is greedy descent on Σ held² / total, over folds and strata. Groups of one size and rarest
+    stratum are placed together, so that the loop is short however many rows there are.
+    """
+    totals, groups = np.bincount(strata), rng.permutation(groups.max() + 1)[groups]
+    sizes, rarest = np.bincount(groups), np.full(groups.max() + 1, len(totals))
+    np.minimum.at(rarest, groups, np.argsort(np.argsort(totals, kind="stable"))[strata])
+    batches = (rarest - sizes * len(totals))[groups]
+    order = np.lexsort((groups, batches))
+    held, loads, places = np.zeros((len(totals), count)), np.zeros(count), np.empty(len(strata), np.intp)
+    for rows in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
+        size = sizes[groups[rows[0]]]
+        present, amounts = np.unique(strata[rows], return_counts=True)
+        typical = amounts * size / len(rows)
+        costs = (typical / totals[present]) @ held[present] + size * loads / len(strata)
+        step = typical @ (typical / totals[present]) + size**2 / len(strata)
+        shares = size * _fill_evenly(costs / step, len(rows) // size)
+        places[rows] = np.repeat(np.arange(count), shares)
+        np.add.at(held, (strata[rows], places[rows]), 1)
+        loads += shares
+    return places
+
+
+def _fill_evenly(levels: np.ndarray, units: int) -> np.ndarray:
+    """How many units each level gets, if each unit in turn raises the lowest by 1."""
+    surface = np.min((units + np.cumsum(np.sort(levels))) / np.arange(1, len(levels) + 1))
+    given = np.maximum(surface - levels, 0).astype(np.intp)
+    given[np.argsort(levels + given, kind="stable")[: units - given.sum()]] += 1
+    return given
+
+
+def sample_rows(strata: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """A mask of about `count` random rows, in which each stratum has its share.
+
+    Rare strata get more than their share, up to a tenth of the sample in all, so that none is lost.
+    """
+    strata = np.unique(strata, return_inverse=True)[1]
+    sizes = np.bincount(strata)
+    quotas = np.maximum(np.rint(sizes * count / len(strata)), max(1, count // (10 * len(sizes))))
+    order = np.random.default_rng(seed).permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    wanted = np.empty(len(strata), bool)
+    wanted[order] = np.arange(len(strata)) < (np.cumsum(sizes) - sizes + quotas)[strata[order]]
+    return wanted

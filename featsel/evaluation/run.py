@@ -12,8 +12,8 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from featsel.compute.memory import require_memory
 from featsel.compute.progress import Progress, silent
 from featsel.compute.runner import Runner
+from featsel.data.checksums import row_marks
 from featsel.data.dataset import Dataset
-from featsel.data.fingerprint import row_marks
 from featsel.data.matrix import is_sparse
 from featsel.data.prepare import class_codes, usable_data
 from featsel.errors import FeatselError, UsageError, check_choice, counted
