@@ -3,8 +3,10 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 BENCHMARKS ?= rsr_select rsr_solvers labels fsae_speed fsae_coil fsae_pie fsae_defaults fsae_clustering \
               io_speed scale floors
+# The tests run on every core, so each takes one thread.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
 
-.PHONY: install demo test bench lowest clean
+.PHONY: install demo test wheels bench lowest clean
 .NOTPARALLEL:
 
 install: .venv/.has-base
@@ -13,12 +15,15 @@ demo: .venv/.has-base
 	$(BIN)/featsel rsr select sample_data/breast_cancer.csv -k 5
 	$(BIN)/featsel evaluate sample_data/breast_cancer.csv -k 5
 
-test: .venv/.has-dev
+test: .venv/.has-dev wheels
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	$(ONE_THREAD) $(BIN)/pytest -q -n logical --maxprocesses 8 --dist worksteal
+
+wheels: .venv/.has-dev
+	.ci/wheels $(BIN)
 
 bench: .venv/.has-bench
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(DATA) || exit; done
