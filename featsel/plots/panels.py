@@ -8,15 +8,18 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from featsel.errors import FeatselError, one_line
+from featsel.compute.memory import require_memory
+from featsel.errors import FeatselError
+from featsel.plots.lettering import Lettering
 
 Panel = Callable[[Axes], None]
 
 _NAMED_BARS = 25
-_LONGEST_NAME = 28
 _LEGEND_CLASSES = 20
+_UNLABELLED = "0.6"
+_SCORE_TICKS = 4  # long names leave the bars half of a panel
 
 
 def figure_of(panels: Sequence[Panel], across: int = 3) -> Figure:
@@ -31,42 +34,57 @@ def figure_of(panels: Sequence[Panel], across: int = 3) -> Figure:
     return figure
 
 
-def _text(name: object) -> str:
-    """A user's name, shortened, and with nothing that matplotlib would read as mathematics."""
-    shown = one_line(str(name))
-    return (shown if len(shown) <= _LONGEST_NAME else shown[: _LONGEST_NAME - 1] + "…").replace("$", r"\$")
-
-
-def scores(axes: Axes, names: Sequence[str], values: Sequence[float]) -> None:
+def scores(
+    axes: Axes, names: Sequence[str], places: Sequence[str], values: Sequence[float], lettering: Lettering
+) -> None:
+    """A feature's place, such as "column 3", stands in for a name that cannot be drawn."""
     shown = min(len(names), _NAMED_BARS)
     axes.barh(range(shown), values[:shown])
-    axes.set_yticks(range(shown), [_text(name) for name in names[:shown]], fontsize="small")
+    labels = list(map(lettering.label, names[:shown], places))
+    axes.set_yticks(range(shown), labels, fontsize="small", fontfamily=lettering.families)
     axes.set_ylim(shown - 0.4, -0.6)
-    if values[0] > 1000 * values[shown - 1] > 0:
+    if max(values[:shown]) > 1000 * min(values[:shown]) > 0:
         axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(numticks=_SCORE_TICKS))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(_SCORE_TICKS, steps=[1, 2, 5, 10]))
+        axes.ticklabel_format(axis="x", scilimits=(-2, 3), useMathText=True)
     axes.set(xlabel="score", title="Scores" if shown == len(names) else f"Best {shown} of {len(names):,}")
 
 
 def loss(axes: Axes, unexplained: Sequence[float]) -> None:
     axes.plot([1, *unexplained], marker="." if len(unexplained) <= 60 else "")
-    axes.set(
-        xlabel="first k features", ylabel="share not reconstructed", title="Loss against k", ylim=(0, 1.02)
-    )
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="first k features", ylabel="share not reconstructed, on training rows", ylim=(0, 1.02))
+    axes.set_title("Loss against k")
+    axes.xaxis.set_major_locator(_whole_numbers())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def convergence(
-    axes: Axes, lines: Mapping[str, tuple[Sequence, Sequence]], measure: str, log: bool = False
+    axes: Axes,
+    lines: Mapping[str, tuple[Sequence, Sequence]],
+    measure: str,
+    *,
+    axis_label: str | None = None,
+    remark: str | None = None,
+    log: bool = False,
 ) -> None:
     for label, (steps, values) in lines.items():
         axes.plot(steps, values, label=label, marker="." if len(values) <= 60 else "")
-    axes.set(xlabel="iteration", ylabel=measure, title=f"Convergence: {measure}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if log:
+    axes.set(xlabel=f"iteration\n{remark}" if remark else "iteration", ylabel=axis_label or measure)
+    axes.set_title(f"Convergence: {measure}")
+    axes.xaxis.set_major_locator(_whole_numbers())
+    if log and any(max(values) > 0 for _, values in lines.values()):
         axes.set_yscale("log", nonpositive="mask")
+    else:  # with an offset, the ticks would not read as the figure that the run printed
+        axes.ticklabel_format(axis="y", useOffset=False, useMathText=True)
     if len(lines) > 1:
         axes.legend(frameon=False)
+
+
+def _whole_numbers() -> MaxNLocator:
+    return MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
 
 
 def pixels(
@@ -87,6 +105,7 @@ def pixels(
     def image(flat: np.ndarray) -> np.ndarray:
         return flat.reshape(shape[::-1]).T if by_columns else flat.reshape(shape)
 
+    require_memory(64 * width, "the pixel map")  # matplotlib masks, scales and colours copies of it
     marked = np.full(width, np.nan)
     marked[indices] = values
     axes.set_facecolor("0.92")
@@ -96,24 +115,52 @@ def pixels(
     axes.figure.colorbar(drawn, ax=axes, label="score", shrink=0.8)
     axes.set(title="Scores by pixel" if len(indices) == width else f"{len(indices)} chosen pixels")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(integer=True))
+        axis.set_major_locator(_whole_numbers())
 
 
-def embedding(axes: Axes, points: np.ndarray, codes: np.ndarray, classes: np.ndarray) -> None:
+def embedding(
+    axes: Axes, points: np.ndarray, codes: np.ndarray, classes: np.ndarray, lettering: Lettering
+) -> None:
     """Rows in two dimensions, coloured by class."""
     if len(classes) <= _LEGEND_CLASSES:
         colors = colormaps["tab10" if len(classes) <= 10 else "tab20"](np.arange(len(classes)))
     else:
         colors = colormaps["turbo"](np.linspace(0, 1, len(classes)))
-    size = float(np.clip(12_000 / len(points), 3, 24))
+    size = _frame_embedding(axes, points)
     _unlabelled, *dots = (
         axes.scatter(points[codes == code, 0], points[codes == code, 1], size, color=color, linewidths=0)
-        for code, color in enumerate(["0.6", *colors], -1)
+        for code, color in enumerate([_UNLABELLED, *colors], -1)
     )
     if 0 < len(classes) <= _LEGEND_CLASSES:
-        labels = [_text(f"{name:g}" if isinstance(name, float) else name) for name in classes.tolist()]
-        scale = (30 / size) ** 0.5
+        labels = [
+            lettering.label(f"{name:g}" if isinstance(name, float) else str(name), f"class #{number}")
+            for number, name in enumerate(classes.tolist(), 1)
+        ]
         axes.legend(
-            dots, labels, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), markerscale=scale
+            dots,
+            labels,
+            frameon=False,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            markerscale=(30 / size) ** 0.5,
+            prop={"family": lettering.families, "size": "medium" if len(classes) <= 10 else "x-small"},
         )
+
+
+def embedding_by_value(
+    axes: Axes, points: np.ndarray, values: np.ndarray, name: str, place: str, lettering: Lettering
+) -> None:
+    """Rows in two dimensions, coloured by a numeric target."""
+    size, known = _frame_embedding(axes, points), ~np.isnan(values)
+    axes.scatter(points[~known, 0], points[~known, 1], size, color=_UNLABELLED, linewidths=0)
+    dots = axes.scatter(points[known, 0], points[known, 1], size, values[known], cmap="viridis", linewidths=0)
+    label = lettering.label(name, place)
+    axes.figure.colorbar(dots, ax=axes).set_label(label, fontfamily=lettering.families)
+
+
+def _frame_embedding(axes: Axes, points: np.ndarray) -> float:
+    """Label the axes, and return the size of a dot."""
     axes.set(xlabel="first principal axis", ylabel="second principal axis", title="Rows in two dimensions")
+    axes.locator_params(nbins=4)
+    axes.ticklabel_format(scilimits=(-2, 4), useMathText=True)
+    return float(np.clip(12_000 / len(points), 3, 24))

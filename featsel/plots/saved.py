@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +10,8 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from featsel.compute.memory import fits_in_memory, strip_length
+from featsel.data.blocks import Block, RowBlocks
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory
 from featsel.data.moments import column_moments
@@ -16,13 +19,16 @@ from featsel.data.prepare import usable_data
 from featsel.errors import FeatselError
 from featsel.fsae.model import Model
 from featsel.linalg.low_rank import sketch
+from featsel.linalg.matrices import spans
 from featsel.linalg.prepared import scaled_matrix
 from featsel.plots import panels
+from featsel.plots.lettering import Lettering
 from featsel.selection.result import Selection
 
 Panels = dict[str, list[panels.Panel]]
 _MOST_POINTS = 10_000
 _SKETCH_RANK = 12
+_BYTES_A_LOADED_CELL = 24  # the blocks, their join and its scaled copy, as float64
 
 
 @dataclass(frozen=True)
@@ -31,73 +37,133 @@ class Grid:
     by_columns: bool
 
 
-def selection_panels(selection: Selection, grid: Grid | None, data: Dataset | None) -> Panels:
-    names, scores = zip(*((feature.name, feature.score) for feature in selection.features), strict=True)
-    found: Panels = {"scores": [partial(panels.scores, names=names, values=scores)]}
+def selection_panels(selection: Selection, lettering: Lettering) -> Panels:
+    if not selection.features:
+        raise FeatselError("the selection has no features, so there is nothing to plot")
+    names, places, scores = zip(
+        *((f.name, f"column {f.column}", f.score) for f in selection.features), strict=True
+    )
+    found: Panels = {
+        "scores": [partial(panels.scores, names=names, places=places, values=scores, lettering=lettering)]
+    }
     if unexplained := selection.history.get("unexplained"):
         found["loss"] = [partial(panels.loss, unexplained=unexplained)]
-    for measure, title in (("objective", "objective"), ("gap", "duality gap")):
-        if values := selection.history.get(measure):
-            lines = {title: (range(len(values)), values)}
-            panel = partial(panels.convergence, lines=lines, measure=title, log=measure == "gap")
-            found.setdefault("convergence", []).append(panel)
-    return found | _pixels(selection.indices, np.array(scores), selection.origin.features, grid, data)
+    if objectives := selection.history.get("objective"):
+        found["convergence"] = [_objective_panel(selection, objectives)]
+    if gaps := selection.history.get("gap"):
+        panel = partial(panels.convergence, lines=_line(selection, gaps), measure="duality gap", log=True)
+        found.setdefault("convergence", []).append(panel)
+    return found
 
 
-def model_panels(model: Model, grid: Grid | None, data: Dataset | None, missing: str | None) -> Panels:
+def _objective_panel(selection: Selection, values: list[float]) -> panels.Panel:
+    """A saved series may be of another loss than the run printed: one with a ridge, or without outliers."""
+    final = values[-1] if selection.objective is None else selection.objective
+    is_printed = math.isclose(values[-1], final, rel_tol=1e-6)
+    return partial(
+        panels.convergence,
+        lines=_line(selection, values),
+        measure="objective",
+        axis_label=f"{'objective' if is_printed else 'stand-in'}, on training rows",
+        remark=("" if is_printed else "the search minimised a stand-in;\n") + f"final objective {final:.8g}",
+    )
+
+
+def _line(selection: Selection, values: list[float]) -> dict[str, tuple[Sequence, Sequence]]:
+    """A series starts at iteration 1, unless it also holds the value from before the first."""
+    first = int(len(values) == selection.iterations)
+    return {"": (range(first, first + len(values)), values)}
+
+
+def model_panels(model: Model, lettering: Lettering) -> Panels:
     names, scores = model.ranked_features()
-    found: Panels = {"scores": [partial(panels.scores, names=names, values=scores)]}
+    places = [f"index {index}" for index in np.argsort(-model.feature_scores, kind="stable")]
     history = {key: np.array(values) for key, values in model.history.items()}
     layers = {f"layer {number:g}": history["layer"] == number for number in np.unique(history["layer"])}
-    found["convergence"] = [
-        partial(
-            panels.convergence,
-            lines={name: (history["step"][own], history[measure][own]) for name, own in layers.items()},
-            measure=title,
-        )
-        for measure, title in (("reconstruction", "reconstruction error"), ("gamma", "γ"))
-    ]
-    if data is not None:
+    measures = (
+        ("reconstruction", "reconstruction error", "share of variance, on training rows"),
+        ("gamma", "γ", "γ, on training rows"),
+    )
+    return {
+        "scores": [partial(panels.scores, names=names, places=places, values=scores, lettering=lettering)],
+        "convergence": [
+            partial(
+                panels.convergence,
+                lines={name: (history["step"][own], history[key][own]) for name, own in layers.items()},
+                measure=measure,
+                axis_label=axis_label,
+            )
+            for key, measure, axis_label in measures
+        ],
+    }
+
+
+def row_panels(
+    data: Dataset, missing: str | None, lettering: Lettering, model: Model | None = None
+) -> Panels:
+    """The rows, or what `model` makes of them, on their two principal axes."""
+    held = data.x.nbytes if isinstance(data.x, np.ndarray) else 0
+    has_room = fits_in_memory(
+        held + _BYTES_A_LOADED_CELL * min(data.n_samples, _MOST_POINTS) * data.n_features
+    )
+    if held and not has_room:
+        data = replace(data, x=_as_blocks(data.x))
+    if data.n_samples > _MOST_POINTS:
+        data = data.keep_rows(np.random.default_rng(0).permutation(data.n_samples) < _MOST_POINTS)
+    if model is not None:
         from featsel.fsae.transform import transform
 
-        found |= row_panels(transform(model, _some_rows(data), missing=missing), missing)
-    return found | _pixels(np.arange(model.width), model.feature_scores, model.width, grid, data)
-
-
-def row_panels(data: Dataset, missing: str | None) -> Panels:
-    cleaned = usable_data(_some_rows(data), missing or "error")
+        data = transform(model, data, missing=missing)
+    if has_room:
+        data = replace(data, x=in_memory(data.x))  # or the sketch reads the file again at every step
+    cleaned = usable_data(data, missing or "error")
     axes = sketch(scaled_matrix(cleaned, "center"), _SKETCH_RANK, seed=0)
     left, lengths, _ = np.linalg.svd(axes, full_matrices=False)
     points = np.pad(left * lengths, ((0, 0), (0, 1)))[:, :2]  # one column still makes a picture
-    codes, classes = cleaned.data.classes()
-    return {"embedding": [partial(panels.embedding, points=points, codes=codes, classes=classes)]}
+    return {"embedding": _coloured(points, cleaned.data, lettering)}
 
 
-def figure(found: Panels, kinds: Sequence[str], source: str) -> Figure:
-    """The panels of these kinds. With none named, the pixel map if there is one, and else all."""
-    needs = {"pixels": "--image-shape", "embedding": "a model and --data, or the encoded rows"}
-    for kind in kinds:
-        if kind not in found:
-            cure = f"it needs {needs[kind]}" if kind in needs else f"it has {', '.join(found)}"
-            raise FeatselError(f"{source} has no {kind} to plot; {cure}")
-    kinds = kinds or (["pixels"] if "pixels" in found else list(found))
-    chosen = [panel for kind in kinds for panel in found[kind]]
-    return panels.figure_of(chosen, across=2 if len(chosen) == 4 else 3)
+def _as_blocks(x: np.ndarray) -> RowBlocks:
+    """Views of `x`, so that sampling and scaling copy only a block at a time."""
+    parts = (x[rows] for rows in spans(len(x), strip_length(8 * x.shape[1])))
+    return RowBlocks(tuple(Block(len(part), part.view) for part in parts), x.shape[1])
 
 
-def _some_rows(data: Dataset) -> Dataset:
-    if data.n_samples > _MOST_POINTS:
-        data = data.keep_rows(np.random.default_rng(0).permutation(data.n_samples) < _MOST_POINTS)
-    return replace(data, x=in_memory(data.x))
+def _coloured(points: np.ndarray, data: Dataset, lettering: Lettering) -> list[panels.Panel]:
+    """One panel by class, or one for each numeric target."""
+    if (targets := data.targets()) is None:
+        codes, classes = data.classes()
+        return [partial(panels.embedding, points=points, codes=codes, classes=classes, lettering=lettering)]
+    by_value = partial(panels.embedding_by_value, points=points, lettering=lettering)
+    names = data.label_name.split(",", targets.shape[1] - 1)
+    return [
+        partial(by_value, values=values, name=name, place=f"target #{number}")
+        for number, (name, values) in enumerate(zip(names, targets.T, strict=True), 1)
+    ]
 
 
-def _pixels(
-    indices: np.ndarray, values: np.ndarray, width: int, grid: Grid | None, data: Dataset | None
-) -> Panels:
-    if grid is None:
-        return {}
+def pixel_panels(content: Selection | Model, grid: Grid, data: Dataset | None) -> Panels:
+    if isinstance(content, Selection):
+        indices, width = content.indices, content.origin.features
+        values = np.array([feature.score for feature in content.features])
+    else:
+        indices, values, width = np.arange(content.width), content.feature_scores, content.width
     if data is not None and data.n_features != width:
         raise FeatselError(f"{data.source} has {data.n_features:,} features, and the picture has {width:,}")
     background = None if data is None else column_moments(data.x).mean
     shown: dict = {"indices": indices, "values": values, "width": width, "background": background}
     return {"pixels": [partial(panels.pixels, shape=grid.shape, by_columns=grid.by_columns, **shown)]}
+
+
+def figure(found: Panels, kinds: Sequence[str], source: str) -> Figure:
+    """The panels of these kinds, or all with none named."""
+    needs = {
+        "pixels": "a selection or a model, and --image-shape",
+        "embedding": "a model and --data, or the encoded rows",
+    }
+    for kind in kinds:
+        if kind not in found:
+            cure = f"it needs {needs[kind]}" if kind in needs else f"it has {', '.join(found)}"
+            raise FeatselError(f"{source} has no {kind} to plot; {cure}")
+    chosen = [panel for kind in dict.fromkeys(kinds or found) for panel in found[kind]]
+    return panels.figure_of(chosen, across=2 if len(chosen) == 4 else 3)
