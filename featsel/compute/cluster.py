@@ -105,7 +105,8 @@ def connect(address: str) -> Iterator[Runner]:
         raise FeatselError(
             '--scheduler needs Dask; in the featsel checkout run: pip install ".[dask]"'
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its retries would bury our one line
+    for name in ("distributed", "distributed.client"):  # Dask gives each its own level
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # its retries would bury our one line
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

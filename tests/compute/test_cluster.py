@@ -154,11 +154,27 @@ sys.stdin.read()
 """
 
 
-def test_a_lost_scheduler_is_named_while_waiting_and_afterwards():
+@pytest.fixture
+def doomed():
+    """A cluster's one process, and its address."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", DOOMED_CLUSTER], **pipes) as process:
-        address = process.stdout.readline().strip()
-        with connect(address) as runner:
-            for task in (partial(os.kill, process.pid, signal.SIGKILL), time.time):
-                with pytest.raises(FeatselError, match=f"^lost the connection .* at {address}$"):
-                    list(runner.run([task]))
+        yield process, process.stdout.readline().strip()
+
+
+def test_a_lost_scheduler_is_named_while_waiting_and_afterwards(doomed):
+    process, address = doomed
+    with connect(address) as runner:
+        for task in (partial(os.kill, process.pid, signal.SIGKILL), time.time):
+            with pytest.raises(FeatselError, match=f"^lost the connection .* at {address}$"):
+                list(runner.run([task]))
+
+
+def test_a_lost_scheduler_is_one_line(doomed, spawn, tmp_path):
+    process, address = doomed
+    np.save(tmp_path / "data.npy", correlated(2000, 200))
+    run = spawn("rsr", "select", "data.npy", "-k", 20, "--memory", "4M", "--scheduler", address, text=True)
+    assert "2,000 samples" in run.stderr.readline()
+    process.kill()
+    expected = f"featsel: error: lost the connection to the Dask scheduler at {address}\n"
+    assert (run.communicate(timeout=60), run.returncode) == (("", expected), 1)
