@@ -13,5 +13,6 @@ PERHAPS_ID = re.compile(
 """PID, Order, sample. Such a heading may also be a measurement's, as ACID is."""
 SUBJECT = re.compile(rf"(?i)({_PERSONS})([_ .-]?(id|no|number))?|(sample|customer|user)[_ .-]?id")
 """Someone who may have given several rows."""
+SAMPLE_ID = re.compile(rf"{ID.pattern}|(?i:samples?([_ .-]?(id|name))?|patient|subject|barcode)")
 ROW_NAMES = re.compile(rf"{ID.pattern}|(?i:sample|subject|patient|name|gene|geneid|probe|feature)")
 """The corner of a table whose first column names the rows."""

@@ -87,7 +87,8 @@ class ColumnKinds:
             if name not in asked
         }
         if data.is_table and not data.transposed:
-            kinds |= _coded_features(data, settings)
+            coded = _coded_features(data, settings)
+            kinds |= {name: kind for name, kind in coded.items() if data.kinds.get(name) != Kind.NUMBER}
         if settings.categories and not any(settings.categories):
             kinds = {name: Kind.TEXT if kind == Kind.CATEGORY else kind for name, kind in kinds.items()}
         return kinds
@@ -100,8 +101,8 @@ class ColumnKinds:
         ids = sorted((places.get(name, 0), name) for name, kind in self._kinds.items() if kind == Kind.ID)
         if self._settings.wanted and (name := self._settings.wanted.roles.get("id")) in self._kinds:
             return name if self._kinds[name] in (Kind.ID, Kind.TEXT) else None
-        # In a few rows any text is distinct, so there a heading such as sample or name shows nothing.
-        naming = headings.ROW_NAMES if data.n_samples >= _FEWEST_SUBJECTS else headings.ID
+        # In a few rows any text is distinct, so there a heading such as sample shows nothing.
+        naming = headings.SAMPLE_ID if data.n_samples >= _FEWEST_SUBJECTS else headings.ID
         return next((name for _, name in ids if naming.fullmatch(name)), None)
 
 

@@ -40,6 +40,9 @@ class Roles:
     absent: tuple[str, ...] = ()
     """The names in --exclude that match no column."""
 
+    features: tuple[int, ...] = ()
+    """Columns that the file marks as features, whatever their headings suggest."""
+
     def positions(self) -> set[int]:
         taken = (self.label, *self.targets, self.id, *self.excluded, *self.spare, *self.empty)
         return {at for at in taken if at is not None}
@@ -139,7 +142,9 @@ def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
         data,
         carried=data.carried | {heading: as_text(values(at)) for heading, at in carried.items()},
         carried_columns=data.carried_columns | {heading: at + 1 for heading, at in carried.items()},
-        kinds=data.kinds | {name(at): Kind.TEXT for at in roles.spare},
+        kinds=data.kinds
+        | {name(at): Kind.TEXT for at in roles.spare}
+        | {name(at): Kind.NUMBER for at in roles.features},
     )
     if roles.label is not None and roles.targets:
         targets = (roles.label, *roles.targets)

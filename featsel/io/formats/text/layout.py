@@ -86,7 +86,7 @@ def read_layout(lines: Lines, settings: ReadSettings) -> Layout:
         text=tuple(sorted({*text, *spacers, *roles.positions()})),
         transposed=settings.transpose,
         names=names,
-        roles=replace(roles, empty=spacers),
+        roles=replace(roles, empty=spacers, features=tuple(marked)),
         notes=notes,
     )
 
