@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import shutil
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -8,15 +9,21 @@ import click
 from featsel.cli import options
 from featsel.cli.console import notice, progress_bar, rich_table
 from featsel.cli.files import check_outputs, read
-from featsel.cli.reading import reading_options
+from featsel.cli.reading import ordered_option, reading_options
 from featsel.cli.running import cluster_runner, running_options, scheduler_option
-from featsel.evaluation.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
+from featsel.evaluation.settings import (
+    CLASSIFIERS,
+    EVALUATE_METHODS,
+    JUDGE_OF_CLASSES,
+    JUDGE_OF_NUMBERS,
+    EvaluateSettings,
+)
 from featsel.io.settings import ReadSettings
 
 if TYPE_CHECKING:
     from featsel.evaluation.summary import Evaluation
 
-_HEADINGS = {"cluster_accuracy": "k-means", "nmi": "NMI", "reconstruction": "rebuilt", "stability": "stable"}
+_ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
 
 
 @click.command()
@@ -40,8 +47,11 @@ _HEADINGS = {"cluster_accuracy": "k-means", "nmi": "NMI", "reconstruction": "reb
 @click.option("--selection", type=options.FILE, metavar="FILE", help="Score this saved selection too.")
 @click.option("--folds", metavar="N", default=EvaluateSettings.folds, show_default=True)
 @click.option(
-    "--classifier", type=click.Choice(CLASSIFIERS), default=EvaluateSettings.classifier, show_default=True
+    "--classifier",
+    type=click.Choice(CLASSIFIERS),
+    help=f"The model that judges the columns.  [default: {JUDGE_OF_CLASSES}; for numbers {JUDGE_OF_NUMBERS}]",
 )
+@click.option("--clusters", is_flag=True, help="Also measure how well k-means finds the classes.")
 @click.option(
     "--print",
     "form",
@@ -51,8 +61,9 @@ _HEADINGS = {"cluster_accuracy": "k-means", "nmi": "NMI", "reconstruction": "reb
 @click.option(
     "--plot", type=options.FILE, metavar="FILE", help="Draw quality against k, as .png, .svg or .pdf."
 )
-@options.scale_option(EvaluateSettings.scale)
+@options.scale_option(EvaluateSettings.scale, "standard; log-counts for raw counts")
 @options.seed_option
+@ordered_option
 @reading_options
 @options.missing_option()
 @scheduler_option
@@ -69,7 +80,7 @@ def evaluate(
     """Measure methods by cross-validation, beside random columns and all columns.
 
     Gaps are filled, columns scaled and features selected again inside each fold, so no test row has
-    a say. Each measure is a mean with its standard deviation over the folds.
+    a say. Each measure is taken on held-out rows, and has its standard deviation over the folds.
 
     \b
     Example:
@@ -112,19 +123,45 @@ def _print(evaluation: Evaluation, form: str) -> None:
         write_table(
             {key: ["" if line[key] is None else line[key] for line in results] for key in filled}, None
         )
-    else:
-        shown = [key for key in filled if not key.endswith("_sd") and key != "note"]
-        rich_table(
-            {
-                _HEADINGS.get(key, key.replace("_", " ")): [_cell(line, key) for line in results]
-                for key in shown
-            }
-        )
+        return
+    columns = {
+        key: [_cell(line, key) for line in results]
+        for key in ("method", "k", *evaluation.measures, "stability", "vs_random")
+    }
+    for number, keys in enumerate(_tables(columns, shutil.get_terminal_size().columns)):
+        if number:
+            click.echo()
+        rich_table({key: columns[key] for key in keys})
+
+
+def _tables(columns: dict[str, list[Any]], width: int) -> list[list[str]]:
+    """The headings of one table, or of as many as it takes for nothing to be folded."""
+
+    def fits(keys: list[str]) -> bool:
+        text = sum(max(len(str(cell)) for cell in (key, *columns[key])) for key in keys)
+        return text + len(keys) * (3 if len(keys) < 7 else 1) - 1 <= width  # as `rich_table` pads
+
+    if fits(list(columns)):
+        return [list(columns)]
+    tables: list[list[str]] = []
+    # The verdict stays beside the measures of the label.
+    for key in sorted(list(columns)[2:], key=lambda key: key in _ASIDE):
+        if not tables or not fits([*tables[-1], key]) or (key in _ASIDE and tables[-1][-1] == "vs_random"):
+            tables.append(["method", "k"])
+        tables[-1].append(key)
+    return tables
 
 
 def _cell(line: dict[str, Any], key: str) -> Any:
-    if f"{key}_sd" in line:
-        return f"{100 * line[key]:4.1f}±{100 * line[f'{key}_sd']:.1f}"
-    if key == "vs_random" and line["note"]:
-        return "optimistic"
-    return "" if line[key] is None else f"{line[key]:5.2f}" if key == "stability" else line[key]
+    value, spread = line[key], line.get(f"{key}_sd")
+    if value is None:
+        return "optimistic" if key == "vs_random" and line["note"] else ""
+    if key.startswith("rmse"):
+        return "±".join(
+            f"{each:,.0f}" if 1000 <= value < 1e9 else f"{each:.{digits}g}"
+            for each, digits in ((value, 4), (spread, 2))
+        )
+    if spread is not None:
+        flattered = key == "reconstruction" and line["note"]
+        return f"{round(100 * value, 1) + 0.0:5.1f}±{100 * spread:.1f}{' optimistic' if flattered else ''}"
+    return f"{value:5.2f}" if key == "stability" else value

@@ -15,7 +15,7 @@ import numpy as np
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory, take_columns, to_dense
 
-_COLUMNS = 12
+_COLUMNS = 8  # more would slow every selection, and tell little more
 _HARMONICS = 8
 _ROWS_A_HARMONIC = 4  # twice the numbers that a harmonic adds, so that the values cannot be solved for
 _SAMPLE_ROWS = 2000  # enough for a column's spread, and for the covariance of the waves

@@ -1,25 +1,21 @@
-"""One fold: fill, scale and select on the training rows, and measure on the test rows."""
+"""One fold: select, fill and scale on the training rows, and measure on the test rows."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.data.gaps import settle_gaps
-from featsel.data.matrix import in_memory
-from featsel.data.prepare import usable_data
-from featsel.evaluation.measures import Measured, classify, cluster
+from featsel.data.matrix import Matrix, in_memory
+from featsel.data.splits import Fold
+from featsel.evaluation import judges, methods
+from featsel.evaluation.inputs import judged_inputs
+from featsel.evaluation.measures import Classes, Numbers, Tallies, ratio
+from featsel.evaluation.ridge import Reconstruction
 from featsel.evaluation.settings import EvaluateSettings
-from featsel.fsae.settings import FsaeSettings
-from featsel.linalg.prepared import compacted, scaled_matrix
-from featsel.linalg.reconstruction import held_out_shares, safe_ridge
-from featsel.rank.scores import rank
-from featsel.rank.settings import RankSettings
-from featsel.rsr.select import select
-from featsel.rsr.settings import PRESERVE, RsrSettings
+from featsel.evaluation.summary import BASELINES
 
 
 class Entry(NamedTuple):
@@ -29,69 +25,106 @@ class Entry(NamedTuple):
     """Tells apart the several draws of `random`."""
 
 
-def measure_fold(
-    data: Dataset,
-    is_test: np.ndarray,
-    entries: list[Entry],
-    saved: np.ndarray | None,
-    settings: EvaluateSettings,
-) -> dict[Entry, Measured]:
-    fold = Fold(compacted(replace(data, x=in_memory(data.x))), is_test, saved, settings)
-    return {entry: fold.measure(entry) for entry in entries}
+class Measured(NamedTuple):
+    tallies: Tallies
+    chosen: np.ndarray | None
+    """The features, for a method that picks some."""
 
 
-class Fold:
-    def __init__(
-        self, data: Dataset, is_test: np.ndarray, saved: np.ndarray | None, settings: EvaluateSettings
-    ) -> None:
-        cleaned = usable_data(data.keep_rows(~is_test), settings.missing)
-        self.settings, self.first_test_row = settings, int(is_test.argmax())
-        self.train, self.test = cleaned.data, settle_gaps(data.keep_rows(is_test), None, cleaned.fill)
-        self.train_x = scaled_matrix(cleaned, settings.scale)
-        self.test_x = scaled_matrix(replace(cleaned, data=self.test), settings.scale)
-        self.codes = data.classes()[0][~is_test]
-        self._orders = {} if saved is None else {"selection": saved}
+@dataclass(frozen=True)
+class Job:
+    """What all the folds of one evaluation share."""
 
-    def measure(self, entry: Entry) -> Measured:
-        chosen = None
-        if entry.method == "all":
-            train, test, share = self.train_x.points(), self.test_x.points(), 1.0
+    data: Dataset
+    plain_width: int
+    """The features after so many are categories, which only methods that need labels choose."""
+    truth: Classes | Numbers | None
+    entries: list[Entry]
+    searched: dict[Entry, int]
+    """For each entry of a method, the k of the search whose first columns it takes."""
+    saved: np.ndarray | None
+    settings: EvaluateSettings
+    """With the scale and the judge decided."""
+
+
+def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
+    settings, rows = job.settings, np.arange(job.data.n_samples)
+    train, test = (job.data.keep_rows(np.isin(rows, part)) for part in fold)
+    train, test = replace(train, x=in_memory(train.x)), replace(test, x=in_memory(test.x))
+    # Methods run first, so that their copies of the rows are gone before the judges' are made.
+    choices = _choices(job, train, int(fold.test[0]))
+    units = {
+        entry: methods.encode(_plain(job, train), _plain(job, test), entry.k, settings)
+        for entry in job.entries
+        if entry.method == "fsae"
+    }
+    inputs = judged_inputs(train, test, settings.missing, str(settings.scale))
+    del train, test
+    reconstruction = Reconstruction(inputs.train, inputs.test, sum(map(len, choices.values())))
+    judge = _Judge(job, Fold(fold.train[inputs.kept], fold.test))
+    found = {}
+    for entry in job.entries:
+        if entry.method in BASELINES:
+            share, tallies = 0.0, judge.baseline()
+        elif entry.method == "all":
+            share, tallies = 1.0, judge.tallies(inputs.train.points(), inputs.test.points())
         else:
-            if entry.method == "fsae":
-                train, test = self._encode(entry.k)
+            if entry in units:
+                columns, seen, unseen = None, units[entry][0][inputs.kept], units[entry][1]
             else:
-                chosen = self._choose(entry)
-                train, test = self.train_x.columns(chosen), self.test_x.columns(chosen)
-            shares = held_out_shares(self.train_x, self.test_x, train, test, safe_ridge(self.train_x, train))
-            share = float(np.clip(shares[-1], 0, 1))
-        labelled = self.codes >= 0
-        if not labelled.any():
-            return Measured(share, chosen)
-        train, codes = train if labelled.all() else train[labelled], self.codes[labelled]
-        classified = classify(train, codes, test, self.settings.classifier)
-        return Measured(share, chosen, classified, cluster(train, codes, test, self.settings.seed))
+                columns = inputs.columns_of(choices[entry])
+                seen, unseen = inputs.train.columns(columns), inputs.test.columns(columns)
+            share, tallies = reconstruction.share(seen, unseen, columns), judge.tallies(seen, unseen)
+        tallies["reconstruction"] = ratio(share * len(fold.test), len(fold.test))
+        found[entry] = Measured(tallies, choices.get(entry))
+    return found
 
-    def _choose(self, entry: Entry) -> np.ndarray:
-        method, k, draw = entry
-        scale, seed, d = self.settings.scale, self.settings.seed, self.train.n_features
-        if method == "random":
-            return np.random.default_rng([seed, self.first_test_row, draw]).permutation(d)[:k]
-        if method.startswith("rsr"):
-            preserve = method.partition("-")[2] or PRESERVE[0]
-            return select(self.train, RsrSettings(k, preserve=preserve, scale=scale, seed=seed)).indices
-        if method == "trace-ratio":
-            return rank(self.train, RankSettings(method, k, scale=scale, seed=seed)).indices
-        if method not in self._orders:  # these score each column alone, so one ranking serves every k
-            own_scale = None if (method, scale) == ("variance", "standard") else scale
-            scores = rank(self.train, RankSettings(method, 1, scale=own_scale, seed=seed)).scores
-            assert scores is not None
-            self._orders[method] = np.argsort(-scores, kind="stable")
-        return self._orders[method][:k]
 
-    def _encode(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        from featsel.fsae.train import train as train_fsae
-        from featsel.fsae.transform import transform
+def _choices(job: Job, train: Dataset, fold_seed: int) -> dict[Entry, np.ndarray]:
+    found, searches, plain = {}, {}, _plain(job, train)
+    for entry in job.entries:
+        if entry.method == "random":
+            rng = np.random.default_rng([job.settings.seed, fold_seed, entry.draw])
+            found[entry] = rng.permutation(train.n_features)[: entry.k]
+        elif entry.method == "selection" and job.saved is not None:
+            found[entry] = job.saved[: entry.k]
+        elif entry in job.searched:
+            if (search := (entry.method, job.searched[entry])) not in searches:
+                pool = train if entry.method in methods.NEED_LABELS else plain
+                searches[search] = methods.choose(entry.method, pool, search[1], job.settings)
+            found[entry] = searches[search][: entry.k]
+    return found
 
-        model = train_fsae(self.train, FsaeSettings(layers=(2 * k,), keep=0.5, seed=self.settings.seed))
-        train, test = (transform(model, part).x.astype(np.float64) for part in (self.train, self.test))
-        return train - train.mean(axis=0), test - train.mean(axis=0)
+
+def _plain(job: Job, data: Dataset) -> Dataset:
+    return data if job.plain_width == data.n_features else data.keep_features(np.arange(job.plain_width))
+
+
+class _Judge:
+    """Predicts one fold's test labels from any columns."""
+
+    def __init__(self, job: Job, fold: Fold) -> None:
+        self.truth, self.settings, self.tested = job.truth, job.settings, fold.test
+        self.taught = np.flatnonzero(job.data.is_labelled()[fold.train])
+        if isinstance(self.truth, Classes):
+            codes = self.truth.values[fold.train]
+            self.taught = self.taught[np.argsort(codes[self.taught], kind="stable")]
+            self.lesson = judges.Lesson(codes[self.taught], len(self.truth.weights))
+        elif self.truth is not None:
+            self.lesson = judges.Lesson(self.truth.values[fold.train[self.taught]])
+
+    def baseline(self) -> Tallies:
+        assert self.truth is not None
+        return self.truth.tallies(self.tested, np.tile(self.lesson.mean, (len(self.tested), 1)))
+
+    def tallies(self, train: Matrix, test: Matrix) -> Tallies:
+        if self.truth is None:
+            return {}
+        train, seed = train[self.taught], self.settings.seed
+        predicted = judges.predict(str(self.settings.classifier), train, self.lesson, test, seed)
+        found = self.truth.tallies(self.tested, predicted)
+        if self.settings.clusters and isinstance(self.truth, Classes):
+            found |= self.truth.cluster_tallies(
+                self.tested, judges.cluster(train, self.lesson.values, test, seed)
+            )
+        return found

@@ -1,26 +1,36 @@
-"""Plan the folds, run them, and gather the results."""
+"""Plan the folds and the lines of the results, run them, and gather what they measured."""
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
 
-from featsel.compute.memory import require_memory
 from featsel.compute.progress import Progress, silent
 from featsel.compute.runner import Runner
-from featsel.data.checksums import row_marks
-from featsel.data.dataset import Dataset
-from featsel.data.matrix import is_sparse
-from featsel.data.prepare import class_codes, usable_data
+from featsel.data.categories import with_categories
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.matrix import in_memory
+from featsel.data.prepare import class_codes, prepare, usable_data
+from featsel.data.related import splitter_for
+from featsel.data.settings import SCALES
 from featsel.errors import FeatselError, UsageError, check_choice, counted
-from featsel.evaluation import summary
-from featsel.evaluation.fold import Entry, measure_fold
-from featsel.evaluation.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
-from featsel.linalg.prepared import pairwise_sample
+from featsel.evaluation import rows, summary
+from featsel.evaluation.fold import Entry, Job, Measured, measure_fold
+from featsel.evaluation.inputs import varying_numbers
+from featsel.evaluation.measures import truth_of
+from featsel.evaluation.methods import NEED_LABELS, RANKINGS
+from featsel.evaluation.saved import Leak, leak_of
+from featsel.evaluation.settings import (
+    CLASSIFIERS,
+    EVALUATE_METHODS,
+    JUDGE_OF_CLASSES,
+    JUDGE_OF_NUMBERS,
+    EvaluateSettings,
+)
+from featsel.evaluation.twins import twins_notice
+from featsel.linalg.prepared import compacted
 from featsel.selection.count import feature_count
 from featsel.selection.result import Selection
 
@@ -28,7 +38,7 @@ _RANDOM_DRAWS = 3
 _USUAL_KS = (20, 50, 100)
 _NARROW_KS = (0.1, 0.25, 0.5)
 _LEAST_ROWS = 5
-_SEEN = "optimistic: made with the labels of these rows"
+_LARGE_CELLS = 5_000_000  # from here one search takes about a second
 
 
 def evaluate(
@@ -38,125 +48,176 @@ def evaluate(
     runner: Runner | None = None,
     progress: Progress = silent,
 ) -> summary.Evaluation:
-    methods = _methods(data, settings, selection)
-    saved = None if selection is None else selection.locate(data)
-    leak, notes = _leak(selection, data)
-    data, saved, more_notes = _rows_and_columns(data, saved, settings)
-    tests = _test_masks(data, settings)
-    entries = _entries(data, methods, settings, saved)
+    """Cross-validate `settings.methods` and a saved selection at each k, beside random and all columns."""
+    settings = _resolve(settings, data, selection)
+    plain_width, (data, saved) = data.n_features, _features(data, selection)
+    leak = Leak() if selection is None or saved is None else leak_of(selection, data, saved)
+    whole, plain_width, saved, gap_notes = _drop_gaps(data, plain_width, saved, settings.missing)
+    entries, size_notes = _entries(whole, plain_width, settings, saved)
+    data, sample_notes = rows.affordable_rows(whole, _largest_k(entries), settings.seed)
+    if runner is None:  # a cluster's workers read the rows for themselves
+        data = compacted(replace(data, x=in_memory(data.x)))
+    missing = settings.missing if settings.missing in ("mean", "median") else "error"
+    scale, scale_notes = _scale(data, missing, settings.scale)
+    splitter = splitter_for(data)
+    folds, fold_notes = rows.folds_of(data, splitter, settings.folds, settings.seed)
+    twin_notes = twins_notice(data, splitter, missing, scale)
+    searched, search_notes = _searches(entries, data, settings)
 
-    # Gaps that are dropped are gone by now; those that are filled are filled again in each fold.
-    inner = settings if settings.missing in ("mean", "median") else replace(settings, missing="error")
-    tasks = (partial(measure_fold, data, is_test, entries, saved, inner) for is_test in tests)
+    truth = truth_of(data, np.concatenate([fold.test for fold in folds]), whole)
+    job = Job(
+        data, plain_width, truth, entries, searched, saved, replace(settings, scale=scale, missing=missing)
+    )
     progress("folds", 0, {})
-    folds = []
-    for measured in (runner or Runner()).run(tasks):
-        folds.append(measured)
-        progress("folds", len(folds) / len(tests), {})
+    measured = []
+    for each in (runner or Runner()).run(partial(measure_fold, job, fold) for fold in folds):
+        measured.append(each)
+        progress("folds", len(measured) / len(folds), {})
 
-    codes = data.classes()[0]
-    draws: dict[tuple[str, int], list] = {}
-    for entry in entries:
-        draws.setdefault(entry[:2], []).append([fold[entry] for fold in folds])
-    found = {key: summary.series(each, [codes[test] for test in tests]) for key, each in draws.items()}
-    results = []
-    for (method, k), each in draws.items():
-        note = leak if method == "selection" else None
-        is_rival = method not in ("random", "all") and not note
-        results.append(
-            {
-                "method": method,
-                "k": k,
-                **summary.means_and_spreads(found[method, k]),
-                "stability": None if method == "selection" else summary.stability(each[0], data.n_features),
-                "vs_random": summary.versus(found[method, k], found["random", k]) if is_rival else None,
-                "note": note,
-            }
-        )
-    params = {
-        "folds": len(tests),
-        **{key: getattr(settings, key) for key in ("classifier", "scale", "missing", "seed")},
-    }
-    return summary.Evaluation(results, params, (*more_notes, *notes))
+    results, deciding = _results(job, measured, leak)
+    params = {"folds": len(folds), "classifier": settings.classifier, "scale": scale}
+    params |= {"missing": settings.missing, "seed": settings.seed, "vs_random": deciding}
+    notes = [*gap_notes, *scale_notes, *sample_notes, *fold_notes, *size_notes, *search_notes, *twin_notes]
+    if data.labels is None:
+        notes.append("there are no labels, so only reconstruction and stability are measured")
+    return summary.Evaluation(results, params, (*notes, *leak.notes))
 
 
-def _methods(data: Dataset, settings: EvaluateSettings, selection: Selection | None) -> list[str]:
-    check_choice("--classifier", settings.classifier, CLASSIFIERS)
+def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | None) -> EvaluateSettings:
+    """Fill in the methods and the judge, and refuse what the label cannot serve."""
     if settings.folds < 2:
         raise UsageError("--folds must be at least 2")
+    if data.n_samples < _LEAST_ROWS:
+        raise FeatselError(f"{data.source} has {counted(data.n_samples, 'sample')}; folds need {_LEAST_ROWS}")
     for method in settings.methods:
         check_choice("--method", method, EVALUATE_METHODS)
-        if method in ("fisher", "rsr-labels"):
+        if method in NEED_LABELS and data.labels is None:
             class_codes(data, f"--method {method}")
+    judge = settings.classifier
+    if judge is not None:
+        check_choice("--classifier", judge, CLASSIFIERS)
+        if data.labels is None:
+            raise UsageError(
+                f"--classifier needs labels, and {data.source} has none; give --label or --labels"
+            )
+    if settings.clusters and not data.has_classes:
+        raise UsageError(f"--clusters compares k-means with classes, and {data.source} has none")
+    if data.has_classes:
+        class_codes(data, "evaluate")
+        judge = judge or JUDGE_OF_CLASSES
+    elif (targets := data.targets()) is not None:
+        known = targets[data.is_labelled()]
+        if (known == known[:1]).all():
+            raise FeatselError(
+                f"{data.source}: {data.label_name!r} does not vary, so there is nothing to predict"
+            )
+        judge = judge or JUDGE_OF_NUMBERS
     asked = settings.methods or (() if selection else EVALUATE_METHODS[:1])
-    return [method for method in dict.fromkeys(asked) if method not in ("random", "all")]
+    methods = tuple(method for method in dict.fromkeys(asked) if method not in ("random", "all"))
+    clusters = settings.clusters or "rsr-clusters" in methods
+    return replace(settings, methods=methods, classifier=judge, clusters=clusters)
 
 
-def _leak(selection: Selection | None, data: Dataset) -> tuple[str | None, list[str]]:
-    """The remark for a saved selection's lines, and its explanation."""
-    if selection is None or not selection.origin.used_labels or data.labels is None:
-        return None, []
-    if data.n_features != selection.origin.features:
-        return "optimistic if made from these rows", [
-            "the selection was made with labels, from a file with other columns; if it held these same "
-            "rows, its scores here are optimistic"
-        ]
-    if np.isin(selection.origin.row_marks, row_marks(data.x)).any():
-        return _SEEN, [
-            "the selection was made with labels from these same rows, so its scores are optimistic; "
-            "score it on new rows, or use --method, which selects again in each fold"
-        ]
-    return None, ["the selection was made with labels, but none of the rows that it recorded is here"]
+def _features(data: Dataset, selection: Selection | None) -> tuple[Dataset, np.ndarray | None]:
+    """The data with the categories that this job uses, and the places of the selection's features in it."""
+    names = [] if data.labels is None else data.carried_of(Kind.CATEGORY)
+    if selection is None:
+        return with_categories(data, names), None
+    if not selection.origin.named:
+        return with_categories(data, names), selection.locate(data)
+    # In a small file, a chosen category may have been read as plain text.
+    names += [
+        each.name for each in selection.features if each.name in data.carried and each.name not in names
+    ]
+    whole = with_categories(data, names)
+    return whole, selection.locate(whole if data.names is not None else data)
 
 
-def _rows_and_columns(
-    data: Dataset, saved: np.ndarray | None, settings: EvaluateSettings
-) -> tuple[Dataset, np.ndarray | None, list[str]]:
-    """Drop what --missing drops, and sample very many rows. Nothing here is learnt from the values."""
-    notes = []
-    if (wanted := pairwise_sample(data, settings.seed)) is not None:
-        notes.append(f"evaluated a random {wanted.sum():,} of the {len(wanted):,} rows")
-        data = data.keep_rows(wanted)
-    if not is_sparse(data.x):
-        require_memory(40 * data.n_samples * data.n_features, f"evaluating {data.source}")
-    cleaned = usable_data(data, settings.missing)
+def _drop_gaps(
+    data: Dataset, plain_width: int, saved: np.ndarray | None, missing: str
+) -> tuple[Dataset, int, np.ndarray | None, tuple[str, ...]]:
+    """Drop what --missing drops. Gaps that are filled stay, for each fold to fill from its training rows."""
+    if not missing.startswith("drop"):
+        return data, plain_width, saved, ()
+    cleaned = usable_data(data, missing)
     if saved is not None:
         if not np.isin(saved, cleaned.kept).all():
             raise FeatselError("--missing drop-columns drops a column of the selection; use --missing mean")
         saved = np.searchsorted(cleaned.kept, saved)
-    if data.labels is None:
-        notes.append("there are no labels, so only reconstruction and stability are measured")
-    return data if cleaned.fill is not None else cleaned.data, saved, [*cleaned.notes, *notes]
+    return cleaned.data, int(np.sum(cleaned.kept < plain_width)), saved, cleaned.notes
 
 
-def _test_masks(data: Dataset, settings: EvaluateSettings) -> list[np.ndarray]:
-    """Unlabelled rows, where others have labels, only ever train."""
-    if data.n_samples < _LEAST_ROWS:
-        raise FeatselError(f"{data.source} has {counted(data.n_samples, 'sample')}; folds need {_LEAST_ROWS}")
-    rows = np.arange(data.n_samples)
-    if data.labels is None:
-        splits = KFold(min(settings.folds, len(rows)), shuffle=True, random_state=settings.seed).split(rows)
-    else:
-        codes = class_codes(data, "evaluate")
-        rows, codes = rows[codes >= 0], codes[codes >= 0]
-        folds = min(settings.folds, int(np.bincount(codes).max()))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # a class with fewer rows than folds is fine
-            splits = list(StratifiedKFold(folds, shuffle=True, random_state=settings.seed).split(rows, codes))
-    return [np.isin(np.arange(data.n_samples), rows[test]) for _, test in splits]
+def _scale(data: Dataset, missing: str, scale: str | None) -> tuple[str, tuple[str, ...]]:
+    """The one scaling that every fold uses, and what preparation has to say of the data."""
+    if (numbers := varying_numbers(data)) is None:
+        return scale or SCALES[0], ()
+    prepared = prepare(numbers, missing, scale)
+    return prepared.scale or SCALES[0], prepared.notes
 
 
 def _entries(
-    data: Dataset, methods: list[str], settings: EvaluateSettings, saved: np.ndarray | None
-) -> list[Entry]:
-    asked = settings.ks
-    if not asked and saved is not None:
-        asked = (len(saved),)
+    data: Dataset, plain_width: int, settings: EvaluateSettings, saved: np.ndarray | None
+) -> tuple[list[Entry], list[str]]:
+    asked = settings.ks or (() if saved is None else (len(saved),))
     asked = asked or (_USUAL_KS if data.n_features > _USUAL_KS[-1] else _NARROW_KS)
     ks = sorted({feature_count(k, data) for k in asked})
-    entries = [Entry(method, k) for method in methods for k in ks]
+    entries, notes = [], []
+    for method in settings.methods:
+        if method not in NEED_LABELS and plain_width < data.n_features:
+            cure = "--method rsr-labels chooses among the categories too"
+            if not plain_width:
+                raise FeatselError(f"{method} needs columns of numbers, and {data.source} has none; {cure}")
+            notes.append(f"{method} uses only the {counted(plain_width, 'column')} of numbers; {cure}")
+        most = data.n_features if method in (*NEED_LABELS, "fsae") else plain_width
+        entries += [Entry(method, k) for k in sorted({min(k, most) for k in ks})]
     if saved is not None:
         entries += [Entry("selection", k) for k in sorted({min(k, len(saved)) for k in (*ks, len(saved))})]
     sizes = sorted({*ks, *(entry.k for entry in entries)})
     entries += [Entry("random", k, draw) for k in sizes for draw in range(_RANDOM_DRAWS)]
-    return [*entries, Entry("all", data.n_features)]
+    entries.append(Entry("all", data.n_features))
+    if data.labels is not None:
+        entries.append(Entry(summary.BASELINES[not data.has_classes], 0))
+    return entries, notes
+
+
+def _largest_k(entries: list[Entry]) -> int:
+    return max(entry.k for entry in entries if entry.method != "all")
+
+
+def _searches(
+    entries: list[Entry], data: Dataset, settings: EvaluateSettings
+) -> tuple[dict[Entry, int], list[str]]:
+    """For each entry of a method that picks columns, the k to search for. Large data gets one search."""
+    is_large = getattr(data.x, "nnz", data.n_samples * data.n_features) >= _LARGE_CELLS
+    searched: dict[Entry, int] = {}
+    notes = []
+    for method in settings.methods:
+        own = [entry for entry in entries if entry.method == method != "fsae"]
+        is_shared = is_large and method.startswith("rsr") and len(own) > 1
+        searched |= {entry: own[-1].k if is_shared or method in RANKINGS else entry.k for entry in own}
+        if is_shared:
+            notes.append(
+                f"to save time, {method} searched once in each fold, at k = {own[-1].k:,}, and each "
+                "smaller k takes the first of those columns; give one k to measure a search of its own"
+            )
+    return searched, notes
+
+
+def _results(job: Job, measured: list[dict[Entry, Measured]], leak: Leak) -> tuple[list[dict], str]:
+    """A line for each method and k, and the measure that the verdicts rest on."""
+    draws: dict[tuple[str, int], list] = {}
+    for entry in job.entries:
+        draws.setdefault(entry[:2], []).append([fold[entry].tallies for fold in measured])
+    found = {key: summary.estimates(each) for key, each in draws.items()}
+    deciding, results = summary.deciding_measure(found["all", job.data.n_features]), []
+    for (method, k), own in found.items():
+        line = {"method": method, "k": k, **summary.means_and_spreads(own)}
+        line |= {"stability": None, "vs_random": None, "note": leak.remark if method == "selection" else None}
+        choices = [each for fold in measured if (each := fold[Entry(method, k)].chosen) is not None]
+        if choices and method != "selection":
+            width = job.data.n_features if method in (*NEED_LABELS, "random") else job.plain_width
+            line["stability"] = summary.stability(choices, width)
+        if method in job.settings.methods or (method == "selection" and not leak.spoils_verdict):
+            line["vs_random"] = summary.versus(own[deciding], found["random", k][deciding])
+        results.append(line)
+    return results, deciding

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from featsel.data.settings import MISSING, SCALES, SEED
+from featsel.data.settings import MISSING, SEED
 from featsel.rank.settings import RANK_METHODS
 
 EVALUATE_METHODS = ("rsr", "rsr-clusters", "rsr-labels", "fsae", *RANK_METHODS, "random", "all")
-CLASSIFIERS = ("1nn", "5nn", "linear")
+CLASSIFIERS = ("1nn", "5nn", "linear", "trees")
+JUDGE_OF_CLASSES = "1nn"
+JUDGE_OF_NUMBERS = "linear"  # one neighbour doubles a number's noise, so its R² is often below 0
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,11 @@ class EvaluateSettings:
     methods: tuple[str, ...] = ()
     ks: tuple[int | float | str, ...] = ()
     folds: int = 5
-    classifier: str = CLASSIFIERS[0]
-    scale: str = SCALES[0]
+    classifier: str | None = None
+    """The judge. By default it follows the kind of label."""
+    scale: str | None = None
+    """By default standard, but log-counts for raw counts."""
     missing: str = MISSING[0]
     seed: int = SEED
+    clusters: bool = False
+    """Measure how well k-means finds the classes, too."""

@@ -1,0 +1,63 @@
+"""Ridge regression from products, and the share of held-out rows that some columns reconstruct by it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from featsel.linalg.matrices import Dense, Scaled, gram_factor, squared_rows
+
+_RIDGES = np.logspace(-8, 3, 34)
+
+
+def ridge_coefficients(gram: np.ndarray, cross: np.ndarray, total: float, rows: int) -> np.ndarray:
+    """W from XᵀX, XᵀT and ‖T‖², with the ridge that generalised cross-validation picks."""
+    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))[:, None]
+    values, axes = np.linalg.eigh(gram / lengths / lengths.T)
+    values, turned = np.maximum(values, 1e-12), axes.T @ (cross / lengths)
+    ridge = _best_ridge(values, squared_rows(turned) / values, total, rows)
+    return axes / lengths / (values + ridge) @ turned
+
+
+def dual_ridge_coefficients(row_gram: np.ndarray, targets: np.ndarray, width: int) -> np.ndarray:
+    """A with W = XᵀA, from XXᵀ: the cheaper form where columns outnumber rows."""
+    unit = np.trace(row_gram) / width or 1  # a column's mean square
+    values, axes = np.linalg.eigh(row_gram / unit)
+    values, turned = np.maximum(values, 0), axes.T @ targets
+    ridge = _best_ridge(values, squared_rows(turned), float(np.sum(targets**2)), len(targets))
+    return axes / (unit * (values + ridge)) @ turned
+
+
+def _best_ridge(values: np.ndarray, energies: np.ndarray, total: float, rows: int) -> float:
+    """It is next to nothing for tall data. With about as many columns as rows, it averts a wild fit."""
+    kept = values / (values + _RIDGES[:, None])
+    left = np.maximum(total - (kept * (2 - kept)) @ energies, 1e-12 * total)
+    freedom = rows - 1 - kept.sum(axis=1)
+    errors = np.where(freedom >= 1, left / np.maximum(freedom, 1) ** 2, np.inf)
+    return float(_RIDGES[::-1][np.argmin(errors[::-1])])
+
+
+class Reconstruction:
+    """One fold's products, which every set of columns shares."""
+
+    def __init__(self, train: Scaled, test: Scaled, asked: int) -> None:
+        """`asked` is the number of columns in all the sets, which tells whether a Gram matrix pays."""
+        (n, d), m = train.shape, test.shape[0]
+        self.train, self.test, self.gram = train, test, None
+        self.totals = float(train.row_squares().sum()), float(test.row_squares().sum())
+        if isinstance(train, Dense) and isinstance(test, Dense) and min(d, n + m) <= 2 * asked:
+            if d <= n + m:
+                self.gram = train.gram()
+            else:  # only products of rows matter, and a square factor has the same
+                between = train.dot(test.x.T)
+                factor = gram_factor(np.block([[train.row_gram(), between], [between.T, test.row_gram()]]))
+                self.train, self.test = Dense(factor[:n]), Dense(factor[n:])
+
+    def share(self, seen: np.ndarray, unseen: np.ndarray, columns: np.ndarray | None) -> float:
+        """Of the test rows' sum of squares, from 0 up. `columns` are the places of `seen`, if it has any."""
+        if self.gram is None or columns is None:
+            gram, cross = seen.T @ seen, self.train.cross(seen)
+        else:
+            gram, cross = self.gram[np.ix_(columns, columns)], self.gram[columns]
+        fit = ridge_coefficients(gram, cross, self.totals[0], len(seen))
+        gain = np.sum(fit * (2 * self.test.cross(unseen) - unseen.T @ unseen @ fit))
+        return float(np.clip(gain / (self.totals[1] or 1), 0, 1))

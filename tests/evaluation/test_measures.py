@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import metrics
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsRegressor
+
+from featsel.evaluation import summary
+from featsel.evaluation.judges import Lesson, predict
+from featsel.evaluation.measures import Classes, Numbers, estimate
+from featsel.evaluation.ridge import Reconstruction, dual_ridge_coefficients, ridge_coefficients
+from featsel.linalg.matrices import Dense
+from tests.synthetic import correlated
+
+
+def test_measures_of_classes_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    codes, scores = np.arange(120) % 6 % 4, rng.integers(4, size=(120, 4)).astype(float)
+    truth, folds, given = Classes(codes, np.ones(4)), np.split(np.arange(120), 4), scores.argmax(axis=1)
+    tallies = [truth.tallies(rows, scores[rows]) | truth.cluster_tallies(rows, given[rows]) for rows in folds]
+    expected = {
+        "accuracy": metrics.accuracy_score(codes, given),
+        "balanced_accuracy": metrics.balanced_accuracy_score(codes, given),
+        "auc": np.mean([metrics.roc_auc_score(np.eye(4)[codes[rows]], scores[rows]) for rows in folds]),
+        "nmi": metrics.normalized_mutual_info_score(codes, given),
+    }
+    assert {name: estimate(name, [t[name] for t in tallies]).value for name in expected} == pytest.approx(
+        expected
+    )
+
+
+def test_measures_of_numbers_are_scikit_learns():
+    y, predicted = np.random.default_rng(0).normal(size=(2, 50, 2)) * [1, 100]
+    truth = Numbers(y, y.mean(axis=0), ("a", "b"))
+    tallies = [truth.tallies(rows, predicted[rows]) for rows in np.split(np.arange(50), [5, 30])]
+    found = [estimate(name, [each[name] for each in tallies]).value for name in ("r2", "rmse[b]")]
+    expected = [metrics.r2_score(y, predicted), metrics.root_mean_squared_error(y[:, 1], predicted[:, 1])]
+    assert found == pytest.approx(expected)
+
+
+def test_a_spread_stays_within_the_range():
+    for seed in range(50):
+        pairs = np.random.default_rng(seed).integers(2, size=(8, 2, 1))
+        line = summary.means_and_spreads(summary.estimates([[{"nmi": each} for each in pairs]]))
+        assert 0 <= line["nmi"] <= 1 and line["nmi_sd"] <= np.std([0, 1] * 4, ddof=1) + 1e-6
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("count", [1, 5])
+def test_neighbours_are_scikit_learns(form, count):
+    x = correlated(100, 8)
+    expected = KNeighborsRegressor(count).fit(x[:80, 2:], x[:80, :2]).predict(x[80:, 2:])
+    found = predict(f"{count}nn", form(x[:80, 2:]), Lesson(x[:80, :2]), form(x[80:, 2:]), 0)
+    np.testing.assert_allclose(found, expected)
+
+
+def test_equal_rows_vote_together():
+    x, codes = np.array([[0.0], [1], [0], [1], [1]]), np.array([0, 0, 1, 1, 1])
+    found = predict("1nn", x, Lesson(codes, 2), x[:2], 0)
+    np.testing.assert_allclose(found, [[1 / 2, 1 / 2], [1 / 3, 2 / 3]], atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_trees_find_an_interaction_among_many_classes(form):
+    x = np.random.default_rng(0).random((1500, 2))
+    codes = ((x * [5, 4]).astype(int) @ [4, 1]) * 7 % 20
+    order = np.argsort(codes[:1200])
+    scores = predict("trees", form(x[order]), Lesson(codes[order], 20), form(x[1200:]), 0)
+    assert np.mean(scores.argmax(axis=1) == codes[1200:]) > 0.9
+
+
+def test_the_ridge_is_the_best_by_generalised_cross_validation():
+    x, y = np.hsplit(correlated(30, 22, noise=2), [20])
+    x /= np.linalg.norm(x, axis=0)
+
+    def error(ridge):
+        hat = x @ np.linalg.solve(x.T @ x + ridge * np.eye(20), x.T)
+        return np.sum((y - hat @ y) ** 2) / (29 - np.trace(hat)) ** 2
+
+    expected = Ridge(min(np.logspace(-8, 3, 34), key=error), fit_intercept=False).fit(x, y).coef_.T
+    np.testing.assert_allclose(ridge_coefficients(x.T @ x, x.T @ y, np.sum(y**2), 30), expected)
+    np.testing.assert_allclose(x.T @ dual_ridge_coefficients(x @ x.T, y, 20), expected)
+
+
+@pytest.mark.parametrize("shape", [(80, 20), (30, 200)])
+def test_shared_products_reconstruct_as_a_plain_fit_does(shape):
+    (train, test), columns = np.split(correlated(*shape), [24]), np.array([1, 4, 5, 9])
+    seen, unseen = train[:, columns], test[:, columns]
+    fit = ridge_coefficients(seen.T @ seen, seen.T @ train, np.sum(train**2), 24)
+    expected = 1 - np.sum((test - unseen @ fit) ** 2) / np.sum(test**2)
+    for asked in (1, 1000):
+        found = Reconstruction(Dense(train), Dense(test), asked).share(seen, unseen, columns)
+        assert found == pytest.approx(expected)
