@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
 
 _LISTED = 10
+_LISTED_COLUMNS = 40
 
 
 @click.command()
@@ -62,6 +63,8 @@ def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
     data = clean(data, missing).data if missing else data
     moments, (codes, classes) = column_moments(data.x), data.classes()
     sizes = np.bincount(codes[codes >= 0]).tolist()
+    targets = data.targets()
+    known = np.empty(0) if targets is None else targets[~np.isnan(targets)]
     return {
         "samples": data.n_samples,
         "features": data.n_features,
@@ -75,18 +78,40 @@ def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
         "missing_values": int((data.n_samples - moments.count).sum()),
         "constant_columns": int(moments.constant.sum()),
         "label": None if data.labels is None else data.label_name,
+        "label_type": None if data.labels is None else str(data.label_kind),
+        "label_range": [float(known.min()), float(known.max())] if known.size else None,
         "classes": {_text(name): size for name, size in zip(classes.tolist(), sizes, strict=True)},
-        "unlabelled": None if data.labels is None else int(np.count_nonzero(codes < 0)),
+        "unlabelled": None if data.labels is None else int(np.count_nonzero(~data.is_labelled())),
         "id": None if data.ids is None else data.id_name,
+        "first_ids": None if data.ids is None else [str(each) for each in data.ids[:_LISTED].tolist()],
         "text_columns": list(data.carried),
+        "kinds": _kinds(data),
         "notes": list(data.notes),
     }
+
+
+def _kinds(data: Dataset) -> dict[str, str]:
+    """Each column's kind, by its name."""
+    from featsel.data.dataset import Kind
+
+    kinds = {} if data.ids is None else {data.id_name: Kind.ID}
+    kinds |= {data.name(at): Kind.CATEGORY if at in data.levels else Kind.NUMBER for at in range(data.n_features)}
+    kinds |= {name: data.kinds.get(name, Kind.TEXT) for name in data.carried}
+    kinds |= dict.fromkeys(data.label_columns(), Kind.LABEL)
+    return {str(name): str(kind) for name, kind in kinds.items()}
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in facts.items():
         if key in ("notes", "layers"):
             yield from ((f"{key[:-1]} {number}", _text(each)) for number, each in enumerate(value, 1))
+        elif key == "kinds":
+            # Any column that is no plain number is listed, however many there are.
+            for kind in ("number", "category", "subject", "id", "text"):
+                if names := [name for name, its in value.items() if its == kind]:
+                    yield f"{kind} columns", _text(names, _LISTED_COLUMNS if kind == "number" else None)
+        elif key in ("names", "text_columns") and "kinds" in facts:
+            continue
         elif value not in (None, [], {}):
             yield key.replace("_", " "), _text(value, limit=None if key == "params" else _LISTED)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from dataclasses import fields
 from functools import wraps
 from typing import Any
@@ -11,14 +10,6 @@ import click
 
 from featsel.cli.options import FILE, Command, Decorator, stacked
 from featsel.io.settings import DECIMAL_MARKS, LABEL_TYPES, ReadSettings
-
-
-def _check_encoding(_: click.Context, __: click.Parameter, name: str) -> str:
-    try:
-        io.TextIOWrapper(io.BytesIO(), name)  # unlike codecs.lookup, this refuses hex and rot13
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not an encoding; try utf-16, cp1252 or latin-1") from None
-    return name
 
 
 def names_option(flag: str, purpose: str) -> Decorator:
@@ -67,13 +58,13 @@ reading_options = stacked(
     click.option(
         "--skip-rows", type=click.IntRange(0), metavar="N", help="The number of lines above the table."
     ),
+    click.option("--all-rows", is_flag=True, help="Keep rows that look like units or totals."),
     click.option("--delimiter", metavar="CHAR", help="The separator in a text file."),
     click.option("--decimal", type=click.Choice(DECIMAL_MARKS), metavar="MARK", help="'.' or ','."),
     click.option(
         "--encoding",
         metavar="NAME",
         default=ReadSettings.encoding,
-        callback=_check_encoding,
         help="The encoding of a text file.  [default: UTF-8]",
     ),
     click.option("--format", metavar="NAME", help="The format, such as csv or h5, if the file won't say."),

@@ -92,6 +92,8 @@ class Dataset:
     """The rows are in the order of time, so test rows must follow training rows."""
     rows: np.ndarray | None = None
     """Each row's 1-based number among the file's samples, where that is not its index + 1."""
+    line_word: str = "line"
+    """What messages call an entry of `lines`. A sheet has rows."""
     is_table: bool = False
     """The file is a table, where any column may be an ID. In a matrix every column is a feature."""
 
@@ -114,13 +116,15 @@ class Dataset:
         number = row + 1 if self.rows is None else self.rows[row]
         if self.transposed:
             return f"sample {number if self.ids is None else repr(str(self.ids[row]))}"
-        return f"row {number}" if self.lines is None else f"line {self.lines[row]}"
+        return f"row {number}" if self.lines is None else f"{self.line_word} {self.lines[row]}"
 
     def place(self, row: int, index: int) -> str:
         """Where a cell is in the file, for a message."""
         name = "" if self.names is None else f" ({self.names[index]!r})"
         if self.transposed:
-            line = f"row {self.column(index)}" if self.lines is None else f"line {self.lines[index]}"
+            line = (
+                f"row {self.column(index)}" if self.lines is None else f"{self.line_word} {self.lines[index]}"
+            )
             return f"{line}{name}, {self.row_place(row)}"
         return f"{self.row_place(row)}, column {self.column(index)}{name}"
 

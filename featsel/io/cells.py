@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 GAPS = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "?", ".", "null", "none"})
@@ -17,6 +18,8 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,'’ \u00a0\u202f])\d{3}(\1\d{3})*(\
 _EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _DRESSED = re.compile(r"[-+−(<>≤≥~$€£¥ ]{0,4}\d+([,'’ \u00a0\u202f]\d{3})*(\.\d+)?\s?[-)%$€£]{0,2}")
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
+_CODE = re.compile(r"(?![\d.]+ ?([KMGT]B?|[CF])$)(?=.*\d)(?=.*[A-Z])[^a-z]+|[a-z]{1,2}\d+")
+"""A/5 77, 50810A, s12. Not 12kg, 10K or approx 3, which are measurements that were typed carelessly."""
 _FORMULA = re.compile(r"'*[-=+@]")
 
 
@@ -67,22 +70,33 @@ def is_meant_as_number(cell: str) -> bool:
     return bool(dressed or _SHEET_ERROR.fullmatch(cell)) or is_number(cell)
 
 
-def find_decimal(cells: Iterable[str], separator: str) -> str:
-    """The mark that most of the unambiguous cells use. 1.234 and 1,234 could each be either."""
-    votes, unsure = {".": 0, ",": 0}, set()
-    for cell in cells:
-        mark = "," if cell.rfind(",") > cell.rfind(".") else "."
-        if mark not in cell:
-            continue
-        if _EITHER_MARK.fullmatch(cell.strip()):
-            unsure.add(mark)
-        elif not is_gap(cell) and to_number(cell, mark) is not None:
-            votes[mark] += 1
-            if votes[mark] > 100:
-                break
-    if any(votes.values()):
-        return max(votes, key=lambda mark: votes[mark])
-    return "," if separator == ";" and unsure == {","} else ""
+def could_be_either_mark(cell: str) -> bool:
+    """True of 1.234 and 1,234, where the mark may be a decimal one or lie between thousands."""
+    return bool(_EITHER_MARK.fullmatch(cell.strip()))
+
+
+def is_text(cells: Iterable[str]) -> bool:
+    """Whether a column is text, and not numbers with some bad cells.
+
+    It is text if most cells are words, or if it holds codes such as 1001 and A/5 77. But a few words,
+    however often they stand among many different numbers, mark readings that failed.
+    """
+    sizes = Counter(map(str.strip, cells))
+    filled = {cell: size for cell, size in sizes.items() if cell.lower() not in GAPS}
+    if not filled:  # None is a gap among numbers, but on its own it is a word
+        return any(cell.lower() == "none" for cell in sizes)
+    numbers = [cell for cell in filled if _starts_as_number(cell) and is_meant_as_number(cell)]
+    words = filled.keys() - numbers
+    total, in_words = sum(filled.values()), sum(filled[word] for word in words)
+    codes = sum(filled[word] for word in words if _CODE.fullmatch(word)) if 100 * in_words >= total else 0
+    if codes > 1 and codes >= 0.9 * in_words and all(map(str.isdigit, numbers)):
+        return True
+    return 2 * in_words > total and not (len(words) <= 3 and len(numbers) >= 10)
+
+
+def _starts_as_number(cell: str) -> bool:
+    """A quick test that most words fail."""
+    return not cell[0].isalpha() or cell.lower() in ("true", "false", "inf", "infinity")
 
 
 def why_not_a_number(cell: str, decimal: str) -> str:

@@ -1,18 +1,36 @@
-"""What a column's heading says about it. A heading alone decides nothing: `kinds` checks the values too."""
+"""What a column's heading says about it. `kinds` and `samples` check that against the values."""
 
 import re
 
 _PERSONS = "patient|subject|participant|donor|mouse|animal|person|individual"
+_RECORDS = f"sample|case|record|row|customer|user|{_PERSONS}"
 
-ID = re.compile(r"(?i:id|(.*[_ .-])ids?|id[_ .-].*|index)|.*[a-z](Id|ID)")
-"""patient_id, PassengerId, index."""
-PERHAPS_ID = re.compile(
-    rf"(?i:(.*[_ .])?(no\.?|nr|code|key)|.*id|row|order|obs|#"
-    rf"|(sample|case|record|row|{_PERSONS})([_ .]?num(ber)?)?)"
-)
-"""PID, Order, sample. Such a heading may also be a measurement's, as ACID is."""
-SUBJECT = re.compile(rf"(?i)({_PERSONS})([_ .-]?(id|no|number))?|(sample|customer|user)[_ .-]?id")
+ID = re.compile(rf"(?i:id|.*[_ .-]ids?|id[_ .-].*|({_RECORDS}|gene)id)|.*[a-z](Id|ID)")
+"""patient_id, PassengerId, userid."""
+INDEX = re.compile(r"(?i:index|idx|level_0|__index_level_0__)")
+"""What pandas calls its row numbers when it makes a column of them."""
+SUBJECT = re.compile(rf"(?i:({_PERSONS})([_ .-]?(id|no|number))?|(sample|customer|user)[_ .-]?id)")
 """Someone who may have given several rows."""
-SAMPLE_ID = re.compile(rf"{ID.pattern}|(?i:samples?([_ .-]?(id|name))?|patient|subject|barcode)")
-ROW_NAMES = re.compile(rf"{ID.pattern}|(?i:sample|subject|patient|name|gene|geneid|probe|feature)")
+CODES = re.compile(f"{ID.pattern}|{INDEX.pattern}|{SUBJECT.pattern}")
+PERHAPS_ID = re.compile(
+    rf"[A-Z]{{1,2}}ID|(?i:(.*[_ .])?(no\.?|nr|code|key)|[psu]id|order|obs|({_RECORDS})([_ .]?num(ber)?)?)"
+)
+"""PID, Order, sample. Such a heading may also be a measurement's, as the gene BID is."""
+SAMPLE_ID = re.compile(rf"{CODES.pattern}|{PERHAPS_ID.pattern}|(?i:samples?([_ .-]?name)?|barcode)")
+"""An ID that is fit to name the samples."""
+ROW_NAMES = re.compile(rf"{CODES.pattern}|(?i:sample|name|gene|probe|feature|wavelength)")
 """The corner of a table whose first column names the rows."""
+
+CHROMOSOME = re.compile(r"(?i:chr|chrom|chromosome|seqnames?)")
+POSITION = re.compile(r"(?i:(chrom)?(start|end|stop)|pos|position|width|strand)")
+"""A feature's place on a chromosome. Without one, Start and End may be samples."""
+ANNOTATION = re.compile(
+    rf"{CHROMOSOME.pattern}|(?i:.*[_ .]ids?|geneid|entrez.*|gene|probe|feature|(gene[_ .]?|effective_)?length"
+    r"|(wave ?(length|number)|raman shift|frequency|m/z|retention time)s?\b.*|mz|rt|total|sum|mean|average)"
+)
+"""In a table with features in rows, a column that describes the feature and is no sample."""
+RESULT = re.compile(
+    r"(?i:score|[pq][-_ .]?val(ue)?|padj|adj\.p\.val|fdr\b.*|log2?[_ ]?f(c|old[_ ]?change)|fold change"
+    r"|basemean|peptides|mol\. weight.*)"
+)
+"""The result of an analysis. Such a table has other columns that are no samples, under any headings."""

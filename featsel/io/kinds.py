@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from featsel.io.settings import ReadSettings
 _NEARLY_DISTINCT = 0.9  # a list of names has a few namesakes
 _FEWEST_COUNTED = 20  # in fewer rows, 1, 2, 3 may be doses or days
 _FEWEST_SUBJECTS = 5  # fewer are a factor of the design, and too few to hold any out
+_FLOAT_DIGITS = 15
 _LEADING = 3  # a doubtful heading marks an ID only among the first columns
 
 
@@ -129,27 +130,37 @@ def remembered_kinds(names: Sequence[str], settings: ReadSettings) -> dict[int, 
     return {at: kind for at, kind in found if kind}
 
 
-def code_kind(name: str, place: int, cells: Sequence[str], settings: ReadSettings) -> Kind | None:
-    """The kind of a column of whole numbers that its heading shows to be codes. None if it is a number."""
-    if settings.id == "" or not has_code_heading(name, place):
+def is_spelled_as_codes(name: str, place: int, cells: Iterable[str], settings: ReadSettings) -> bool:
+    """Whether these first cells are codes that a float would spoil, as it does 007 and 19 digits."""
+    if settings.id == "" or not _has_code_heading(name, place):
+        return False
+    filled = [cell.strip() for cell in cells if not is_gap(cell)]
+    spoiled = any(len(cell) > _FLOAT_DIGITS or (cell[0] == "0" and len(cell) > 1) for cell in filled)
+    return bool(filled) and all(map(str.isdigit, filled)) and bool(spoiled or headings.ID.fullmatch(name))
+
+
+def _code_kind(name: str, values: np.ndarray, settings: ReadSettings) -> Kind | None:
+    """The kind of a number column whose heading suggests codes. None if its values do not bear that out."""
+    known = values[np.isfinite(values)]
+    if not known.size or (known % 1 != 0).any() or known.min() < 0:
         return None
-    filled = [cell for cell in cells if not is_gap(cell)]
-    if not filled or not all(cell.strip().isdigit() for cell in filled):
-        return None
+    cells = as_text(values).tolist()
     if headings.ID.fullmatch(name):
         return _text_kind(name, cells, settings)
-    if _is_subject(name, Counter(filled), settings):
+    if _is_subject(name, Counter(cells), settings):
         return Kind.SUBJECT
-    distinct = len(set(filled)) == len(cells) >= _FEWEST_SUBJECTS
-    # Counts of a gene such as BID are distinct too, but they differ in length and are in no order.
-    lengths, numbers = {len(cell.strip()) for cell in filled}, list(map(float, filled))
-    serial = min(lengths) > 5 or len(cells) >= _FEWEST_COUNTED or numbers == sorted(numbers)
-    return Kind.ID if distinct and serial else None
+    if len(np.unique(known)) < len(values):
+        return None
+    if headings.INDEX.fullmatch(name):
+        return Kind.ID
+    # Counts of a gene such as BID may be distinct too, but they differ in length and are in no order.
+    lengths = set(map(len, cells))
+    serial = (np.diff(known) > 0).all() or (min(lengths) > 3 and max(lengths) - min(lengths) < 2)
+    return Kind.ID if serial and len(values) >= _FEWEST_SUBJECTS else None
 
 
-def has_code_heading(name: str, place: int) -> bool:
-    doubtful = place <= _LEADING and headings.PERHAPS_ID.fullmatch(name)
-    return bool(doubtful or headings.ID.fullmatch(name) or headings.SUBJECT.fullmatch(name))
+def _has_code_heading(name: str, place: int) -> bool:
+    return bool(headings.CODES.fullmatch(name) or (place <= _LEADING and headings.PERHAPS_ID.fullmatch(name)))
 
 
 def carry_features(data: Dataset, names: Sequence[str]) -> Dataset:
@@ -209,7 +220,7 @@ def _coded_features(data: Dataset, settings: ReadSettings) -> dict[str, Kind]:
     if settings.id == "" or (settings.wanted and (settings.wanted.names is None or data.names is None)):
         return {}
     counters = _counters(data)
-    headed = [at for at, name in enumerate(data.names or ()) if has_code_heading(name, data.column(at))]
+    headed = [at for at, name in enumerate(data.names or ()) if _has_code_heading(name, data.column(at))]
     kinds: dict[str, Kind] = {}
     if not (suspects := sorted({*counters, *headed})):
         return kinds
@@ -217,7 +228,7 @@ def _coded_features(data: Dataset, settings: ReadSettings) -> dict[str, Kind]:
         name = _heading(data, at)
         if at in counters and (values == values[0] + np.arange(len(values))).all():
             kinds[name] = Kind.ID
-        elif kind := code_kind(name, data.column(at), as_text(values).tolist(), settings):
+        elif kind := _code_kind(name, values, settings) if at in headed else None:
             kinds[name] = kind
     return kinds
 

@@ -1,4 +1,4 @@
-"""Labels from a second file, joined to the rows by ID where both files have IDs, and else by order."""
+"""Labels from a second file, joined to the rows by a key that both files share, and else in order."""
 
 from __future__ import annotations
 
@@ -6,128 +6,146 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.data.dataset import Dataset
+from featsel.data.dataset import Dataset, join_names
 from featsel.errors import FeatselError, counted, some_of
+from featsel.io.keys import Join, find_join, key_values
+from featsel.io.kinds import carry_features
 from featsel.io.labels import as_text, text_array, tidy_labels
-from featsel.io.names import tidy, unknown_name
-from featsel.io.table import ID_NAMES, LABEL_NAMES, find_column
+from featsel.io.names import matching, tidy
+from featsel.io.samples import counts_rows
+from featsel.io.settings import ReadSettings
+from featsel.io.table import LABEL_NAMES, find_columns
 
 
 class LabelFile:
     """`columns` are whole, with any header as their first cell: only the data can tell if it is one."""
 
-    def __init__(self, name: str, columns: list[np.ndarray], wanted: str | None) -> None:
-        self._name, self._wanted = name, wanted
+    def __init__(self, name: str, columns: list[np.ndarray], settings: ReadSettings) -> None:
+        self._name, self._settings = name, settings
         self._columns = [[tidy(cell) for cell in as_text(column)] for column in columns]
         self._tops = [column[0] for column in self._columns]
-        self._labels: list[str] = []
-        self._label_name = "label"
-        self._by_id: dict[str, str] | None = None
-        self._id_column = 0
+        self._labels = np.empty((0, 1), object)
+        self._label_names = ["label"]
+        self._join: Join | None = None
+        self._row_of: dict[tuple[str, ...], int] = {}
         self._rows = self._features = 0
         self._data_name = ""
 
-    def attach(self, data: Dataset) -> Dataset:
-        """Label the next rows of the data."""
-        keys = [*([] if data.ids is None else [data.ids]), *data.carried.values()]
+    def attach(self, data: Dataset, whole: bool = True) -> Dataset:
+        """Label the next rows of the data, which may be the `whole` of it."""
         if not self._rows:
-            self._plan(data, [{tidy(key) for key in column} for column in keys])
+            self._plan(data, whole)
         start, self._rows = self._rows, self._rows + data.n_samples
-        if self._by_id is None:
+        if self._join is None:
             labels = self._labels[start : self._rows]
             if len(labels) < data.n_samples:
                 self.finish()
             notes = [f"took the labels from {self._name} in order"]
         else:
-            ids = [tidy(key) for key in keys[self._id_column]]
-            labels = [self._by_id.get(key, "") for key in ids]
-            notes = [f"matched the labels in {self._name} by ID"]
-            if absent := [key for key in ids if key not in self._by_id]:
+            keys = list(
+                zip(*(self._join.spelled(key_values(data, name)) for name in self._join.theirs), strict=True)
+            )
+            blank = np.full((1, self._labels.shape[1]), "", object)
+            labels = np.concatenate([self._labels, blank])[[self._row_of.get(key, -1) for key in keys]]
+            by = "ID" if self._join.theirs == (data.id_name,) else some_of(list(self._join.theirs))
+            notes = [f"matched the labels in {self._name} by {by}"]
+            if absent := [", ".join(key) for key in keys if key not in self._row_of]:
                 notes.append(f"it has no label for {counted(len(absent), 'sample')}: {some_of(absent, 3)}")
-        if data.labels is not None:
-            notes.append(f"left out {data.label_name!r}")
+            data = self._without_key(data)
+        data, dropped = self._without_own_label(data)
         return replace(
             data,
-            labels=text_array(labels),
-            label_name=self._label_name,
-            notes=(*data.notes, *notes),
+            labels=labels if labels.shape[1] > 1 else labels[:, 0],
+            label_name=join_names(self._label_names) if labels.shape[1] > 1 else self._label_names[0],
+            notes=(*data.notes, *notes, *([f"left out {some_of(dropped)}"] if dropped else [])),
         )
 
     def finish(self) -> None:
-        if self._by_id is None and self._rows != len(self._labels):
+        if self._join is None and self._rows != len(self._labels):
             cure = "--transpose" if len(self._labels) == self._features else "that each has one row a sample"
             raise FeatselError(
                 f"{self._name} has {counted(len(self._labels), 'label')}, but {self._data_name} has "
                 f"{counted(self._rows, 'sample')}; check {cure}"
             )
 
-    def _plan(self, data: Dataset, keys: list[set[str]]) -> None:
+    def _without_key(self, data: Dataset) -> Dataset:
+        """A number column that identifies the rows is an ID, and so no feature."""
+        if self._join is None or not self._join.is_code:
+            return data
+        name = self._join.theirs[0]
+        data = carry_features(data, [name])
+        if data.ids is not None:
+            return data
+        carried = dict(data.carried)
+        return replace(data, ids=carried.pop(name), id_name=name, carried=carried)
+
+    def _without_own_label(self, data: Dataset) -> tuple[Dataset, list[str]]:
+        """The data's own copy of the label would give it away."""
+        names = [*(data.names or ()), *data.carried]
+        copies = [names[at] for label in self._label_names for at in matching(label, names)]
+        data = carry_features(data, copies)
+        carried = {name: values for name, values in data.carried.items() if name not in copies}
+        return replace(data, carried=carried), [*data.label_columns(), *copies]
+
+    def _plan(self, data: Dataset, whole: bool) -> None:
         self._data_name, self._features = data.source, data.n_features
-        label, key = self._named_column(), None
-        overlaps = [
-            (len(ids.intersection(column)), -theirs, -ours)
-            for theirs, ids in enumerate(keys)
-            for ours, column in enumerate(self._columns)
-            if ours != label and len(self._columns) > 1 and len(ids) > data.n_samples / 2
-        ]
-        if overlaps and (best := max(overlaps))[0]:
-            self._id_column, key = -best[1], -best[2]
-        if label is None:
-            label = self._only_other_column(key or 0)
-        if key is None and overlaps and self._looks_like_ids(label):
-            cure = " or --transpose" if set(data.names or ()) & set(self._columns[0]) else ""
-            raise FeatselError(
-                f"{self._name}: none of {some_of(self._columns[0], 3)} is an ID in {data.source}, "
-                f"which has {some_of(sorted(keys[0]), 3)}; check --id{cure}"
-            )
-        column = self._columns[label]
-        if key is None:
+        targets = self._named_columns()
+        others = {at: column for at, column in enumerate(self._columns) if at not in targets}
+        if len(self._columns) > 1:
+            self._join = find_join(data, others, self._settings, self._name, whole)
+        targets = targets or [self._only_other_column()]
+        column = self._columns[targets[0]]
+        if self._join is None:
             header = self._has_header(column, data.n_samples)
         else:
-            header = self._tops[key] not in keys[self._id_column] and column.count(column[0]) == 1
-            self._by_id = self._index(self._columns[key], column)
-        self._labels = column[header:]
-        self._label_name = (
-            column[0] if header and tidy_labels(text_array(column[:1])).dtype == object else "label"
-        )
+            header = self._join.has_header and column.count(column[0]) == 1
+        self._labels = np.column_stack([text_array(self._columns[at][header:]) for at in targets])
+        if len(targets) > 1 or (header and tidy_labels(text_array(column[:1])).dtype == object):
+            self._label_names = [self._tops[at] or "label" for at in targets]
+        if self._join is not None:
+            keys = zip(
+                *(self._join.spelled(self._columns[at][header:]) for at in self._join.ours), strict=True
+            )
+            self._index(list(keys))
 
-    def _named_column(self) -> int | None:
-        if self._wanted and len(self._columns) > 1:
-            found = find_column(self._wanted, self._tops, len(self._tops))
-            if found is None:
-                raise unknown_name(self._name, "--label", self._wanted, self._tops, "column")
-            return found
-        return next((at for at, top in enumerate(self._tops) if top.lower() in LABEL_NAMES), None)
+    def _named_columns(self) -> list[int]:
+        if self._settings.label and len(self._columns) > 1:
+            return find_columns("--label", [self._settings.label], self._tops, len(self._tops), self._name)
+        return [at for at, top in enumerate(self._tops) if top.lower() in LABEL_NAMES][:1]
 
-    def _only_other_column(self, key: int) -> int:
-        if len(self._columns) > 2:
+    def _only_other_column(self) -> int:
+        rest = [at for at in range(len(self._columns)) if not self._join or at not in self._join.ours]
+        if (
+            len(rest) > 1
+            and rest[0] == 0
+            and (
+                not self._tops[0] or counts_rows(self._columns[0][1:]) or (not self._join and len(rest) == 2)
+            )
+        ):
+            del rest[0]
+        if len(rest) != 1:
             raise FeatselError(
                 f"{self._name} has the columns {some_of(self._tops, 8)}; choose the labels with --label"
             )
-        return len(self._columns) - 1 - key
-
-    def _looks_like_ids(self, label: int) -> bool:
-        """Whether the first column names the samples, and does not just count the rows."""
-        ids = self._columns[0][1:]
-        counting = ids in ([str(row) for row in range(start, start + len(ids))] for start in (0, 1))
-        named = self._tops[0].lower() in ID_NAMES
-        return label != 0 and len(set(ids)) > len(ids) / 2 and (named or not counting)
-
-    def _has_row_names(self) -> bool:
-        return len(self._tops) > 1 and not self._tops[0]
+        return rest[0]
 
     def _has_header(self, column: list[str], samples: int) -> bool:
-        top = column[0]
-        if top.lower() in (*LABEL_NAMES, (self._wanted or "label").lower()) or self._has_row_names():
+        top, has_row_names = column[0], len(self._tops) > 1 and not self._tops[0]
+        named = (
+            *LABEL_NAMES,
+            *(self._settings.label or "").lower().split(","),
+            (self._settings.label or "").lower(),
+        )
+        if (top and top.lower() in named) or has_row_names:
             return True
         if len(column) == samples:
             numbers = tidy_labels(text_array(column[1:])).dtype != object
             return numbers and tidy_labels(text_array(column)).dtype == object
         return column.count(top) == 1 and tidy_labels(text_array([top])).dtype == object
 
-    def _index(self, ids: list[str], labels: list[str]) -> dict[str, str]:
-        by_id: dict[str, str] = {}
-        for key, label in zip(ids, labels, strict=True):
-            if by_id.setdefault(key, label) != label:
-                raise FeatselError(f"{self._name} labels {key!r} both {by_id[key]!r} and {label!r}")
-        return by_id
+    def _index(self, keys: list[tuple[str, ...]]) -> None:
+        for row, key in enumerate(keys):
+            first = self._row_of.setdefault(key, row) if any(key) else row
+            if first != row and (self._labels[first] != self._labels[row]).any():
+                one, other = (", ".join(self._labels[at]) for at in (first, row))
+                raise FeatselError(f"{self._name} labels {', '.join(key)!r} both {one!r} and {other!r}")

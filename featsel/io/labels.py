@@ -34,11 +34,11 @@ def text_array(texts: Sequence[object]) -> np.ndarray:
 
 
 def as_text(values: np.ndarray) -> np.ndarray:
-    """Each value as a str: whole numbers without a point, and a missing value as empty text."""
+    """Each value as `spell` gives it."""
     items = values.ravel().tolist()
     if values.dtype == object and set(map(type, items)) == {str}:
         return values
-    return text_array(list(map(_spell, items))).reshape(values.shape)
+    return text_array(list(map(spell, items))).reshape(values.shape)
 
 
 def tidy_labels(values: np.ndarray) -> np.ndarray:
@@ -120,7 +120,8 @@ def _near_spellings(labels: np.ndarray) -> tuple[str, ...]:
     return (note,) if alike else ()
 
 
-def _spell(value: object) -> str:
+def spell(value: object) -> str:
+    """One value as text: a whole number without a point, and a missing value as empty text."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, float):

@@ -27,6 +27,7 @@ def read_dataset(path: str, settings: ReadSettings = _DEFAULTS, *, stream: bool 
     label_file, settings = _label_file(path, settings)
     with open_source(path) as source:
         data = _with_rows(_codec(source, settings).read(source, settings, stream))
+    _check_samples(data, settings)
     data = ColumnKinds(data, settings).apply(data)
     if label_file:
         data = label_file.attach(data)
@@ -48,9 +49,10 @@ def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Datas
             chunks = split_rows(_with_rows(reader.read(source, settings, True)))
         kinds = None
         for chunk in map(_with_rows, chunks):
+            _check_samples(chunk, settings)
             kinds = kinds or ColumnKinds(chunk, settings)
             chunk = _with_features(kinds.apply(chunk))
-            yield label_file.attach(chunk) if label_file else chunk
+            yield label_file.attach(chunk, whole=False) if label_file else chunk
     if label_file:
         label_file.finish()
 
@@ -64,7 +66,7 @@ def _label_file(path: str, settings: ReadSettings) -> tuple[LabelFile | None, Re
     own = ReadSettings(label=settings.label, encoding=settings.encoding)
     with open_source(settings.labels) as source:
         columns = read_label_columns(source, own)
-    return LabelFile(source.name, columns, settings.label), replace(settings, label=None)
+    return LabelFile(source.name, columns, settings), replace(settings, label=None)
 
 
 def _codec(source: Source, settings: ReadSettings) -> Codec:
@@ -77,6 +79,12 @@ def _codec(source: Source, settings: ReadSettings) -> Codec:
         if value is not None and found is not TEXT and not is_workbook:
             raise UsageError(f"{source.name} is not delimited text or a workbook; leave out {option}")
     return found.load()
+
+
+def _check_samples(data: Dataset, settings: ReadSettings) -> None:
+    """Only the reader knows if its format keeps features in rows without being told."""
+    if settings.samples and not data.transposed:
+        raise UsageError("--samples names the columns that are samples, so it needs --transpose")
 
 
 def _with_rows(data: Dataset) -> Dataset:

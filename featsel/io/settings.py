@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from featsel.errors import UsageError
 
 LABEL_TYPES = ("classes", "numbers")
 DECIMAL_MARKS = (".", ",")
@@ -50,9 +53,17 @@ class ReadSettings:
     numeric: tuple[str, ...] = ()
     samples: tuple[str, ...] = ()
     skip_rows: int | None = None
+    all_rows: bool = False
+    """Keep the rows that look like units or totals."""
     decimal: str | None = None
     sheet: str | None = None
     subject: str | None = None
     ordered: bool = False
     wanted: Wanted | None = None
     """Set by commands that use a saved selection or model, and by no option."""
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)  # unlike codecs.lookup, this refuses hex and rot13
+        except LookupError:
+            raise UsageError(f"unknown --encoding {self.encoding!r}; try utf-16, cp1252 or latin-1") from None

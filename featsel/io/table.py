@@ -15,7 +15,8 @@ from featsel.data.matrix import Matrix, is_sparse, take_columns
 from featsel.errors import FeatselError, counted, some_of
 from featsel.io.labels import as_text
 from featsel.io.names import column_number, distinct, matching, resolve_names, unknown_name
-from featsel.io.settings import ReadSettings
+from featsel.io.samples import with_samples_only
+from featsel.io.settings import ReadSettings, Wanted
 
 LABEL_NAMES = ("label", "labels", "class", "target")
 ID_NAMES = ("id",)
@@ -104,17 +105,22 @@ def find_roles(
     if absent and not excluded:
         raise unknown_name(source, "--exclude", absent[0], unique or (), "column")
     taken = {label, *targets, row_id, *excluded}
+    trained = settings.wanted or Wanted(())
+    was_feature, has_label = set(trained.names or ()), trained.roles.get("label") in (names or ())
+    taken |= {at for at, name in enumerate(names or ()) if name in was_feature}
     named = {
         at: name
         for at, name in enumerate(map(str.lower, names or ()))
         if (name in RESERVED_NAMES or not (name or at)) and at not in taken and at not in features
     }
     labels = [at for at, name in named.items() if name in LABEL_NAMES and settings.label is None]
+    if has_label:  # the training file's label is here, so no other column is one
+        labels = [at for at in labels if names and names[at] == trained.roles["label"]]
     ids = [at for at, name in named.items() if name in ID_NAMES and settings.id is None]
     row_numbers = [at for at, name in named.items() if name in ("", _PANDAS_INDEX)]
     if labels:
         label = labels.pop()
-    if row_id is None and (ids or row_numbers):
+    if row_id is None and settings.id is None and (ids or row_numbers):
         row_id = (ids or row_numbers).pop(0)
     return Roles(label, row_id, (*excluded, *row_numbers), (*labels, *ids), (), tuple(targets), tuple(absent))
 
@@ -160,7 +166,7 @@ def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
     if roles.excluded:
         notes.append(f"left out {some_of([name(at) for at in roles.excluded])}")
     if absent := list(roles.absent):
-        notes.append(f"found no column for {counted(len(absent), 'name')} in --exclude: {some_of(absent, 3)}")
+        notes.append(absent_note(absent))
     if names and table.names and len(set(table.names)) < len(names):
         renamed = [names[at] for at in numeric[features].tolist() if table.names[at] not in ("", names[at])]
         notes += [f"told repeated names apart as {some_of(renamed, 3)}"] if renamed else []
@@ -171,7 +177,12 @@ def assign_roles(table: Table, settings: ReadSettings, by_name: bool = True, **f
     """The Dataset of a table or, without `by_name`, of a matrix, whose headings give no column a role."""
     features = range(0 if by_name else table.width)
     roles = find_roles(table.names, table.width, settings, fields["source"], features)
-    return to_dataset(table, roles, **{"is_table": by_name, **fields})
+    data = to_dataset(table, roles, **{"is_table": by_name, **fields})
+    return with_samples_only(data, settings) if data.transposed else data
+
+
+def absent_note(absent: list[str]) -> str:
+    return f"found nothing for {counted(len(absent), 'name')} in --exclude: {some_of(absent, 3)}"
 
 
 def refuse_key(settings: ReadSettings, source: str) -> None:

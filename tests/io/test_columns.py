@@ -88,9 +88,7 @@ def test_transposed_labels_are_a_row(name, cells, at, read, saved):
 def test_a_numbered_first_column(read, saved):
     data = read(saved("gene_id,s1,s2\n7157,1,2\n672,4,3\n"), transpose=True)
     assert (data.x.tolist(), data.names) == ([[1, 4], [2, 3]], ["7157", "672"])
-    assert read(saved("PatientID,a\n7,1\n9,4\n")).notes == (
-        "took 'PatientID' as a feature (--id if it is not)",
-    )
+    assert read(saved("PatientID,a\n7,1\n9,4\n")).ids.tolist() == ["7", "9"]
 
 
 def test_transposed_bad_cell(refused, saved):

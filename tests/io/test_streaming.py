@@ -74,7 +74,7 @@ def test_blocks_of_untidy_text(encoding, end, read, saved, memory, dense):
         *rows[:99],
         ";;",
         *rows[99:],
-        "Total" + ";0" * 12,
+        "Total;" + ";".join(f"{value:.2f}".replace(".", ",") for value in X.sum(axis=0)),
     ]
     memory(800_000)
     data = read(saved(end.join(lines).encode(encoding)), encoding=encoding)

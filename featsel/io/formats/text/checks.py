@@ -1,119 +1,108 @@
-"""What only the whole table shows: a totals row at the end, and a text column that is really numbers."""
+"""Words where numbers belong. They show a column to be text after all, or are refused, all at once."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from featsel.errors import FeatselError
-from featsel.io.cells import is_gap, is_meant_as_number
+from featsel.errors import FeatselError, some_of
+from featsel.io.cells import is_text, to_number, why_not_a_number
 from featsel.io.formats.text.layout import Layout
-from featsel.io.formats.text.lines import spanned
-from featsel.io.formats.text.rows import Rows, bad_cell
+from featsel.io.formats.text.rows import Rows
 
-_TOTAL = re.compile(r"^ *(grand |sub)?(totals?|sum)( ?\(.*\))?[: ]*$", re.IGNORECASE | re.MULTILINE)
-_STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)
+Result = TypeVar("Result")
+
+_JUDGED_CELLS = 5000  # spread over a column, as good as all of them for telling text from numbers
+_LISTED = 50
 
 
-class TableChecks:
+class _LateText(Exception):
+    """Columns that held numbers or nothing in the first rows, and may be text."""
+
+
+def with_late_text(read: Callable[[frozenset[int]], Result]) -> Result:
+    """Call `read`, and once more if it meets text in columns that it had taken for numbers.
+
+    The second time it is given those columns, so that each of their cells keeps its spelling.
+    """
+    try:
+        return read(frozenset())
+    except _LateText as late:
+        columns = late.args[0]
+    return read(columns)
+
+
+class CellChecks:
     def __init__(self, layout: Layout) -> None:
-        self.notes = layout.notes
         self._layout = layout
-        self._carried = sorted(set(layout.text) - layout.roles.positions())
-        self._sums, self._count = np.zeros(layout.width - len(layout.text)), 0
-        self._balance: Counter[int] = Counter()
-        """Numbers less words, in each carried column."""
         self._first_word: dict[int, tuple[int, str]] = {}
-        self._total_is_a_class = False
+        self._words: Counter[int] = Counter()
+        self._numbers = np.zeros(layout.width - len(layout.text), np.intp)
 
-    def checked(self, batches: Iterator[Rows]) -> Iterator[Rows]:
-        """Reads one batch ahead, so as to know the last."""
-        rows = next(batches, None)
-        while rows is not None:
-            following = next(batches, None)
-            if following:
-                self._add(rows, slice(None))
-            else:
-                self._finish(rows)
-            yield rows
-            rows = following
+    def add(self, rows: Rows) -> Rows:
+        needed = self._layout.needed
+        for line, at, cell in rows.words:
+            if needed is None or at in needed:
+                self._first_word.setdefault(at, (line, cell))
+                self._words[at] += 1
+        self._numbers += (rows.x == rows.x).sum(axis=0) if np.isnan(rows.x.sum()) else len(rows.x)
+        for at in self._layout.roles.empty if needed is None else ():
+            for line, cell in zip(rows.lines, rows.text[at], strict=True):
+                if cell.strip():
+                    place = self._layout.place(line, at)
+                    raise FeatselError(f"{place}: {cell.strip()!r} is in a column with no name; add one")
+        return rows
 
-    def _finish(self, rows: Rows) -> None:
-        start = end = len(rows.lines)
-        while start and any(
-            _TOTAL.match(word) or _STATISTIC.fullmatch(word) for word in _words(rows, start - 1)
-        ):
-            start -= 1
-        start = min(start, end - 1)
-        self._add(rows, slice(start))
-        if self._is_summary(rows, start):
-            self.notes += (f"left out {spanned(rows.lines[start], rows.lines[-1])} of totals",)
-            rows.keep_first(start)
-        else:
-            self._add(rows, slice(start, end))
-        self._refuse_numbers_as_text()
+    def ask_for_late_text(self) -> None:
+        """Have the table read again if some column has more words than slips would explain."""
+        layout = self._layout
+        if not self._words or layout.late or layout.transposed:
+            return
+        numbers = dict(zip(np.delete(np.arange(layout.width), layout.text).tolist(), self._numbers, strict=True))
+        late = {at for at, words in self._words.items() if 100 * words >= numbers[at]} - layout.numeric
+        if late:
+            raise _LateText(frozenset(late))
 
-    @np.errstate(all="ignore")
-    def _add(self, rows: Rows, part: slice) -> None:
-        x, lines, roles = rows.x[part], rows.lines[part], self._layout.roles
-        sums = x.sum(axis=0)
-        self._sums += np.nansum(x, axis=0) if np.isnan(sums).any() else sums
-        self._count += len(x)
-        for at, column in rows.text.items():
-            cells = column[part]
-            is_category = at == roles.label or at in self._carried
-            if is_category and not self._total_is_a_class and _TOTAL.search("\n".join(set(cells))):
-                self._total_is_a_class = True
-                self.notes += (f"kept the rows that column {at + 1} calls totals",)
-            if at in self._carried:
-                self._weigh(at, cells, lines)
-            elif at == roles.id and not self._layout.transposed and "total" in "".join(cells).lower():
-                self._refuse(at, cells, lines, _TOTAL.match, "marks a row of totals; remove the line")
-            elif at in roles.empty:
-                self._refuse(at, cells, lines, str.strip, "is in a column with no name; add one")
-
-    def _weigh(self, at: int, cells: list[str], lines: np.ndarray) -> None:
-        for cell, count in Counter(cells).items():
-            if is_gap(cell):
+    def check_text(self, columns: dict[int, np.ndarray], lines: np.ndarray) -> None:
+        """Find the columns that were read as text on the evidence of a part, and are numbers in the main."""
+        for at in self._layout.guessed_text if self._layout.needed is None else ():
+            cells = columns[at].tolist()
+            if is_text(cells[:: len(cells) // _JUDGED_CELLS + 1]) or is_text(cells):
                 continue
-            number = not cell.lstrip()[0].isalpha() and is_meant_as_number(cell)
-            self._balance[at] += count if number else -count
-            if not number and at not in self._first_word:
-                self._first_word[at] = int(lines[cells.index(cell)]), cell
+            words = (row for row, cell in enumerate(cells) if to_number(cell, self._layout.decimal) is None)
+            if (row := next(words, None)) is not None:
+                self._first_word[at] = int(lines[row]), cells[row]
 
-    def _refuse(
-        self, at: int, cells: list[str], lines: np.ndarray, test: Callable[[str], object], why: str
-    ) -> None:
-        for line, cell in zip(lines, cells, strict=True):
-            if test(cell):
-                raise FeatselError(f"{self._layout.place(line, at)}: {cell.strip()!r} {why}")
+    def refuse_words(self) -> None:
+        if not self._first_word:
+            return
+        layout = self._layout
+        (at, (line, cell)), *others = sorted(self._first_word.items())
+        message = f"{layout.place(line, at)}: {_shown(cell)!r} {why_not_a_number(cell, layout.decimal)}"
+        if others:
+            listed = [
+                f"{layout.heading(at)!r} ({layout.unit} {line}: {_shown(cell)!r})"
+                for at, (line, cell) in others
+            ]
+            rest = [layout.heading(at) for at, _ in others[_LISTED:]]
+            message += f", and there are such cells in {', '.join(listed[:_LISTED])}"
+            message += f", {some_of(rest, _LISTED)}" if rest else ""
+        raise FeatselError(f"{message}; correct {'them' if others else 'it'}{self._other_cures(line, cell)}")
 
-    @np.errstate(all="ignore")
-    def _is_summary(self, rows: Rows, start: int) -> bool:
-        """Whether the rows from `start` on are called totals, or the first is the sum or mean of the rest."""
-        if self._count < 2:
-            return False
-        if any(_TOTAL.match(word) for row in range(start, len(rows.x)) for word in _words(rows, row)):
-            return not self._total_is_a_class
-        row, is_statistic = rows.x[start], any(map(_STATISTIC.fullmatch, _words(rows, start)))
-        filled = np.isfinite(row)
-        if self._count < 3 or np.count_nonzero(row[filled]) < 2:
-            return False
-        if is_statistic:
-            return bool(np.allclose(row[filled], self._sums[filled] / self._count, rtol=1e-2, atol=0))
-        # Rows of zeros and ones can add up to another by chance.
-        return bool(
-            np.allclose(row[filled], self._sums[filled], rtol=1e-5, atol=0) and abs(row[filled]).max() > 4
-        )
-
-    def _refuse_numbers_as_text(self) -> None:
-        for at, (line, cell) in self._first_word.items():
-            if self._balance[at] > 0:
-                raise bad_cell(self._layout, line, at, cell)
+    def _other_cures(self, line: int, cell: str) -> str:
+        layout, columns = self._layout, "columns" if len(self._first_word) > 1 else "column"
+        if layout.needed is not None or layout.numeric.issuperset(self._first_word):
+            return ""
+        if to_number(cell, ".") is not None or to_number(cell, ",") is not None:
+            return f", give --decimal, or name the {columns} in --categories or --exclude"
+        if layout.transposed:
+            return ", or name the columns that are samples in --samples"
+        header = ", or give --header if it holds names" if layout.names is None and line == 1 else ""
+        return f", or name the {columns} in --categories or --exclude{header}"
 
 
-def _words(rows: Rows, row: int) -> list[str]:
-    return [cells[row].strip() for cells in rows.text.values()]
+def _shown(cell: str) -> str:
+    return cell.strip() if len(cell) < 60 else f"{cell[:57]}..."

@@ -7,16 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsel.io import headings
 from featsel.io.cells import is_gap, is_meant_as_number, to_number
-from featsel.io.formats.text.lines import Record, spanned
+from featsel.io.formats.text.records import Record, spanned
 from featsel.io.settings import ReadSettings
 from featsel.io.table import ID_NAMES, LABEL_NAMES
 
 _PROBED_COLUMNS = 60
 _PROBED_ROWS = 30
-ID_HEADING = re.compile(
-    r"(?i:.*[_ .]id|index|sample|subject|patient|name|gene|probe|feature|wavelength)|.*[a-z]I[Dd]"
-)
 _UNIT = re.compile(
     r"[(\[].*|.*[%/°µμ²³^$€£].*|[kcmnpud]?([gmslvw]|mol|hz|pa)[23]?|units?|min|h|(day|year|count)s?|-", re.I
 )
@@ -32,24 +30,29 @@ class Top:
 class HeaderFinder:
     """Judges the first records against the columns that hold numbers further down."""
 
-    def __init__(self, records: list[Record], lines: list[str], decimal: str, settings: ReadSettings) -> None:
-        self._records, self._lines, self._decimal, self._settings = records, lines, decimal, settings
+    def __init__(self, records: list[Record], settings: ReadSettings, unit: str) -> None:
+        self._records, self._settings, self._unit = records, settings, unit
         self._lower = records[len(records) // 2 :][:_PROBED_ROWS]
         self._width = sorted(len(record.cells) for record in self._lower)[len(self._lower) // 2]
         half = _PROBED_COLUMNS // 2
         probed = sorted({*range(self._width)[:half], *range(self._width)[-half:]})
         self._numeric = [at for at in probed if self._holds_numbers(at)]
+        self._texts = {
+            at: [row.cells[at].strip() for row in records if at < len(row.cells)]
+            for at in probed
+            if at not in self._numeric
+        }
 
     def find(self, comment: Record | None) -> Top:
         records, forced = self._records, self._settings.header
         start = next((at for at, record in enumerate(records) if self._is_sample(record)), len(records))
-        wordy = [at for at in range(start) if self._is_names(records[at])]
-        if not self._numeric:
-            return Top(None, records, ()) if forced is False else Top(records[0], records[1:], ())
-        if wordy and forced is not False:
+        has_titles = self._settings.skip_rows is None
+        wordy = [at for at in range(start if has_titles else min(start, 1)) if self._is_names(records[at])]
+        if self._numeric and wordy and forced is not False:
             return self._below_names(max(wordy, key=self._merit_as_header), start)
-        start = next((at for at in range(start) if not self._is_title(records[at])), start)
-        notes, body = _left_out(records[:start], "above the table"), records[start:]
+        titles = next((at for at in range(start) if not self._is_title(records[at])), start)
+        start = titles if has_titles and (self._numeric or titles < len(records)) else 0
+        notes, body = self._left_out(records[:start], "above the table", "--skip-rows"), records[start:]
         if forced is False or not body:
             return Top(None, body, notes)
         if (
@@ -58,22 +61,38 @@ class HeaderFinder:
             and self._width - len(comment.cells) in (0, not body[0].cells[-1].strip())
         ):
             return Top(comment, body, notes)
-        if forced:
+        if forced or not (self._numeric or self._recurs(body[0])):
             return Top(body[0], body[1:], notes)
-        if self._is_header_of_numbers(body[0], body[1:]):
-            note = f"took line {body[0].line} as the header (--no-header if it is a sample)"
-            return Top(body[0], body[1:], (*notes, note))
-        return Top(None, body, (*notes, f"took line {body[0].line} as a sample (--header if it holds names)"))
+        first = f"{self._unit} {body[0].line}"
+        if self._numeric and self._is_header_of_numbers(body[0], body[1:]):
+            return Top(
+                body[0], body[1:], (*notes, f"took {first} as the header (--no-header if it is a sample)")
+            )
+        return Top(None, body, (*notes, f"took {first} as a sample (--header if it holds names)"))
 
     def _below_names(self, header: int, start: int) -> Top:
         records, end = self._records, header + 1
         # In a transposed file a row of words is a variable, such as the labels.
-        while end < start and not self._settings.transpose and self._is_units(records[end]):
+        may_have_units = not (self._settings.transpose or self._settings.all_rows)
+        while end < start and may_have_units and self._is_units(records[end]):
             end += 1
-        notes = _left_out(records[:header], "above the header") + _left_out(
-            records[header + 1 : end], "of units"
+        above = self._left_out(records[:header], "above the header", "--skip-rows")
+        units = self._left_out(records[header + 1 : end], "of units", "--all-rows")
+        return Top(records[header], records[end:], above + units)
+
+    def _left_out(self, records: list[Record], what: str, option: str) -> tuple[str, ...]:
+        if not records:
+            return ()
+        return (
+            f"left out {spanned(self._unit, records[0].line, records[-1].line)} {what} ({option} overrules)",
         )
-        return Top(records[header], records[end:], notes)
+
+    def _recurs(self, record: Record) -> bool:
+        """Whether most of the record's words come again in their columns, as a sample's do and no heading."""
+        cells = {
+            at: cell for at in self._texts if at < len(record.cells) and (cell := record.cells[at].strip())
+        }
+        return 2 * sum(self._texts[at].count(cell) > 1 for at, cell in cells.items()) > len(cells)
 
     def _holds_numbers(self, at: int) -> bool:
         cells = [row.cells[at] for row in self._lower if at < len(row.cells) and not is_gap(row.cells[at])]
@@ -103,7 +122,8 @@ class HeaderFinder:
         if self._settings.transpose:  # rows of labels lie below
             return len(words), -at
         full = sum(1 for cell in record.cells if cell.strip()) >= 0.7 * (self._width - 1)
-        return bool(words & self._role_names()), full, not self._names_units(record), len(words), at
+        has_roles = bool(words & self._role_names())
+        return has_roles, not self._recurs(record), full, not self._names_units(record), len(words), at
 
     def _role_names(self) -> set[str]:
         return {
@@ -119,9 +139,15 @@ class HeaderFinder:
         return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
 
     def _is_units(self, record: Record) -> bool:
-        """And not a first sample whose readings all failed, which has an ID."""
+        """A first sample whose readings all failed is no row of units: it has an ID, and one word in all."""
         numbers, words = self._count(record)
-        return not numbers and words > 0 and (self._names_units(record) or not record.cells[0].strip())
+        if numbers or not words:
+            return False
+        first = record.cells[0].strip()
+        alike = len({record.cells[at].strip() for at in self._numeric if at < len(record.cells)}) == 1
+        if first and 0 in self._texts and alike and not _UNIT.fullmatch(first):
+            return False
+        return self._names_units(record) or not (first or self._recurs(record))
 
     def _is_title(self, record: Record) -> bool:
         first, whole = record.cells[0], len(record.cells) >= self._width
@@ -148,7 +174,7 @@ class HeaderFinder:
         corner = first.cells[0].strip()
         if 0 in self._numeric:
             return not corner and ids == [str(row) for row in range(len(ids))]
-        return not corner or len(first.cells) == self._width - 1 or bool(ID_HEADING.fullmatch(corner))
+        return not corner or len(first.cells) == self._width - 1 or bool(headings.ROW_NAMES.fullmatch(corner))
 
     @np.errstate(all="ignore")
     def _stands_apart(self, first: Record, rest: list[Record]) -> bool:
@@ -175,15 +201,13 @@ class HeaderFinder:
         )
 
     def _quoted_numbers(self, record: Record) -> int:
-        """R, and featsel, quote the names and leave the values bare."""
-        quoted = set(re.findall(r'"([^",]*)"', self._lines[record.line - 1]))
+        """R, and featsel, quote the names and leave the values bare. A sheet stores names as text."""
         cells = [record.cells[at] for at in self._numeric if at < len(record.cells)]
-        return len(cells) if quoted.issuperset(cells) else 0
+        return len(cells) if record.quoted.issuperset(cells) else 0
 
     def _values(self, records: list[Record]) -> np.ndarray:
         rows = [[""] * (self._width - len(record.cells)) + record.cells for record in records]
-        return np.array([[to_number(row[at], self._decimal) for at in self._numeric] for row in rows], float)
-
-
-def _left_out(records: list[Record], what: str) -> tuple[str, ...]:
-    return (f"left out {spanned(records[0].line, records[-1].line)} {what}",) if records else ()
+        return np.array(
+            [[to_number(row[at], self._settings.decimal or "") for at in self._numeric] for row in rows],
+            float,
+        )

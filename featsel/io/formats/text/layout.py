@@ -1,4 +1,4 @@
-"""The shape of a text table, settled from its first lines."""
+"""The shape of a table, settled from its first records: its names, and which columns hold text."""
 
 from __future__ import annotations
 
@@ -7,12 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsel.data.dataset import Kind
 from featsel.errors import FeatselError
-from featsel.io.cells import find_decimal, is_gap, is_meant_as_number, to_numbers, to_texts
-from featsel.io.formats.text.header import ID_HEADING, HeaderFinder
-from featsel.io.formats.text.lines import SPACES, Lines, Record
-from featsel.io.formats.text.separator import Head, read_head
-from featsel.io.names import resolve_names, tidy
+from featsel.io import headings
+from featsel.io.cells import is_meant_as_number, is_text, to_numbers, to_texts
+from featsel.io.formats.text.decimal_mark import find_decimal
+from featsel.io.formats.text.header import HeaderFinder
+from featsel.io.formats.text.records import Record, filled_width, is_directive
+from featsel.io.kinds import is_spelled_as_codes, kind_options, remembered_kinds
+from featsel.io.names import distinct, resolve_names, tidy
+from featsel.io.samples import annotation_columns, counts_rows
 from featsel.io.settings import ReadSettings
 from featsel.io.table import RESERVED_NAMES, Roles, find_column, find_roles, refuse_key
 
@@ -22,72 +26,141 @@ _PROBED_ROWS = 10
 @dataclass(frozen=True)
 class Layout:
     source: str
-    separator: str
-    decimal: str
+    unit: str
+    """What messages call a record: a line, or a sheet's row."""
+    first_line: int
+    """The line of the first sample."""
     width: int
     trailing: bool
     """Each row ends with a separator."""
-    text: tuple[int, ...]
-    """The columns that are read as text, in order."""
     transposed: bool
     names: list[str] | None
-    roles: Roles
-    notes: tuple[str, ...]
+    roles: Roles = Roles()  # noqa: RUF009 (it is frozen)
+    decimal: str = ""
+    """The decimal mark, or empty where the file has shown none."""
+    text: tuple[int, ...] = ()
+    """The columns that are read as text, in order."""
+    guessed_text: tuple[int, ...] = ()
+    """Those of them that only their cells show to be text."""
+    numeric: frozenset[int] = frozenset()
+    """The columns that must be numbers, whatever their cells show."""
+    needed: frozenset[int] | None = None
+    """The columns that a saved selection or model needs. A word in any other is let pass."""
+    late: bool = False
+    """This is the second reading, after text turned up late in some columns."""
+    notes: tuple[str, ...] = ()
+
+    def heading(self, at: int) -> str:
+        return (self.names and self.names[at]) or f"column {at + 1}"
 
     def place(self, line: int, at: int) -> str:
         name = f" ({self.names[at]!r})" if self.names and self.names[at] else ""
-        return f"{self.source}, line {line}, column {at + 1}{name}"
+        return f"{self.source}, {self.unit} {line}, column {at + 1}{name}"
 
 
-def read_layout(lines: Lines, settings: ReadSettings) -> Layout:
-    """Leaves `lines` at the first sample."""
-    refuse_key(settings, lines.name)
-    head = read_head(lines, settings)
-    records = list(lines.records(head.lines, head.separator))
+@dataclass(frozen=True)
+class Head:
+    """The first records of a table, and what else its file has shown."""
+
+    source: str
+    records: list[Record]
+    unit: str = "line"
+    separator: str = ""
+    comment: Record | None = None
+    """The last comment above the table. numpy and others write the header as one."""
+
+
+def find_layout(head: Head, settings: ReadSettings, late_text: frozenset[int] = frozenset()) -> Layout:
+    refuse_key(settings, head.source)
+    records = [record for record in head.records if not is_directive(record)]
     if not records:
-        raise FeatselError(f"{lines.name} has no rows of data")
-    decimal = find_decimal(
-        (cell for record in reversed(records) for cell in record.cells[:2000]), head.separator
-    )
-    top = HeaderFinder(records, head.lines, decimal, settings).find(_comment(head))
+        raise FeatselError(f"{head.source} has no rows of data")
+    top = HeaderFinder(records, settings, head.unit).find(head.comment)
     if not top.body:
-        raise FeatselError(f"{lines.name} has no rows of data below its header")
-    lines.put_back(head.lines[top.body[0].line - 1 :])
-    names, width = _names_and_width(top.header, top.body, lines.name)
-    rows = [record.cells[:width] for record in top.body if len(record.cells) >= width]
+        raise FeatselError(f"{head.source} has no rows of data below its header")
+    names, width = _names_and_width(top.header, top.body)
+    # An apostrophe makes an ordinary feature of a column that is named like a label or an ID.
     marked = {
         at for at, name in enumerate(names or ()) if name[:1] == "'" and name[1:].lower() in RESERVED_NAMES
     }
-    if names and marked:  # the apostrophe makes it an ordinary feature
+    if names and marked:
         names = [name[1:] if at in marked else name for at, name in enumerate(names)]
-    roles = find_roles(names, width, _about_columns(settings, names, width), lines.name, marked)
-    text = _text_columns(rows, decimal)
-    unnamed = [at for at, name in enumerate(names or ()) if not name]
-    spacers = tuple(at for at in unnamed if rows and not any(row[at].strip() for row in rows))
-    roles = replace(
-        roles,
-        id=None if roles.id in spacers else roles.id,
-        excluded=tuple(at for at in roles.excluded if at not in spacers),
+    first, trailing = top.body[0].line, len(top.body[0].cells) == width + 1
+    layout = Layout(
+        head.source, head.unit, first, width, trailing, settings.transpose, names, notes=top.notes
     )
-    notes = top.notes
-    if settings.transpose and roles.id is None:
-        roles = replace(roles, id=min(text - set(roles.excluded), default=None))
-    if names and 0 not in {*text, *roles.positions()} and ID_HEADING.fullmatch(names[0]):
-        if settings.transpose and settings.id is None:  # numbered genes, or wavelengths
-            roles = replace(roles, id=0)
-        elif roles.id is None and settings.id is None:
-            notes += (f"took {names[0]!r} as a feature (--id if it is not)",)
-    return Layout(
-        source=lines.name,
-        separator=head.separator,
-        decimal=decimal,
-        width=width,
-        trailing=len(top.body[0].cells) == width + 1,
-        text=tuple(sorted({*text, *spacers, *roles.positions()})),
-        transposed=settings.transpose,
-        names=names,
-        roles=replace(roles, empty=spacers, features=tuple(marked)),
-        notes=notes,
+    rows = [record.cells[:width] for record in top.body if len(record.cells) >= width]
+    roles = find_roles(names, width, _about_columns(settings, names, width), head.source, marked)
+    layout = replace(layout, roles=_with_spacers(replace(roles, features=tuple(marked)), names, rows))
+    found = _text_columns(rows) | late_text
+    layout = (
+        _for_rows_of_features(layout, found, rows, settings)
+        if settings.transpose
+        else _for_rows_of_samples(layout, found, rows, settings)
+    )
+    numbers = np.delete(np.arange(width), layout.text).tolist()
+    decimal, notes = (
+        (settings.decimal, ()) if settings.decimal else find_decimal(rows, numbers, head.separator)
+    )
+    return replace(layout, decimal=decimal, late=bool(late_text), notes=layout.notes + notes)
+
+
+def _for_rows_of_samples(
+    layout: Layout, found: set[int], rows: list[list[str]], settings: ReadSettings
+) -> Layout:
+    """Read as text whatever is not a number column, so that each such cell keeps its spelling."""
+    names = distinct(map(layout.heading, range(layout.width)))
+    asked = remembered_kinds(names, settings)
+    for _, kind, given in kind_options(settings):
+        asked |= dict.fromkeys(resolve_names(given, names, layout.width).found, kind)
+    aside = layout.roles.positions()
+    numeric = {at for at, kind in asked.items() if kind == Kind.NUMBER} - aside
+    coded = {
+        at
+        for at, name in enumerate(layout.names or ())
+        if at not in layout.roles.features
+        and is_spelled_as_codes(name, at + 1, (row[at] for row in rows), settings)
+    }
+    text = tuple(sorted({*found, *coded, *asked, *aside} - numeric))
+    needed = None
+    if wanted := settings.wanted:
+        needed = frozenset(numeric)
+        if wanted.names is None or layout.names is None:
+            features = np.delete(np.arange(layout.width), text).tolist()
+            needed |= {features[index] for index in wanted.indices if index < len(features)}
+    guessed = tuple(sorted(found - {*coded, *asked, *aside}))
+    return replace(layout, text=text, guessed_text=guessed, numeric=frozenset(numeric), needed=needed)
+
+
+def _for_rows_of_features(
+    layout: Layout, found: set[int], rows: list[list[str]], settings: ReadSettings
+) -> Layout:
+    """Read as text the columns that annotate the features. The first that can name the features does so."""
+    roles = layout.roles
+    annotations = annotation_columns(
+        layout.names, layout.width, found | roles.positions(), settings, layout.source
+    )
+    free = [
+        at for at in sorted({*annotations, *roles.positions()}) if at not in (*roles.excluded, *roles.empty)
+    ]
+    if settings.id is None or roles.id is None:
+        naming = [at for at in free if not counts_rows([row[at] for row in rows])]
+        first = naming[0] if naming and (roles.id not in naming or naming[0] in found) else roles.id
+        chosen = roles.id if roles.id in found else first if first is not None else next(iter(free), None)
+        roles = replace(roles, id=chosen, spare=tuple(at for at in free if at != chosen))
+    guessed = (
+        ()
+        if settings.samples
+        else tuple(
+            sorted(
+                at
+                for at in found - layout.roles.positions()
+                if not headings.ANNOTATION.fullmatch(layout.heading(at)) and at != roles.id
+            )
+        )
+    )
+    return replace(
+        layout, roles=roles, text=tuple(sorted({*annotations, *roles.positions()})), guessed_text=guessed
     )
 
 
@@ -95,33 +168,30 @@ def _about_columns(settings: ReadSettings, names: list[str] | None, width: int) 
     """In a transposed file the label is a row, and so is any --id or --exclude that is not a column."""
     if not settings.transpose:
         return settings
-    columns = tuple(str(at + 1) for at in resolve_names(settings.exclude, names or (), width).found)
+    found = resolve_names(settings.exclude, names or (), width).found
+    columns = tuple(str(at + 1) if names is None else distinct(names)[at] or str(at + 1) for at in found)
     is_column = settings.id and find_column(settings.id, names, width) is not None
-    return replace(settings, label="", id=settings.id if is_column else None, exclude=columns)
+    return replace(settings, label="", id=settings.id if is_column else None, exclude=columns, wanted=None)
 
 
-def _comment(head: Head) -> Record | None:
-    if head.last_comment is None:
-        return None
-    line, text = head.last_comment
-    cells = text.removeprefix("#").strip(" \n").split(None if head.separator == SPACES else head.separator)
-    if cells and not cells[0] and not text.startswith("# "):
-        cells[0] = "id"  # a column headed "#" numbers the rows
-    return Record(line, [cell.strip('"') for cell in cells])
+def _with_spacers(roles: Roles, names: list[str] | None, rows: list[list[str]]) -> Roles:
+    unnamed = [at for at, name in enumerate(names or ()) if not name]
+    spacers = tuple(at for at in unnamed if rows and not any(row[at].strip() for row in rows))
+    return replace(
+        roles,
+        id=None if roles.id in spacers else roles.id,
+        excluded=tuple(at for at in roles.excluded if at not in spacers),
+        empty=spacers,
+    )
 
 
-def _filled(cells: list[str]) -> int:
-    """The number of cells, not counting blank ones at the end."""
-    return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
-
-
-def _names_and_width(header: Record | None, body: list[Record], source: str) -> tuple[list[str] | None, int]:
+def _names_and_width(header: Record | None, body: list[Record]) -> tuple[list[str] | None, int]:
     usual = Counter(len(record.cells) for record in body).most_common(1)[0][0]
-    width = max(_filled(record.cells) for record in body if len(record.cells) == usual)
+    width = max(filled_width(record.cells) for record in body if len(record.cells) == usual)
     if header is None:
         return None, width
     names = list(map(tidy, to_texts(header.cells)))
-    named = _filled(names)
+    named = filled_width(names)
     if width <= named:
         return names[:named], named
     if width <= len(names):
@@ -133,19 +203,16 @@ def _names_and_width(header: Record | None, body: list[Record], source: str) -> 
     return names[:named], named
 
 
-def _text_columns(rows: list[list[str]], decimal: str) -> set[int]:
-    """Every column is judged in a few rows, and those with a word or a gap there in all the rows."""
+def _text_columns(rows: list[list[str]]) -> set[int]:
+    """Every column is judged in a few rows, and those with a word there in all the rows."""
     suspects: set[int] = set()
     for row in rows[:: max(2, len(rows) // _PROBED_ROWS)]:
         # Zero stands in for the suspects, whose text would send the row down the slow way.
         cells = ["0" if at in suspects else cell for at, cell in enumerate(row)] if suspects else row
-        suspects.update(np.flatnonzero(np.isnan(np.array(to_numbers(cells, decimal), float))).tolist())
+        numbers = to_numbers("\0".join(cells).replace(",", ".").split("\0"), ".")
+        if len(numbers) == len(cells):
+            missing = np.flatnonzero(np.isnan(np.array(numbers, float))).tolist()
+            suspects.update(
+                at for at in missing if numbers[at] is None or cells[at].strip().lower() == "none"
+            )
     return {at for at in suspects if is_text([row[at] for row in rows])}
-
-
-def is_text(cells: list[str]) -> bool:
-    """Whether words outnumber numbers. None is a gap among numbers, but on its own it is a word."""
-    counts = {cell: count for cell, count in Counter(cells).items() if not is_gap(cell)}
-    if not counts:
-        return any(cell.strip().lower() == "none" for cell in cells)
-    return 2 * sum(count for cell, count in counts.items() if is_meant_as_number(cell)) < sum(counts.values())

@@ -1,4 +1,4 @@
-"""Numbered lines of text, and the records that they hold."""
+"""Numbered lines of text, the records that they hold, and the limits on both."""
 
 from __future__ import annotations
 
@@ -7,35 +7,45 @@ import io
 import weakref
 from collections import deque
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from featsel.errors import FeatselError, UsageError
+from featsel.errors import FeatselError
+from featsel.io.formats.text.records import Record
 
 SPACES = " "
 """As a separator: any run of spaces and tabs."""
 
-
+LONGEST_LINE = 2**26
+"""In characters. A row of 850,000 methylation probes with every digit takes a quarter of this."""
+LONGEST_CELL = 2**22
+"""In characters. MaxQuant's lists of spectra pass the 131,072 that Python's csv module allows."""
+MOST_BLANK_LINES = 2**21
+"""Beyond a few for each row of data. Twice the rows of a sheet, which Excel may export as bare commas."""
+_MOST_BLANK_CHARACTERS = 2**28
+_BLANKS_FOR_A_ROW = 4
 _DECODED_AT_ONCE = 2**16
 
+csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
 
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str = '"'
 
 
 class Lines:
     def __init__(self, stream: Any, encoding: str, name: str) -> None:
-        try:
-            self._text = io.TextIOWrapper(stream, encoding)
-        except LookupError:
-            raise UsageError(f"unknown --encoding {encoding!r}; try utf-8, cp1252 or utf-16") from None
+        self._text = io.TextIOWrapper(stream, encoding)
         self._text._CHUNK_SIZE = _DECODED_AT_ONCE  # type: ignore[attr-defined]
         # Or the wrapper would close the stream, which may be standard input, when it is collected.
         weakref.finalize(self, _release, self._text)
         self.name = name
         self.number = 1
-        """Of the next line."""
+        """The number of the next line."""
         self._ahead: deque[str] = deque()
+        self._blank_lines = self._blank_characters = 0
 
     def take(self, characters: int, at_least: int = 1) -> list[str]:
         """Whole lines up to about this many characters, with their line ends. Empty at the end."""
@@ -43,10 +53,15 @@ class Lines:
         ahead, readline = self._ahead, self._text.readline
         try:
             while (characters > 0 or len(lines) < at_least) and (
-                line := ahead.popleft() if ahead else readline()
+                line := ahead.popleft() if ahead else readline(LONGEST_LINE + 1)
             ):
                 lines.append(line)
-                characters -= len(line)
+                characters -= (length := len(line))
+                if length > LONGEST_LINE:
+                    raise FeatselError(
+                        f"{self.name}, line {self.number + len(lines) - 1}: the line is longer than "
+                        f"{LONGEST_LINE:,} characters; check --format, or save the table as HDF5 or .npy"
+                    )
         except UnicodeError as error:
             raise self._undecodable(error) from error
         self.number += len(lines)
@@ -70,12 +85,29 @@ class Lines:
         while self.number < number and self.take(0):
             pass
 
-    def records(self, lines: list[str], separator: str) -> Iterator[Record]:
+    def count_blank(self, lines: int, characters: int) -> None:
+        """Refuse a file that is nearly all blank lines or comments, which gzip packs by the million."""
+        self._blank_lines += lines
+        self._blank_characters += characters
+        rows = self.number - self._blank_lines
+        if (
+            self._blank_lines > MOST_BLANK_LINES + _BLANKS_FOR_A_ROW * rows
+            or self._blank_characters > _MOST_BLANK_CHARACTERS
+        ):
+            raise FeatselError(
+                f"{self.name} is nearly all blank lines or comments, up to line {self.number - 1:,} "
+                "at least; remove them"
+            )
+
+    def records(self, lines: list[str], dialect: Dialect) -> Iterator[Record]:
         """Split the lines that were last taken, and skip the blank ones.
 
         A quoted cell that runs past the last line takes more, and they are added to `lines`.
         """
-        first, done = self.number - len(lines), 0
+        first, done, separator = self.number - len(lines), 0, dialect.separator
+        if not (text := "".join(lines)).strip(f" \t\n{separator}"):
+            self.count_blank(len(lines), len(text))
+            return
 
         def feed() -> Iterator[str]:
             at = 0
@@ -85,7 +117,8 @@ class Lines:
                 yield lines[at].strip().replace("\t", " ") + "\n" if separator == SPACES else lines[at]
                 at += 1
 
-        reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(feed(), delimiter=separator, quotechar=dialect.quote, skipinitialspace=True)
+        blanks = 0
         try:
             for cells in reader:
                 # Two stray quotes would otherwise turn the rows between them into one cell.
@@ -96,12 +129,15 @@ class Lines:
                         self._unclosed(first + done)
                 if any(map(str.strip, cells)):
                     yield Record(first + done, cells)
+                else:
+                    blanks += 1
                 done = reader.line_num
         except csv.Error as error:
             raise FeatselError(
-                f"{self.name}, line {first + done}: a cell is too long; look for an open quote, "
-                "or give --delimiter"
+                f"{self.name}, line {first + done}: a cell is longer than {LONGEST_CELL:,} characters; "
+                "look for an open quote, or give --delimiter"
             ) from error
+        self.count_blank(blanks, 0)
 
     def _unclosed(self, line: int) -> list[str]:
         raise FeatselError(f"{self.name}, line {line}: a quote opens here and is not closed")
@@ -114,10 +150,6 @@ class Lines:
             f"{self.name} is not {self._text.encoding.removesuffix('-sig').upper()} text{near}; "
             "give --encoding, such as cp1252 or utf-16"
         )
-
-
-def spanned(first: int, last: int) -> str:
-    return f"line {first}" if first == last else f"lines {first} to {last}"
 
 
 def _release(text: io.TextIOWrapper) -> None:

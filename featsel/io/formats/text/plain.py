@@ -1,47 +1,100 @@
 """The fast path: clean lines, whose longest run of number columns is parsed as one JSON array.
 
-simdjson rounds correctly, as float() does, at a fifth of the cost. Whatever it would read
-differently from the careful path, it refuses, and those lines then take the careful path.
+simdjson and orjson both round correctly, as float() does, at a fraction of the cost. Whatever they
+would read differently from the careful path, they refuse, and those lines then take the careful path.
 """
 
 from __future__ import annotations
 
+import re
+from array import array
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-import simdjson
 
 from featsel.io.cells import to_numbers
 from featsel.io.formats.text.layout import Layout
-from featsel.io.formats.text.lines import SPACES
+from featsel.io.formats.text.lines import LONGEST_CELL, SPACES, Dialect
 
 _ROW_END = -8.765432101234567e-307
 """Put after each row's numbers, so that a short or long row shows without counting separators."""
+_GAP = b"-7e21"
+"""Stands in for a gap, since JSON has no NaN. It is short, and so quick to insert and to parse."""
+_GAP_WORDS = (b"#N/A", b"N/A", b"NaN", b"NA", b"nan", b"null", b"NULL", b"None", b"?")
+_HIDDEN = "\0"
+"""Stands in for a separator inside quotes, so that a line can be split without regard to them."""
 
 
-_GAP = -7.654321e-307
-"""JSON has no NaN."""
+def json_parser() -> Callable[[bytes], Any]:
+    """A function from a JSON array of numbers to a buffer of doubles."""
+    try:
+        import simdjson
+    except ImportError:  # it has no wheels for the newest Pythons
+        import orjson
+
+        return lambda text: array("d", orjson.loads(text))
+    parser = simdjson.Parser()
+    return lambda text: parser.parse(text).as_buffer(of_type="d")  # type: ignore[union-attr]
 
 
 class PlainParser:
-    def __init__(self, layout: Layout) -> None:
-        self._layout, self._parser = layout, simdjson.Parser()
+    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+        self._layout, self._parse_json = layout, json_parser()
+        self._separator, self._quote = dialect.separator, dialect.quote
+        self._quoted_cell = re.compile(" *Q([^Q]*(?:QQ[^Q]*)*)Q[ \n]*".replace("Q", dialect.quote))
         before, after = max(pairwise((-1, *layout.text, layout.width)), key=lambda run: run[1] - run[0])
         self._start, self._stop = before + 1, after
+        self._to_json = self._translation()
+        self._had_gaps = False
 
     def parse(self, lines: list[str]) -> tuple[np.ndarray, dict[int, list[str]]] | None:
         """The numbers and the text columns, or None if any line is not plain."""
+        if self._start == self._stop or not self._separator.isascii():
+            return None
         try:
-            runs, edges = self._cut(lines)
-            x = self._numbers(runs)
-            text = {at: edges.pop(at) for at in self._layout.text}
-            return self._with_edges(x, edges) if edges else x, text
+            quoted = any(self._quote in line for line in lines)
+            runs, edges = self._cut(self._hide_separators(lines) if quoted else lines)
+            if len(lines[-1]) > LONGEST_CELL and any(
+                len(cells[-1]) > LONGEST_CELL for cells in edges.values()
+            ):
+                return None
+            x = self._numbers(runs, quoted)
+            blank = f" \t\n{self._separator}{self._quote}"
+            if self._had_gaps and not all(line.strip(blank) for line in lines):
+                return None
+            cells = {at: self._unquoted(each) if quoted else list(each) for at, each in edges.items()}
+            text = {at: cells.pop(at) for at in self._layout.text}
+            return self._with_edges(x, cells) if cells else x, text
         except (ValueError, TypeError, RuntimeError):
             return None
 
-    def _cut(self, lines: list[str]) -> tuple[list[str], dict[int, list[str]]]:
+    def _translation(self) -> bytes | None:
+        """Turns the file's marks into JSON's, and spoils those that JSON would misread."""
+        marks = {",": "x"} | ({".": "x", ",": "."} if self._layout.decimal == "," else {})
+        if self._separator == ",":
+            marks[_HIDDEN] = marks[","]
+        marks[self._separator] = ","
+        changed = {old: new for old, new in marks.items() if old != new and old.isascii()}
+        if changed == {_HIDDEN: "x"}:
+            return None
+        return bytes.maketrans("".join(changed).encode(), "".join(changed.values()).encode())
+
+    def _hide_separators(self, lines: list[str]) -> list[str]:
+        text = "".join(lines)
+        codes = np.frombuffer(text.encode(), np.uint8)
+        inside = _odd_so_far(codes == ord(self._quote))
+        if _HIDDEN in text or inside[-1] or (inside & (codes == ord("\n"))).any():
+            raise ValueError("a cell that spans lines")
+        inside &= codes == ord(self._separator)
+        if not inside.any():
+            return lines
+        return (codes * ~inside).tobytes().decode().removesuffix("\n").split("\n")
+
+    def _cut(self, lines: list[str]) -> tuple[Sequence[str], dict[int, tuple[str, ...]]]:
         """Each line's run of numbers, and the columns on either side of it."""
-        layout, separator = self._layout, self._layout.separator
+        layout, separator = self._layout, self._separator
         if separator == SPACES:
             lines = [
                 " ".join(line.split()) if "  " in line or "\t" in line else line.strip() for line in lines
@@ -49,68 +102,87 @@ class PlainParser:
         elif layout.trailing:
             lines = [line.rstrip("\n").removesuffix(separator) for line in lines]
         edges: dict[int, tuple[str, ...]] = {}
-        runs: list[str] | tuple[str, ...] = lines
+        runs: Sequence[str] = lines
         if self._start:
             *left, runs = zip(*[line.split(separator, self._start) for line in runs], strict=True)
             edges.update(zip(range(self._start), left, strict=True))
         if count := layout.width - self._stop:
             runs, *right = zip(*[line.rsplit(separator, count) for line in runs], strict=True)
             edges.update(zip(range(self._stop, layout.width), right, strict=True))
-        return list(runs), {at: _unquoted(cells) for at, cells in edges.items()}
+        return runs, edges
 
-    def _numbers(self, runs: list[str]) -> np.ndarray:
-        separator, decimal = self._layout.separator, self._layout.decimal
-        end = f"{separator}{_ROW_END!r}".replace(".", decimal or ".")
+    def _numbers(self, runs: Sequence[str], quoted: bool) -> np.ndarray:
+        separator, point = self._separator, "," if self._layout.decimal == "," else "."
+        mark = _HIDDEN if point == separator else point
+        end = f"{separator}{repr(_ROW_END).replace('.', mark)}{separator}"
         # One join makes the whole document, brackets and all.
-        text = (end + separator).join([f"[{runs[0]}", *runs[1:], "0]"])
-        if (
-            text.find("[", 1) > 0
-            or (decimal == "," and "." in text)
-            or (decimal != "," != separator and "," in text)
-        ):
+        text = end.join([f"[{runs[0]}", *runs[1:], "0]"]).encode()
+        if text.find(b"[", 1) > 0:
             raise ValueError("not plain numbers")
-        if decimal == ",":
-            text = text.replace(",", ".")
-        if separator != ",":
-            text = text.replace(separator, ",")
-        try:
-            return self._parsed(text, len(runs))
-        except ValueError:
-            x = self._parsed(_with_gaps_as_numbers(text), len(runs))
-        gaps = x == _GAP
-        if gaps.all(axis=1).any():
-            raise ValueError("perhaps a blank row")
-        return np.where(gaps, np.nan, x)
+        if quoted and self._quote.encode() in text:
+            text = text.translate(self._to_json, self._quote.encode())
+        elif self._to_json:
+            text = text.translate(self._to_json)
+        if not self._had_gaps:
+            try:
+                return self._parsed(text, len(runs))
+            except (ValueError, TypeError):
+                pass
+        text, count = _with_gaps_as_numbers(text)
+        x = self._parsed(text, len(runs)).copy()
+        gaps, self._had_gaps = x == float(_GAP), count > 0
+        if np.count_nonzero(gaps) != count:
+            raise ValueError("a number that is the stand-in for a gap, or that a gap ran into")
+        np.putmask(x, gaps, np.nan)
+        return x
 
-    def _parsed(self, text: str, rows: int) -> np.ndarray:
-        values = np.frombuffer(self._parser.parse(text).as_buffer(of_type="d"))  # type: ignore[union-attr]
-        values = values[:-1].reshape(rows, self._stop - self._start + 1)
+    def _parsed(self, text: bytes, rows: int) -> np.ndarray:
+        values = np.frombuffer(self._parse_json(text))[:-1].reshape(rows, self._stop - self._start + 1)
         if (values[:, -1] != _ROW_END).any():
             raise ValueError("rows of different lengths")
         return values[:, :-1]
 
     def _with_edges(self, run: np.ndarray, edges: dict[int, list[str]]) -> np.ndarray:
-        numbers = to_numbers([cell for cells in edges.values() for cell in cells], self._layout.decimal)
-        if None in numbers:
+        numbers = [to_numbers(cells, self._layout.decimal) for cells in edges.values()]
+        columns, left = np.array(numbers, float).T, sum(at < self._start for at in edges)
+        if any(None in numbers[at] for at in np.flatnonzero(np.isnan(columns).any(axis=0))):
             raise ValueError("text among the numbers")
-        columns, left = np.array(numbers).reshape(len(edges), -1).T, sum(at < self._start for at in edges)
         return np.hstack([columns[:, :left], run, columns[:, left:]])
 
+    def _unquoted(self, cells: tuple[str, ...]) -> list[str]:
+        quote, joined = self._quote, "".join(cells)
+        if quote not in joined:
+            if _HIDDEN in joined:
+                raise ValueError("a quote that opens inside a cell")
+            return list(cells)
+        bare = {cell: self._bare(cell) for cell in set(cells)}
+        return list(map(bare.__getitem__, cells))
 
-def _with_gaps_as_numbers(text: str) -> str:
-    gap = f" {_GAP!r} "  # the spaces keep it from joining a neighbour into one number
-    for word in ("NaN", "nan", "NA", "?"):
-        if word[0] in text:
-            text = text.replace(word, gap)
-    text = text.replace("\n", "").replace("[,", f"[{gap},")
-    return text.replace(",,", f",{gap},").replace(",,", f",{gap},")
+    def _bare(self, cell: str) -> str:
+        if match := self._quoted_cell.fullmatch(cell):
+            return match[1].replace(2 * self._quote, self._quote).replace(_HIDDEN, self._separator)
+        if self._quote in cell:
+            raise ValueError("a quote that opens inside a cell")
+        return cell
 
 
-def _unquoted(cells: tuple[str, ...]) -> list[str]:
-    if '"' not in "".join(cells):
-        return list(cells)
-    stripped = [cell.strip(" \n") for cell in cells]
-    bare = [cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell for cell in stripped]
-    if '"' in "".join(bare):
-        raise ValueError("a quote inside a cell")
-    return bare
+def _odd_so_far(marks: np.ndarray) -> np.ndarray:
+    """Whether an odd number of marks lies at or before each place. Worked out 64 places at a time."""
+    packed = np.packbits(marks, bitorder="little")
+    words = np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << np.uint64(shift)
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> np.uint64(63))
+    return np.unpackbits(words.view(np.uint8), count=len(marks), bitorder="little").view(bool)
+
+
+def _with_gaps_as_numbers(text: bytes) -> tuple[bytes, int]:
+    """The text with a stand-in for each gap, and the number of gaps."""
+    text, count = text.replace(b"\n", b""), 0
+    gap = b" " + _GAP + b" "  # the spaces keep it from joining a neighbour into one number
+    spellings = [(word, gap) for word in _GAP_WORDS]
+    for old, new in [*spellings, (b"[,", b"[" + gap + b","), *[(b",,", b"," + gap + b",")] * 2]:
+        if old[:1] in text and old[-1:] in text:
+            length, text = len(text), text.replace(old, new)
+            count += (len(text) - length) // (len(new) - len(old))
+    return text, count

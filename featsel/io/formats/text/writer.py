@@ -6,6 +6,7 @@ import gzip
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -21,7 +22,7 @@ from featsel.io.output import open_output
 from featsel.io.table import RESERVED_NAMES
 
 _BATCH_CELLS = 2**16
-_NEEDS_QUOTES = re.compile(r'[,;|\t\r\n"]|^#')
+_NEEDS_QUOTES = re.compile(r"""[,;|\t\r\n"]|^#|'.*'$""")
 """Any separator, and not just the file's own, so that the reader cannot take another for it."""
 
 
@@ -29,7 +30,7 @@ def write(chunks: Iterable[Dataset], path: str | None) -> None:
     """The ID and the carried text, then the features, then the label."""
     separator = "\t" if _extension(path) in ("tsv", "txt") else ","
     with _opened(path) as stream:
-        for number, data in enumerate(chunks):
+        for number, data in enumerate(map(_printable, chunks) if stream.isatty() else chunks):
             before = [*([] if data.ids is None else [(data.id_name, data.ids)]), *data.carried.items()]
             after = [
                 ("label" if isinstance(name, ConventionalName) else name, values)
@@ -51,13 +52,33 @@ def write(chunks: Iterable[Dataset], path: str | None) -> None:
 
 
 def write_table(columns: dict[str, Any], path: str | None) -> None:
-    separator, cell = (",", _cell) if _extension(path) == "csv" else ("\t", _one_line_cell)
-    spelled = [
-        [cell(name), *(cell(each) if isinstance(each, str) else str(each) for each in values)]
-        for name, values in columns.items()
-    ]
+    separator = "," if _extension(path) == "csv" else "\t"
     with _opened(path) as stream:
+        as_csv = (lambda text: _cell(one_line(text))) if stream.isatty() else _cell
+        cell = as_csv if separator == "," else _one_line_cell
+        spelled = [
+            [cell(name), *(cell(each) if isinstance(each, str) else str(each) for each in values)]
+            for name, values in columns.items()
+        ]
         stream.write(_encoded("".join(separator.join(row) + "\n" for row in zip(*spelled, strict=True))))
+
+
+def _printable(data: Dataset) -> Dataset:
+    """For a terminal, which would obey the control codes in a user's text."""
+
+    def shown(values: np.ndarray) -> np.ndarray:
+        return np.frompyfunc(one_line, 1, 1)(as_text(values))
+
+    return replace(
+        data,
+        names=None if data.names is None else list(map(one_line, data.names)),
+        labels=None if data.labels is None else shown(data.labels),
+        label_name=one_line(data.label_name),
+        ids=None if data.ids is None else shown(data.ids),
+        id_name=one_line(data.id_name),
+        carried={one_line(name): shown(values) for name, values in data.carried.items()},
+        levels={at: shown(texts) for at, texts in data.levels.items()},
+    )
 
 
 def _extension(path: str | None) -> str:
