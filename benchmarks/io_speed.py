@@ -5,6 +5,7 @@ Run `python -m benchmarks.io_speed`. Times are the best of several runs in one p
 
 from __future__ import annotations
 
+import csv
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -57,6 +58,28 @@ def text_cases(folder: Path) -> Iterator[Case]:
     assert np.array_equal(read_dataset(path).x, data.x), "digits were lost"
 
 
+def untidy_cases(folder: Path) -> Iterator[Case]:
+    """The same table with quotes or gaps, beside our own time for the plain file."""
+    plain, other = str(folder / "plain.csv"), str(folder / "untidy.csv")
+    for rows, columns in ((50_000, 100), (200, 20_000)):
+        data = table(rows, columns, 3)
+        frame = pd.DataFrame(data.x, index=data.ids, columns=data.names).assign(label=data.labels)
+        frame.to_csv(plain)
+        chance = np.random.default_rng(1).random(frame.shape) + (frame.columns == "label")
+        forms = {
+            "all quoted": partial(frame.to_csv, quoting=csv.QUOTE_ALL),
+            "commas in quoted text": frame.assign(label=frame["label"] + ", early").to_csv,
+            "5% blank": frame.mask(chance < 0.05).to_csv,
+            "50% blank": frame.mask(chance < 0.5).to_csv,
+            "20% NA": partial(frame.mask(chance < 0.2).to_csv, na_rep="NA"),
+            "all quoted, 5% blank": partial(frame.mask(chance < 0.05).to_csv, quoting=csv.QUOTE_ALL),
+        }
+        for form, save in forms.items():
+            save(other)
+            job = f"Read CSV, {rows:,} × {columns:,}, {form}"
+            yield Case(job, partial(read_dataset, other), "the plain file", partial(read_dataset, plain), 2)
+
+
 def binary_cases(folder: Path) -> Iterator[Case]:
     x, labels = table(50_000, 100, 3).x, np.arange(50_000) % 2
     for packed in (True, False):
@@ -90,7 +113,7 @@ def race(case: Case) -> dict[str, object]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        cases = (case for each in (text_cases, binary_cases) for case in each(Path(folder)))
+        cases = (case for each in (text_cases, untidy_cases, binary_cases) for case in each(Path(folder)))
         print_table("Reading and writing", map(race, cases))
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
 
 _LISTED = 10
-_LISTED_COLUMNS = 40
+_LISTED_COLUMNS = 20
 
 
 @click.command()
@@ -95,7 +95,9 @@ def _kinds(data: Dataset) -> dict[str, str]:
     from featsel.data.dataset import Kind
 
     kinds = {} if data.ids is None else {data.id_name: Kind.ID}
-    kinds |= {data.name(at): Kind.CATEGORY if at in data.levels else Kind.NUMBER for at in range(data.n_features)}
+    kinds |= {
+        data.name(at): Kind.CATEGORY if at in data.levels else Kind.NUMBER for at in range(data.n_features)
+    }
     kinds |= {name: data.kinds.get(name, Kind.TEXT) for name in data.carried}
     kinds |= dict.fromkeys(data.label_columns(), Kind.LABEL)
     return {str(name): str(kind) for name, kind in kinds.items()}

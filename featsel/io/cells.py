@@ -18,7 +18,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,'’ \u00a0\u202f])\d{3}(\1\d{3})*(\
 _EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _DRESSED = re.compile(r"[-+−(<>≤≥~$€£¥ ]{0,4}\d+([,'’ \u00a0\u202f]\d{3})*(\.\d+)?\s?[-)%$€£]{0,2}")
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
-_CODE = re.compile(r"(?![\d.]+ ?([KMGT]B?|[CF])$)(?=.*\d)(?=.*[A-Z])[^a-z]+|[a-z]{1,2}\d+")
+_CODE = re.compile(r"(?!\d{1,3}(\.\d+)? ?([KMGT]B?|[CF])$)(?=.*\d)(?=.*[A-Z])[^a-z]+|[a-z]{1,2}\d+")
 """A/5 77, 50810A, s12. Not 12kg, 10K or approx 3, which are measurements that were typed carelessly."""
 _FORMULA = re.compile(r"'*[-=+@]")
 

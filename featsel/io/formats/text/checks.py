@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from featsel.errors import FeatselError, some_of
+from featsel.io import headings
 from featsel.io.cells import is_text, to_number, why_not_a_number
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.rows import Rows
@@ -61,16 +62,18 @@ class CellChecks:
         layout = self._layout
         if not self._words or layout.late or layout.transposed:
             return
-        numbers = dict(zip(np.delete(np.arange(layout.width), layout.text).tolist(), self._numbers, strict=True))
-        late = {at for at, words in self._words.items() if 100 * words >= numbers[at]} - layout.numeric
-        if late:
+        numbers = dict(
+            zip(np.delete(np.arange(layout.width), layout.text).tolist(), self._numbers, strict=True)
+        )
+        late = {at for at, words in self._words.items() if 100 * words >= numbers[at] or self._is_code(at)}
+        if late := late - layout.numeric:
             raise _LateText(frozenset(late))
 
     def check_text(self, columns: dict[int, np.ndarray], lines: np.ndarray) -> None:
         """Find the columns that were read as text on the evidence of a part, and are numbers in the main."""
         for at in self._layout.guessed_text if self._layout.needed is None else ():
             cells = columns[at].tolist()
-            if is_text(cells[:: len(cells) // _JUDGED_CELLS + 1]) or is_text(cells):
+            if self._is_code(at) or is_text(cells[:: len(cells) // _JUDGED_CELLS + 1]) or is_text(cells):
                 continue
             words = (row for row, cell in enumerate(cells) if to_number(cell, self._layout.decimal) is None)
             if (row := next(words, None)) is not None:
@@ -91,6 +94,11 @@ class CellChecks:
             message += f", and there are such cells in {', '.join(listed[:_LISTED])}"
             message += f", {some_of(rest, _LISTED)}" if rest else ""
         raise FeatselError(f"{message}; correct {'them' if others else 'it'}{self._other_cures(line, cell)}")
+
+    def _is_code(self, at: int) -> bool:
+        """Under a heading such as patient_id, no cell is a bad number."""
+        name = self._layout.heading(at)
+        return bool(headings.ID.fullmatch(name) or headings.SUBJECT.fullmatch(name))
 
     def _other_cures(self, line: int, cell: str) -> str:
         layout, columns = self._layout, "columns" if len(self._first_word) > 1 else "column"
