@@ -14,17 +14,7 @@ from typing import Any
 
 from featsel.errors import FeatselError, one_line
 
-_HEAD = 512
-_FOREIGN = {
-    b"PK\x03\x04": "a zip archive, such as an Excel workbook or .npz",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1\x15": "a Parquet file",
-    b"\xfd7zXZ": "compressed with xz",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"RDX3\n": "an R data file",
-    b"%%MatrixMarket": "a Matrix Market file",
-    b"# Created by Octave": "in Octave's text format (save it with -v7)",
-}
+_HEAD = 2**15  # an ARFF file shows itself only below its comments
 
 
 @dataclass(frozen=True)
@@ -37,6 +27,9 @@ class Source:
     path: str = ""
     """Absolute, and only where the same bytes can be read again from there."""
     temporary: bool = False
+    """`path` is a copy, which lasts only while the source is open."""
+    given: str = "-"
+    """The path as the user gave it, for a format that has other files beside it."""
     is_folder: bool = False
     """A folder has a `path`, and no `stream` or `head`."""
 
@@ -76,7 +69,7 @@ def open_source(path: str) -> Iterator[Source]:
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise FeatselError("nothing is piped to standard input; give a file in place of -")
         if path != "-" and os.path.isdir(path):
-            yield Source(name, None, b"", os.path.realpath(path), is_folder=True)
+            yield Source(name, None, b"", os.path.realpath(path), given=path, is_folder=True)
             return
         stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
         regular = path != "-" and os.path.isfile(path) and os.path.isfile(os.path.realpath(path))
@@ -85,10 +78,7 @@ def open_source(path: str) -> Iterator[Source]:
             source = _peek(name, stack.enter_context(gzip.open(source.stream)), "")
         if not source.head:
             raise FeatselError(f"{name} is empty")
-        for signature, kind in _FOREIGN.items():
-            if source.head.startswith(signature):
-                raise FeatselError(f"{name} is {kind}; featsel reads CSV, TSV, .mat, HDF5 and .npy")
-        yield source
+        yield replace(source, given=path)
 
 
 @contextmanager

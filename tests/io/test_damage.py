@@ -7,8 +7,8 @@ import signal
 import zlib
 
 import h5py
-import matio
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import io, sparse
 
@@ -27,6 +27,13 @@ TEXTS = [
     "1\t2\t3\n6\t5.5\t4\n7\t9\t8\n",
     "a,b,c,d\n,,1,NA\nNaN,2,?,\n3,,4,5\n6,7,nan,8\n",
 ]
+WORDY = {
+    "arff": "@relation r\n@attribute 'a b' real\n@attribute c {u,v}\n@data\n1.5,u\n{0 2,1 v}\n",
+    "svm": "1 1:0.5 3:2\n0 2:1 3:4\n",
+    "gct": "#1.3\n2\t2\t1\t1\nid\tm\ts\tt\nkind\t-\tu\tv\np\t1\t2\t3\nq\t4\t5\t6\n",
+    "soft": "^SUBSET = 1\n!subset_sample_id = GSM1\n"
+    "!dataset_table_begin\nID\tGSM1\np\t1\n!dataset_table_end\n",
+}
 PIECES = [
     *",;\t \n\r\".-#e0[]{}\0'_",
     "",
@@ -88,7 +95,11 @@ def save_as(kind, path, x):
     elif kind in ("v4.mat", "v7.mat"):
         io.savemat(path, {"X": x, "Y": x[:, 0]}, format=kind[1].replace("7", "5"), do_compression=True)
     elif kind == "v73.mat":
-        matio.save_to_mat(str(path), {"X": x, "Y": x[:, :1], "names": np.array(names)})
+        pytest.importorskip("matio").save_to_mat(str(path), {"X": x, "Y": x[:, :1], "names": np.array(names)})
+    elif kind == "xlsx":
+        pd.DataFrame(x, columns=names).to_excel(path)
+    elif kind in WORDY:
+        path.write_text(WORDY[kind])
     elif kind == "packed.h5":
         with h5py.File(path, "w") as file:
             file.create_dataset("X", data=x, chunks=(2, 2), compression="gzip")
@@ -99,10 +110,11 @@ def save_as(kind, path, x):
         )
 
 
-@pytest.mark.parametrize(
-    "kind",
-    ["csv.gz", "npy", "mat", "sparse.mat", "v4.mat", "v7.mat", "v73.mat", "h5", "sparse.h5", "packed.h5"],
-)
+MATLAB = ["mat", "sparse.mat", "v4.mat", "v7.mat", "v73.mat"]
+HDF5 = ["h5", "sparse.h5", "packed.h5", "h5ad"]
+
+
+@pytest.mark.parametrize("kind", ["csv.gz", "npy", "parquet", "xlsx", *MATLAB, *HDF5, *WORDY])
 def test_damaged_bytes(kind, read, dense, matrix, tmp_path, monkeypatch):
     monkeypatch.setattr("featsel.io.formats.arrays.guards._BASE_SECONDS", 0.3)
     save_as(kind, path := tmp_path / f"data.{kind}", matrix)

@@ -15,7 +15,7 @@ from featsel.io.output import atomic_path, check_output
 from featsel.io.write import write_chunks
 
 SMALL = [Dataset(np.array([[1, 2]]))]
-EXTENSIONS = ["csv", "csv.gz", "mat", "h5", "npy"]
+EXTENSIONS = ["csv", "csv.gz", "mat", "h5", "npy", "h5ad", "parquet"]
 WRITER = """
 import os, resource, signal, sys
 import numpy as np

@@ -3,17 +3,21 @@
 import csv
 import shutil
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import io, sparse
 
-from featsel.data.dataset import Dataset
-from featsel.errors import UsageError
+from featsel.data.categories import with_categories
+from featsel.data.dataset import Dataset, Kind, LabelKind
+from featsel.errors import FeatselError, UsageError
 from featsel.io.read import read_chunks
 from featsel.io.write import check_matrix_path, write_chunks, write_table
 
-EXTENSIONS = ["csv", "tsv", "csv.gz", "TSV.GZ", "mat", "h5"]
+EXTENSIONS = ["csv", "tsv", "csv.gz", "TSV.GZ", "mat", "h5", "h5ad", "parquet"]
+BINARY = EXTENSIONS[4:]
 ODD = [
     "=1+1",
     "-x",
@@ -81,8 +85,10 @@ def contents(data):
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_random_datasets(extension, read, tmp_path):
     path = str(tmp_path / f"out.{extension}")
-    for seed in range(20 if extension in ("mat", "h5") else 120):
+    for seed in range(20 if extension in BINARY else 120):
         data = random_dataset(seed)
+        if extension == "h5ad" and data.ids is None:  # AnnData always names its rows
+            data = replace(data, ids=texts(range(data.n_samples)))
         write_chunks([data], path)
         np.testing.assert_equal(contents(read(path)), contents(data), f"seed {seed}")
 
@@ -109,13 +115,71 @@ def test_one_matrix_gives_one_selection_in_every_format(extension, cli, samples)
     assert len(chosen[0].split()) == 5
 
 
+def test_one_table_gives_one_selection_in_the_formats_that_are_only_read(cli, read, samples):
+    import h5py
+    import openpyxl
+    from sklearn.datasets import dump_svmlight_file
+
+    data = read(samples / "wine.h5")
+    x, names, ids = data.x, data.names, [f"GSM{row}" for row in range(data.n_samples)]
+    book = openpyxl.Workbook()
+    for row in [names, *x.tolist()]:
+        book.active.append(row)
+    book.save("wine.xlsx")
+    dump_svmlight_file(x, np.zeros(len(x)), "wine.svm")
+    with h5py.File("wine.loom", "w") as file:
+        file.update({"matrix": x.T, "row_attrs/Gene": names, "col_attrs/CellID": ids})
+    Path("tenx").mkdir()
+    io.mmwrite("tenx/matrix.mtx", sparse.coo_array(x.T))
+    genes = ["\t".join(map(str, [name, *row])) for name, row in zip(["id", *names], [ids, *x.T], strict=True)]
+    attributes = [f"@attribute {name} real" for name in names]
+    files = {
+        "wine.arff": ["@relation wine", *attributes, "@data", *(",".join(map(str, row)) for row in x)],
+        "wine.gct": ["#1.3", "13\t178\t0\t0", *genes],
+        "series.txt": ["!Series_title", "!series_matrix_table_begin", *genes, "!series_matrix_table_end"],
+        "wine.soft": ["^DATASET = 1", "!dataset_table_begin", *genes, "!dataset_table_end"],
+        "tenx/genes.tsv": names,
+        "tenx/barcodes.tsv": ids,
+    }
+    for name, lines in files.items():
+        Path(name).write_text("\n".join(lines))
+    paths = [samples / "wine.h5", "wine.xlsx", "wine.svm", "wine.loom", "tenx", *list(files)[:4]]
+    chosen = {path: cli("rsr", "select", path, "-k", 5, "--print", "indices").stdout for path in paths}
+    assert chosen == dict.fromkeys(paths, chosen[paths[0]])
+
+
+@pytest.mark.parametrize("extension", BINARY)
+def test_several_targets(extension, read, matrix, tmp_path):
+    targets, path = np.array([[0.0, 1], [1, 0], [np.nan, 0]] * 2), str(tmp_path / f"out.{extension}")
+    data = Dataset(matrix, labels=targets, label_name='fat,"ash, dry"', label_kind=LabelKind.NUMBERS)
+    write_chunks([data.keep_rows(np.arange(6) < 2), data.keep_rows(np.arange(6) >= 2)], path)
+    for back in (read(path), read(path, label="fat,ash, dry")):
+        np.testing.assert_equal((back.x, back.targets(), back.label_name), (matrix, targets, data.label_name))
+    np.testing.assert_equal(read(path, label="fat").labels, targets[:, 0])
+
+
+@pytest.mark.parametrize("extension", BINARY)
+@pytest.mark.parametrize("features", [[4, 1], [4]])
+def test_categories_are_written_as_their_text(extension, features, read, matrix, tmp_path):
+    sites = texts(["7", "", "b", "c", "d", "7"])
+    data = with_categories(Dataset(matrix, carried={"site": sites}), ["site"]).keep_features(
+        np.array(features)
+    )
+    write_chunks([data], path := str(tmp_path / f"out.{extension}"))
+    back = read(path)
+    assert (back.x.tolist(), back.kinds) == (matrix[:, features[1:]].tolist(), {"site": Kind.CATEGORY})
+    assert back.carried["site"].tolist() == sites.tolist()
+    with pytest.raises(FeatselError, match="would lose the text in 'site'"):
+        write_chunks([data], str(tmp_path / "out.npy"))
+
+
 def test_labels_from_y_stay_labels_in_text(read, samples, tmp_path):
     write_chunks(read_chunks(str(samples / "digits.mat")), str(tmp_path / "digits.csv"))
     data = read(tmp_path / "digits.csv")
     assert (data.n_features, data.labels[:3].tolist()) == (64, [0, 1, 2])
 
 
-@pytest.mark.parametrize("extension", ["mat", "h5"])
+@pytest.mark.parametrize("extension", BINARY)
 def test_binary_files_keep_every_role(extension, read, matrix, tmp_path):
     names, path = ["id", "label", "Y", "names"], str(tmp_path / f"out.{extension}")
     data = Dataset(
@@ -126,7 +190,7 @@ def test_binary_files_keep_every_role(extension, read, matrix, tmp_path):
         assert (contents(back), back.label_name, back.id_name) == (contents(data), "grade", "plot")
 
 
-@pytest.mark.parametrize("extension", ["mat", "h5"])
+@pytest.mark.parametrize("extension", ["mat", "h5", "h5ad"])
 def test_sparse_stays_sparse(extension, read, matrix, tmp_path):
     matrix[:2] = 0
     x, path = sparse.csr_array(matrix)[:, [3, 0, 1]], str(tmp_path / f"out.{extension}")
@@ -134,7 +198,7 @@ def test_sparse_stays_sparse(extension, read, matrix, tmp_path):
     assert read(path).x.toarray().tolist() == matrix[:, [3, 0, 1]].tolist()
 
 
-@pytest.mark.parametrize("extension", ["csv", "mat", "h5", "npy"])
+@pytest.mark.parametrize("extension", ["csv", "npy", *BINARY])
 def test_a_later_chunk_of_a_wider_type_is_not_rounded(extension, read, tmp_path):
     path = str(tmp_path / f"out.{extension}")
     write_chunks([Dataset(np.full((2, 2), 0.5, np.float32)), Dataset(np.full((1, 2), 0.1))], path)
@@ -161,7 +225,7 @@ def test_tables(read, tmp_path, capsys):
         capsys.readouterr().out
         == "column\tname\tscore\n3\t'=cmd\t0.30000000000000004\n1\ta\\tb\\nc,é\t1e-30\n"
     )
-    for extension in ("csv", "mat", "h5"):
+    for extension in ("csv", "mat", "h5", "parquet"):
         write_table(TABLE, str(path := tmp_path / f"scores.{extension}"))
         back = read(path)
         assert (back.x.tolist(), back.carried["name"].tolist()) == (

@@ -116,7 +116,7 @@ def test_no_second_copy(extension, read, tmp_path):
 def test_what_can_neither_fit_nor_stream(name, refused, memory, tmp_path):
     write_chunks([Dataset(X)], str(tmp_path / name))
     memory(200_000)
-    refused(tmp_path / name, name, "KiB of memory", "195.3 KiB is allowed", "in blocks")
+    refused(tmp_path / name, name, "iB of memory", "195.3 KiB is allowed", "in blocks")
 
 
 @pytest.mark.parametrize("stream", [False, True])

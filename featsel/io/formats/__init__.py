@@ -24,33 +24,60 @@ if TYPE_CHECKING:
 class Format:
     module: str
     extensions: tuple[str, ...]
-    signature: bytes | None = None
+    signature: bytes = rb"(?!)"
     """A regular expression for how such a file starts."""
+    written: bool = False
 
     def load(self) -> Codec:
         return import_module(f"featsel.io.formats.{self.module}").CODEC
 
 
-TEXT = Format("text.delimited", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"))
+_BOM = rb"(\xef\xbb\xbf)?"
+TEXT = Format("text.delimited", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"), written=True)
 FORMATS = {
     "csv": TEXT,
     "tsv": TEXT,
     # A title above a text table may start with MATLAB too, but text holds no zero bytes.
-    "mat": Format("matlab.codec", (".mat",), rb"MATLAB [^\0]*\0"),
-    "h5": Format("hdf5.codec", (".h5", ".hdf5"), rb"\x89HDF\r\n\x1a\n"),
-    "npy": Format("npy", (".npy",), rb"\x93NUMPY"),
+    "mat": Format("matlab.codec", (".mat",), rb"MATLAB [^\0]{0,127}\0", written=True),
+    "h5": Format("hdf5.codec", (".h5", ".hdf5"), rb"\x89HDF\r\n\x1a\n", written=True),
+    "h5ad": Format("h5ad", (".h5ad",), written=True),
+    "loom": Format("hdf5.codec", (".loom",)),
+    "npy": Format("npy", (".npy",), rb"\x93NUMPY", written=True),
+    "parquet": Format("parquet.codec", (".parquet", ".pq"), rb"PAR1\x15", written=True),
+    "excel": Format(
+        "excel",
+        (".xlsx", ".xlsm", ".xlsb", ".ods"),
+        rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)",
+    ),
+    "arff": Format("arff", (".arff", ".arff.gz"), rb"(?i)" + _BOM + rb"(\s|%[^\n]*+)*+@relation\s"),
+    "libsvm": Format(
+        "libsvm",
+        (".libsvm", ".svm", ".svmlight"),
+        # A label and then two pairs of index:value, since one alone could be a time of day.
+        rb"(#[^\n]*\n|[-+.\d]+( \d+:\S+)? *\r?\n)*+[-+.,\de]+([ \t]+qid:\d+)?([ \t]+\d+:[-+.\deE]++){2}",
+    ),
+    "10x": Format("tenx", (".mtx", ".mtx.gz"), rb"%%MatrixMarket"),
+    "gct": Format("gct", (".gct", ".gct.gz"), _BOM + rb"#1\.[23]\s*\n\d+\t"),
+    "geo": Format(
+        "geo", (".soft", ".soft.gz"), _BOM + rb"(\^(DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) ?=|!Series_)"
+    ),
 }
-_ALIASES = {"txt": "csv", "text": "csv", "hdf5": "h5", "h5ad": "h5"}
+_ALIASES = {"txt": "csv", "text": "csv"}
 
 
 def format_of(source: Source, name: str | None = None) -> Format:
     """The format that --format names, or else the one that the content or the extension shows."""
-    if source.is_folder:
-        raise FeatselError(f"cannot read {source.name}: it is a directory; give a file")
-    if name:
-        return format_named(name)
-    signed = (each for each in FORMATS.values() if each.signature and re.match(each.signature, source.head))
-    return next(signed, None) or format_by_extension(source.name) or TEXT
+    from featsel.io.formats.unsupported import unsupported_format
+
+    found = format_named(name) if name else None
+    if source.is_folder and found not in (None, FORMATS["10x"]):
+        raise FeatselError(f"cannot read {source.name} as {name}: it is a directory; give a file")
+    found = found or next((each for each in FORMATS.values() if re.match(each.signature, source.head)), None)
+    by_extension = format_by_extension(source.name)
+    is_workbook = by_extension is FORMATS["excel"]  # a zip archive, whose members may come in any order
+    if not (found or is_workbook) and (foreign := unsupported_format(source.name.rstrip("/\\"), source.head)):
+        raise foreign.refusal(source.name)
+    return FORMATS["10x"] if source.is_folder else found or by_extension or TEXT
 
 
 def read_label_columns(source: Source, settings: ReadSettings) -> list[np.ndarray]:
@@ -62,11 +89,26 @@ def read_label_columns(source: Source, settings: ReadSettings) -> list[np.ndarra
 
 
 def format_named(name: str) -> Format:
+    """By its name or by one of its extensions."""
     key = name.lower().removeprefix(".")
-    if found := FORMATS.get(_ALIASES.get(key, key)):
+    if found := FORMATS.get(_ALIASES.get(key, key)) or format_by_extension(f".{key}"):
         return found
-    raise UsageError(f"unknown --format {name!r}; choose {', '.join(FORMATS)}")
+    raise UsageError(f"unknown --format {name!r}; choose {format_names()}")
 
 
 def format_by_extension(path: str) -> Format | None:
     return next((each for each in FORMATS.values() if path.lower().endswith(each.extensions)), None)
+
+
+def format_names() -> str:
+    """What --format takes, for help and messages."""
+    return _either(list(FORMATS))
+
+
+def written_extensions() -> str:
+    """The extensions that a matrix can be written with, for help."""
+    return _either([f".{name}" for name, each in FORMATS.items() if each.written])
+
+
+def _either(names: list[str]) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}"

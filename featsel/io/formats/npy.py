@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -16,11 +17,11 @@ from numpy.lib import format as npy_format
 from featsel.compute.memory import format_size, require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import to_dense
-from featsel.errors import FeatselError
+from featsel.errors import FeatselError, one_line, some_of
 from featsel.io.formats.arrays.assemble import find_parts, label_columns
 from featsel.io.formats.arrays.disk import DiskMatrix, raw_part
 from featsel.io.formats.arrays.guards import check_declared_size, damaged, decoding
-from featsel.io.formats.arrays.variables import Variable, Variables, held, table_of_records
+from featsel.io.formats.arrays.variables import Variable, Variables, as_variable, table_of_records
 from featsel.io.formats.protocol import Codec
 from featsel.io.output import atomic_path
 from featsel.io.settings import ReadSettings
@@ -32,14 +33,14 @@ _WIDENED_AT_ONCE = 2**20
 
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
     refuse_key(settings, source.name)
-    with source.on_disk() as source, decoding(source.name):
+    with source.on_disk() as source, decoding(source.name), warnings.catch_warnings(action="ignore"):
         return find_parts(_variables(source), replace(settings, key="array"), source.name).dataset(
             source, stream
         )
 
 
 def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    with source.on_disk() as source, decoding(source.name):
+    with source.on_disk() as source, decoding(source.name), warnings.catch_warnings(action="ignore"):
         return label_columns(_variables(source), settings, source.name)
 
 
@@ -48,6 +49,11 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
     rows, dtype = 0, None
     with atomic_path(path) as temporary, open(temporary, "r+b") as file:
         for data in chunks:
+            if data.levels:
+                raise FeatselError(
+                    f"cannot write {one_line(path)}: .npy holds numbers alone, and would lose the text in "
+                    f"{some_of(list(map(data.name, data.levels)))}; write .csv, .parquet or .h5"
+                )
             x = to_dense(data.x)
             if dtype is None:
                 dtype = x.dtype
@@ -104,7 +110,7 @@ def _variables(source: Source) -> Variables:
         return {"array": Variable("numbers", shape, lambda: None)}
     require_memory(2 * size, what)
     array = np.load(source.path, allow_pickle=False, max_header_size=2**22)
-    return {"array": held(table_of_records(array) if dtype.names else array)}
+    return {"array": as_variable(table_of_records(array) if dtype.names else array)}
 
 
 CODEC = Codec(read, read_labels=read_labels, write=write)

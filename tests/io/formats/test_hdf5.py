@@ -199,3 +199,53 @@ def test_files_written_by_anndata_and_cell_ranger(shared, read):
     assert (counts[0] != counts[1]).nnz == 0
     tenx = read(shared("formats/tenx_v3.h5"))
     assert (tenx.x.shape, (tenx.x.sum(axis=0) == 0).sum()) == ((1107, 507), 306)
+
+
+@pytest.mark.parametrize("genes", [4, 6])
+def test_gene_names_that_fit_the_rows_point_to_transpose(genes, file, read, refused):
+    x, names = np.arange(6.0 * genes).reshape(genes, 6), [f"g{at}" for at in range(genes)]
+    file.update({"data/expression": x, "meta/genes/genes": names, "meta/samples/title": IDS})
+    refused(path := closed(file), "'meta/genes/genes' fit", "--transpose", "--id ''")
+    data = read(path, transpose=True)
+    assert (data.x.tolist(), data.names, data.ids.tolist()) == (x.T.tolist(), names, IDS)
+    assert read(path, id="").x.tolist() == x.tolist()
+
+
+def test_a_coordinate_or_a_gene_annotation_is_no_label(file, read, matrix):
+    file.update({"X": matrix, "place/x": np.arange(6), "place/y": np.arange(6), "genes/class": NAMES})
+    assert read(closed(file)).labels is None
+
+
+def test_a_gap_in_pandas_text_is_no_class(file, read):
+    group = file.create_group("df")
+    listed = {"values_cols": ["a", "label"], "non_index_axes": [(1, ["a", "label"])]}
+    group.attrs.update({name: np.bytes_(pickle.dumps(value, 0)) for name, value in listed.items()})
+    group.attrs.update(pandas_type=b"frame_table", table_type=b"appendable_frame", nan_rep=b"nan")
+    group["table"] = np.array([(0, 1.5, "T"), (1, 2, "nan")], [("index", "i8"), ("a", "f8"), ("label", "S3")])
+    group["table"].attrs.update(
+        {f"{name}_kind": np.bytes_(pickle.dumps([name], 0)) for name in ("a", "label")}
+    )
+    assert read(closed(file)).labels.tolist() == ["T", ""]
+
+
+def test_a_pandas_series_is_joined_by_its_index(file, read, matrix):
+    frame, series = file.create_group("X"), file.create_group("y")
+    frame.attrs.update(pandas_type=b"frame", nblocks=1)
+    names = np.array(NAMES, "S")
+    frame.update(axis0=names, axis1=np.array(IDS, "S"), block0_items=names, block0_values=matrix)
+    series.attrs["pandas_type"] = b"series"
+    series.update(index=np.array(IDS[::-1], "S"), values=[1, 1, 1, 1, 0, 0])
+    path = closed(file)
+    assert read(path).labels.tolist() == read(path, labels=path).labels.tolist() == [0, 0, 1, 1, 1, 1]
+
+
+def test_long_ids_in_records_are_exact(read, matrix, tmp_path):
+    ids = 1234567890123456789 + np.arange(6)
+    np.save(tmp_path / "data.npy", np.rec.fromarrays([matrix[:, 0], ids], names="a,id"))
+    assert read(tmp_path / "data.npy").ids.tolist() == list(map(str, ids))
+
+
+def test_biom_is_refused_by_name(file, refused):
+    file.update({"observation/ids": NAMES, "sample/ids": IDS})
+    file.attrs["format-url"] = "http://biom-format.org"
+    refused(closed(file), "BIOM", "biom convert")

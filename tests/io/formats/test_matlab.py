@@ -1,12 +1,17 @@
+import sys
 import warnings
 
-import matio
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import io, sparse
 
 from featsel.data.blocks import RowBlocks
+from featsel.data.dataset import Dataset
+from featsel.io.write import write_chunks
+
+matio = pytest.importorskip("matio")
 
 Y = [1, 2, 3, 1, 2, 3]
 WORDS = ["a", "bé", "ccc", "a", "bé", "ccc"]
@@ -175,3 +180,85 @@ def test_sparse_files_written_by_matlab(shared, read, refused):
     assert np.array_equal(read(path, key="sparse_eye").x.toarray(), np.eye(20))
     assert np.array_equal(read(path, key="sparse_zeros").x.toarray(), np.zeros((20, 20)))
     refused(path, "complex", key="sparse_complex")
+
+
+def test_a_double_stored_in_bytes_stays_a_double(read, matrix, tmp_path):
+    io.savemat(path := tmp_path / "data.mat", {"X": matrix.astype(np.uint8)})
+    content = bytearray(path.read_bytes())
+    content[144] = 6  # the class, where 9 was uint8
+    path.write_bytes(content)
+    assert (read(path).x.dtype, read(path).x.tolist()) == (np.float64, matrix.tolist())
+
+
+def test_accents_in_16_bit_characters(read, matrix, tmp_path):
+    write_chunks(
+        [Dataset(matrix, labels=np.array(["réd", "röd"] * 3, object))], str(path := tmp_path / "a.mat")
+    )
+    path.write_bytes(
+        path.read_bytes().replace(b"\x11\0\0\0\x06\0\0\0r", b"\x04\0\0\0\x06\0\0\0r")
+    )  # as v6 has them
+    assert read(path).labels.tolist() == ["réd", "röd"] * 3
+
+
+def test_missing_strings_and_strings_in_cells(mat, read, matrix):
+    kind = np.dtypes.StringDType(na_object=np.nan)
+    words = np.array([["T", "B", np.nan] * 2], kind)
+    boxed = np.empty((6, 1), object)
+    for row in range(6):
+        boxed[row, 0] = words[:, row : row + 1]
+    for labels in (words, boxed):
+        assert read(mat(objects=True, X=matrix, Y=labels)).labels.tolist() == ["T", "B", ""] * 2
+
+
+def in_cells(values):
+    array = np.empty((len(values), 1), object)
+    for row, value in enumerate(values):
+        array[row, 0] = value
+    return array
+
+
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_cells_of_rows_are_joined_or_refused(repeats, mat, read, refused, matrix):
+    x, y = np.tile(matrix, (repeats, 1)), np.array([Y * repeats])
+    rows = [row[None] for row in x]
+    assert read(mat(X=in_cells(rows), Y=y)).x.tolist() == x.tolist()
+    refused(mat(X=in_cells([*rows[1:], np.ones((1, 2))]), Y=y), "'X' is a cell array")
+
+
+def test_sparse_matrices_and_structs_in_cells(mat, read, matrix):
+    path = mat(X=in_cells([sparse.csc_array(matrix), struct(view=2 * matrix)]), Y=np.array([Y]))
+    data = read(path, key="X{1}")
+    assert (data.x.toarray().tolist(), data.labels.tolist()) == (matrix.tolist(), Y)
+    assert read(path, key="X{2}.view").x.tolist() == (2 * matrix).tolist()
+
+
+def test_cells_are_not_asked_for_their_names(read, matrix, tmp_path, monkeypatch):
+    """Each answer takes a search of the whole file."""
+    matio.save_to_mat(str(path := tmp_path / "data.mat"), {"X": matrix, "Y": cells(WORDS)})
+    name = h5py.Dataset.name.fget
+    monkeypatch.setattr(
+        h5py.Dataset, "name", property(lambda self: 1 / 0 if "#" in name(self) else name(self))
+    )
+    assert read(path).labels.tolist() == WORDS
+
+
+def test_long_ids_in_a_table_are_exact(mat, read, matrix):
+    ids = 1234567890123456789 + np.arange(6)
+    data = read(mat(objects=True, T=pd.DataFrame({"id": ids, "a": matrix[:, 0]})))
+    assert data.ids.tolist() == list(map(str, ids))
+
+
+def test_several_targets(mat, read, matrix):
+    path = mat(X=matrix, Y=matrix[:, :2] / 7, a=matrix[:, :1], b=matrix[:, 1:2])
+    assert read(path).labels is None
+    assert read(path, label="Y").targets().tolist() == (matrix[:, :2] / 7).tolist()
+    assert read(path, label="b,a").targets().tolist() == matrix[:, [1, 0]].tolist()
+
+
+def test_without_mat_io_only_objects_are_refused(mat, read, refused, matrix, monkeypatch):
+    plain = mat(X=matrix, Y=cells(WORDS))
+    plain = plain.rename(plain.with_name("plain.mat"))
+    path = mat(objects=True, X=matrix, Y=pd.Categorical(WORDS))
+    monkeypatch.setitem(sys.modules, "matio", None)
+    assert read(plain).labels.tolist() == WORDS
+    refused(path, "categoricals", "pip install mat-io")

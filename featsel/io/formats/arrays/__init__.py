@@ -1,1 +1,1 @@
-"""What MATLAB, HDF5 and NumPy files share: finding a matrix, its names and its labels among named arrays."""
+"""What the formats share: named arrays, matrices on disk, annotations, and guards against damaged files."""

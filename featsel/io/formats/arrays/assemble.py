@@ -8,48 +8,68 @@ import numpy as np
 
 from featsel.errors import FeatselError
 from featsel.io.formats.arrays import conventions
-from featsel.io.formats.arrays.annotations import Found, Neighbours, labels_in
+from featsel.io.formats.arrays.companions import Companions, Parts, labels_in
 from featsel.io.formats.arrays.conventions import choose_matrix, companions, find_variable, short_name
-from featsel.io.formats.arrays.variables import Variable, Variables, listing, table_of, usable
-from featsel.io.labels import as_text, text_array
+from featsel.io.formats.arrays.variables import (
+    Variables,
+    headed_columns,
+    listing,
+    table_of,
+    usable,
+    with_heading,
+)
+from featsel.io.labels import text_array
 from featsel.io.settings import ReadSettings
 from featsel.io.table import Table
 
 
-def find_parts(variables: Variables, settings: ReadSettings, source: str) -> Found:
+def find_parts(variables: Variables, settings: ReadSettings, source: str) -> Parts:
     name = choose_matrix(variables, settings.key, settings.label, source)
     if name is None:
-        table = _table_of_vectors(variables, settings.key, source)
-    else:
-        table = _table_of_matrix(usable(variables, name, source), f"{source}: {name!r}")
-    found = Found(table, settings, table.names is not None, {"transposed": settings.transpose})
+        return parts_of(_table_of_vectors(variables, settings.key, source), settings)
+    parts = parts_of(table_of_matrix(variables, name, source), settings)
+    parts.notes += matrix_notes(variables, name)
+    Companions(variables, name, source, parts).gather()
+    return parts
+
+
+def parts_of(table: Table, settings: ReadSettings) -> Parts:
+    parts = Parts(table, settings, table.names is not None, {"transposed": settings.transpose})
     if settings.transpose:
-        _transpose(found)
-    if name is not None:
-        if len(variables) > 1 and short_name(name).lower() not in conventions.MATRICES:
-            found.notes += (f"took the matrix from {name!r}",)
-        Neighbours(variables, name, source, found).gather()
-    return found
+        _transpose(parts)
+    return parts
+
+
+def matrix_notes(variables: Variables, name: str) -> tuple[str, ...]:
+    is_plain = len(variables) == 1 or short_name(name).lower() in conventions.MATRICES
+    return () if is_plain else (f"took the matrix from {name!r}",)
 
 
 def label_columns(variables: Variables, settings: ReadSettings, source: str) -> list[np.ndarray]:
-    """The labels in a file that --labels names."""
-    named = (
-        [find_variable(variables, settings.label)]
-        if settings.label
-        else companions(variables, "", conventions.LABELS)
-    )
-    name = next(iter(named), None) or (next(iter(variables)) if len(variables) == 1 else None)
-    if name is None:
+    """The labels in a file that --labels names, after their IDs if it has any."""
+    if settings.label:
+        name = find_variable(variables, settings.label)
+    else:
+        name = next(companions(variables, "", conventions.LABELS), None)
+    if name is None and len(variables) != 1:
         raise FeatselError(f"{source} holds {listing(variables, variables)}; choose the labels with --label")
-    variable = usable(variables, name, source)
+    variable = usable(variables, name := name or next(iter(variables)), source)
+    if variable.kind == "table":
+        return headed_columns(variable.read())
     labels = labels_in(variable, max(variable.shape, default=1))
     if labels is None or not len(labels):
         raise FeatselError(f"{source}: {listing(variables, [name])} is not a list of labels")
-    return [np.concatenate([text_array(["label"]), as_text(labels)])]
+    column = with_heading(settings.label or "label", labels)
+    if variable.index and (index := variable.index()) is not None:
+        return [with_heading("", index), column]
+    for key in companions(variables, name, conventions.SAMPLE_IDS + conventions.ROW_NAMES):
+        if (ids := variables[key]).is_vector and ids.size == len(labels) and not ids.problem:
+            return [with_heading("", ids.texts()), column]
+    return [column]
 
 
-def _table_of_matrix(variable: Variable, what: str) -> Table:
+def table_of_matrix(variables: Variables, name: str, source: str) -> Table:
+    variable, what = usable(variables, name, source), f"{source}: {name!r}"
     if variable.kind == "table":
         return variable.read()
     if variable.kind != "numbers":
@@ -81,12 +101,12 @@ def _table_of_vectors(variables: Variables, key: str | None, source: str) -> Tab
     raise FeatselError(f"{source} holds no matrix of numbers, {held}")
 
 
-def _transpose(found: Found) -> None:
-    table = found.table
-    if not found.is_table:
-        found.table = Table(table.x.T)
+def _transpose(parts: Parts) -> None:
+    table = parts.table
+    if not parts.is_table:
+        parts.table = Table(table.x.T)
         return
     assert table.names is not None
     first = min(table.text, default=None)
-    found.fields["ids"] = text_array([table.names[at] for at in table.numeric()])
-    found.table = Table(table.x.T, None if first is None else list(table.text[first]), notes=table.notes)
+    parts.fields["ids"] = text_array([table.names[at] for at in table.numeric()])
+    parts.table = Table(table.x.T, None if first is None else list(table.text[first]), notes=table.notes)

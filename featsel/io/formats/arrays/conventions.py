@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from featsel.errors import FeatselError
 from featsel.io.formats.arrays.variables import Variable, Variables, listing
@@ -11,25 +11,18 @@ from featsel.io.names import matching, unknown_name
 from featsel.io.table import LABEL_NAMES
 
 MATRICES = ("x", "fea", "data", "features", "matrix")
-_CELL_LABELS = (*LABEL_NAMES, "cell_type", "celltype", "leiden", "louvain")
-LABELS = ("y", "gnd", *LABEL_NAMES, "targets", *(f"obs/{name}" for name in _CELL_LABELS))
-FEATURE_NAMES = (
-    "feature_names",
-    "featurenames",
-    "gene_names",
-    "genes",
-    "features/name",
-    "varnames",
-    "features",
-)
-SAMPLE_IDS = ("sample_ids", "sample_names", "samples", "barcodes")
-COLUMN_NAMES = ("names", "columns", "colnames", "var/_index")
-ROW_NAMES = ("ids", "id", "rownames", "obs/_index")
-"""These last two follow an axis, so they change places under --transpose."""
+LABELS = ("y", "gnd", *LABEL_NAMES, "targets")
+GENE_NAMES = ("gene_names", "genes")
+FEATURE_NAMES = ("feature_names", "featurenames", *GENE_NAMES, "features/name", "varnames", "features")
+SAMPLE_IDS = ("sample_ids", "sample_names", "samples", "barcodes", "samples/geo_accession", "samples/title")
+COLUMN_NAMES = ("names", "columns", "colnames")
+ROW_NAMES = ("ids", "id", "rownames")
+"""COLUMN_NAMES and ROW_NAMES follow an axis, so they change places under --transpose."""
+_ABOUT_FEATURES = {"var", "genes", "features", "row_attrs"}
 
 
 def find_variable(variables: Variables, wanted: str) -> str | None:
-    """By its whole path, or by the end of it where only one path ends so."""
+    """Find a variable by its whole path, or by the end of it where only one path ends so."""
     names, path = list(variables), _path(wanted)
     found = matching(wanted.strip("/"), names) or [at for at, name in enumerate(names) if _path(name) == path]
     if found:
@@ -38,11 +31,16 @@ def find_variable(variables: Variables, wanted: str) -> str | None:
     return ending[0] if len(ending) == 1 else None
 
 
+def is_named(variables: Variables, key: str) -> bool:
+    """Whether --key names a variable, or a group or struct."""
+    return bool(find_variable(variables, key) or _inside(variables, key))
+
+
 def choose_matrix(variables: Variables, key: str | None, label: str | None, source: str) -> str | None:
-    """None where there is no matrix, so that the caller may make one of the vectors."""
+    """The matrix's name. None where there is no matrix, so that the caller may make one of the vectors."""
     if key and (found := find_variable(variables, key)):
         return found
-    inside = [name for name in variables if not key or _path(name).startswith(f"{_path(key)}/")]
+    inside = _inside(variables, key)
     if key and not inside:
         raise unknown_name(source, "--key", key, list(variables), "variable")
     label = label and find_variable(variables, label)
@@ -53,6 +51,9 @@ def choose_matrix(variables: Variables, key: str | None, label: str | None, sour
         # A single row or column, an empty matrix, or a matrix that is named like labels.
         usual = [name for name in numeric if _leaf(name) in MATRICES]
         matrices = [name for name in numeric if _is_matrix(variables[name])]
+    if not matrices and not usual:
+        # An X that cannot be used must be refused, or its labels alone would pass for the data.
+        usual = [name for name in inside if _leaf(name) in MATRICES and _is_unfit(variables[name])][:1]
     depth = min((_path(name).count("/") for name in usual), default=0)
     candidates = [name for name in usual if _path(name).count("/") == depth] or matrices
     if len({id(variables[name]) for name in candidates}) > 1:  # a link is not a second matrix
@@ -72,7 +73,10 @@ def companions(variables: Variables, matrix: str, usual: tuple[str, ...]) -> Ite
     twins = [group + other + leaf.removeprefix(word) for word in starts for other in usual]
     twins += [group + leaf.removesuffix(word) + other for word in ends for other in usual]
     near = ["/".join([*parts[:depth], other]) for depth in range(len(parts), -1, -1) for other in usual]
-    anywhere = [path for path in by_path if _leaf(path) in usual]
+    endings = tuple(f"/{other}" for other in usual)
+    anywhere = [path for path in by_path if path.endswith(endings)]
+    if usual == LABELS:
+        anywhere = [path for path in anywhere if _may_label_samples(path, by_path)]
     alone = (
         len({id(each) for name, each in variables.items() if _is_matrix(each) and _leaf(name) not in LABELS})
         == 1
@@ -83,6 +87,20 @@ def companions(variables: Variables, matrix: str, usual: tuple[str, ...]) -> Ite
 
 def short_name(name: str) -> str:
     return re.split(r"[/.]", name)[-1]
+
+
+def _inside(variables: Variables, key: str | None) -> list[str]:
+    return [name for name in variables if not key or _path(name).startswith(f"{_path(key)}/")]
+
+
+def _may_label_samples(path: str, paths: Container[str]) -> bool:
+    """False for a column about the features, and for the y that makes a position with an x."""
+    *groups, leaf = path.split("/")
+    return not _ABOUT_FEATURES.intersection(groups) and not (leaf == "y" and f"{path[:-1]}x" in paths)
+
+
+def _is_unfit(variable: Variable) -> bool:
+    return bool(variable.problem) or (variable.kind == "text" and not variable.is_vector)
 
 
 def _is_matrix(variable: Variable) -> bool:

@@ -32,8 +32,10 @@ class DiskMatrix:
     itemsize: int
     chunks: tuple[int, ...] = (1, 1)
     entries: int | None = None
-    """Of a sparse matrix, which is stored by rows."""
+    """How many entries a sparse matrix has. It is stored by rows."""
     flipped: bool = False
+    sequential: bool = False
+    """Its blocks are quickest to read one after another."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -74,7 +76,7 @@ def open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
 def raw_part(
     path: str, offset: int, dtype: np.dtype, shape: tuple[int, ...], rows: slice, columns: slice
 ) -> np.ndarray:
-    """Of a matrix stored row after row. Not by a memory map, whose pages would count as memory in use."""
+    """Read part of a matrix stored row after row. A memory map's pages would count as memory in use."""
     row_range, column_range = range(shape[0])[rows], range(shape[1])[columns]
     x = np.empty((len(row_range), len(column_range)), dtype)
     with open(path, "rb") as file:
@@ -96,15 +98,16 @@ def checked_sparse(x: Matrix) -> Matrix:
 
 def _in_blocks(x: DiskMatrix, name: str, step: int) -> RowBlocks:
     n, chunk = x.shape[0], x.chunks[x.flipped]
-    if chunk <= 2 * step:  # or each chunk would be unpacked for two blocks
-        step = max(1, step // chunk) * chunk
+    if chunk <= step:  # whole chunks, or each would be unpacked for two blocks
+        step -= step % chunk
     spans = (slice(start, min(start + step, n)) for start in range(0, n, step))
     blocks = tuple(Block(rows.stop - rows.start, partial(_read, x, name, rows)) for rows in spans)
-    return RowBlocks(blocks, x.shape[1], ThreadRunner() if x.shape[1] <= _NARROW else Runner())
+    in_threads = x.shape[1] <= _NARROW and not x.sequential
+    return RowBlocks(blocks, x.shape[1], ThreadRunner() if in_threads else Runner())
 
 
 def _read(x: DiskMatrix, name: str, rows: slice) -> Matrix:
-    with decoding(name):
+    with decoding(name), np.errstate(all="ignore"):
         return _canonical(x.rows(rows))
 
 

@@ -27,10 +27,9 @@ _confined = ContextVar("confined", default=False)
 
 @contextmanager
 def decoding(name: str) -> Iterator[None]:
+    """Turn whatever a library raises on a file into one line."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
+        yield
     except FeatselError:
         raise
     except BlockingIOError as error:
@@ -49,9 +48,16 @@ def damaged(name: str, detail: str) -> FeatselError:
     return FeatselError(f"{name} is truncated, damaged or of another format ({detail})")
 
 
-def check_declared_size(needed: float, what: str, path: str) -> None:
-    """Refuse data far larger than its file could hold. Even in blocks it would take hours, for nothing."""
-    if needed > _HARMLESS_BYTES and needed > _BEST_COMPRESSION * (size := os.path.getsize(path)):
+def check_declared_size(needed: float, what: str, path: str, widening: int = 1) -> None:
+    """Refuse data far larger than its file could hold. Even in blocks it would take hours, for nothing.
+
+    `widening` is how many times wider a value may be in memory than in the file.
+    """
+    if (
+        path
+        and needed > _HARMLESS_BYTES
+        and needed > widening * _BEST_COMPRESSION * (size := os.path.getsize(path))
+    ):
         raise FeatselError(
             f"{what} needs {format_size(needed)} of memory ({format_size(memory_budget())} is available), "
             f"but the file holds only {format_size(size)}; it is damaged or was never filled"
@@ -59,13 +65,16 @@ def check_declared_size(needed: float, what: str, path: str) -> None:
 
 
 def isolated(function: Callable[[], Result], source: Source) -> Result:
-    """Call `function` in a child process, so that a crash or an endless loop becomes an error."""
+    """Call `function` in a child process, so that a crash or an endless loop becomes an error.
+
+    For the main thread alone, since it changes the filters of warnings, which all threads share.
+    """
     if not hasattr(os, "fork"):
-        with decoding(source.name):
+        with decoding(source.name), warnings.catch_warnings(action="ignore"):
             return function()
     receiver, sender = os.pipe()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # of threads; the child takes none of their locks
+    # Python warns of forking beside threads, but the child takes none of their locks.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if not child:
         os.close(receiver)
@@ -111,6 +120,7 @@ def _confine(file_size: int) -> None:
     import resource
 
     faulthandler.disable()
+    warnings.simplefilter("ignore")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGPROF, signal.SIG_DFL)

@@ -13,10 +13,12 @@ import numpy as np
 from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError, one_line
 from featsel.io.formats.arrays.disk import DiskMatrix
-from featsel.io.labels import as_text
+from featsel.io.labels import as_text, text_array
 from featsel.io.names import tidy
 from featsel.io.table import Table
 
+_LARGEST_EXACT = 2**53
+"""A float cannot tell whole numbers apart beyond this, so a column of them is kept as text."""
 COMPLEX = "holds complex numbers; save the real part or the magnitude"
 
 
@@ -28,6 +30,8 @@ class Variable:
     """Gives an array, a sparse array, a DiskMatrix or a Table."""
     problem: str = ""
     """Why it cannot be used, to follow its name."""
+    index: Callable[[], np.ndarray | None] | None = None
+    """Gives the name of each value of a vector, as a pandas Series has them."""
 
     @property
     def is_vector(self) -> bool:
@@ -38,7 +42,7 @@ class Variable:
         return math.prod(self.shape)
 
     def values(self) -> np.ndarray:
-        """Dense and in memory."""
+        """The values, dense and in memory."""
         value = self.read()
         value = value.rows() if isinstance(value, DiskMatrix) else value
         return np.asarray(to_dense(value))
@@ -51,7 +55,7 @@ Variables = dict[str, Variable]
 """By path: `group/dataset` or `struct.field`."""
 
 
-def held(value: Any) -> Variable:
+def as_variable(value: Any) -> Variable:
     """An array or a table that is in memory already."""
     if isinstance(value, Table):
         return Variable("table", (value.x.shape[0], value.width), partial(_same, value))
@@ -63,7 +67,7 @@ def held(value: Any) -> Variable:
 def unusable(
     problem: str, shape: tuple[int, ...] = (), kind: Literal["numbers", "other"] = "other"
 ) -> Variable:
-    """Of kind `numbers` where it may be what the user meant, so that it is refused and not passed over."""
+    """Give the kind `numbers` if the user may have meant it, so that it is refused and not passed over."""
     return Variable(kind, shape, partial(_same, None), problem)
 
 
@@ -90,7 +94,7 @@ def table_of(columns: Iterable[tuple[str, np.ndarray]], notes: tuple[str, ...] =
         for number, part in enumerate(parts, 1):
             if part.dtype.kind == "c":
                 raise ValueError(f"column {name!r} {COMPLEX}")
-            if part.dtype.kind in "biuf":
+            if part.dtype.kind in "bf" or (part.dtype.kind in "iu" and fits_a_float(part)):
                 numbers.append(part)
             else:
                 text[len(names)] = as_text(part.astype(str) if part.dtype.kind in "mM" else part)
@@ -103,6 +107,21 @@ def table_of_records(records: np.ndarray) -> Table:
         (name, records[name].reshape(records.size, *records.dtype[name].shape))
         for name in records.dtype.names or ()
     )
+
+
+def with_heading(heading: str, values: np.ndarray) -> np.ndarray:
+    """A column as --labels reads it."""
+    return np.concatenate([text_array([heading]), as_text(values)])
+
+
+def headed_columns(table: Table) -> list[np.ndarray]:
+    """Every column of a table that is in memory, as --labels reads it."""
+    columns = table.text | dict(zip(table.numeric().tolist(), table.x.T, strict=True))
+    return [with_heading(name, columns[at]) for at, name in enumerate(table.names or ())]
+
+
+def fits_a_float(integers: np.ndarray) -> bool:
+    return max(int(integers.max(initial=0)), -int(integers.min(initial=0))) <= _LARGEST_EXACT
 
 
 def _same(value: Any) -> Any:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import pickletools
-from functools import partial, reduce
+from dataclasses import replace
+from functools import cache, partial, reduce
 
 import h5py
 import numpy as np
 
 from featsel.errors import FeatselError, some_of
-from featsel.io.formats.arrays.variables import Variable, table_of
+from featsel.io.formats.arrays.variables import Variable, table_of, unusable
 from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
 from featsel.io.labels import as_text, text_array
 from featsel.io.table import Table
@@ -30,7 +31,7 @@ _LITERALS = {
 def pandas_frame(group: h5py.Group, nodes: Nodes) -> Variable | None:
     kind = text_attribute(group, "pandas_type")
     if kind == "series" and "values" in group:
-        return nodes.dataset(nodes.member(group, "values"))
+        return _series(group, nodes)
     if kind == "frame" and "axis0" in group:
         rows = (
             nodes.member(group, "axis1").size
@@ -38,7 +39,9 @@ def pandas_frame(group: h5py.Group, nodes: Nodes) -> Variable | None:
             else nodes.member(group, "axis1_label0").size
         )
         return Variable("table", (rows, nodes.member(group, "axis0").size), partial(_fixed, group, nodes))
-    if text_attribute(group, "table_type") in ("appendable_frame", "appendable_series"):
+    if text_attribute(group, "table_type") == "appendable_series":
+        return _appendable_series(group, nodes)
+    if text_attribute(group, "table_type") == "appendable_frame":
         shape = nodes.member(group, "table").size, len(_pickled_list(group, "non_index_axes")) - 1
         return Variable("table", shape, partial(_appendable, group, nodes))
     if kind.startswith(("frame", "series")):
@@ -48,12 +51,28 @@ def pandas_frame(group: h5py.Group, nodes: Nodes) -> Variable | None:
     return None
 
 
+def _series(group: h5py.Group, nodes: Nodes) -> Variable:
+    node = nodes.member(group, "values")
+    if node.dtype.kind == "O":
+        return unusable("holds text that pandas pickled; save it with format='table'", (2,), "numbers")
+    return replace(nodes.dataset(node), index=partial(_index, group, nodes))
+
+
+def _index(group: h5py.Group, nodes: Nodes) -> np.ndarray | None:
+    found = _stored(group, nodes, "index")
+    return None if found is None else as_text(found)
+
+
+def _stored(group: h5py.Group, nodes: Nodes, key: str) -> np.ndarray | None:
+    """The values of one array of the fixed format. None if it is absent or pickled."""
+    node = nodes.member(group, key) if key in group else None
+    if not isinstance(node, h5py.Dataset) or node.dtype.kind == "O":
+        return None
+    return _typed(nodes.values(node), text_attribute(node, "value_type") or text_attribute(node, "kind"))
+
+
 def _fixed(group: h5py.Group, nodes: Nodes) -> Table:
-    def values(key: str) -> np.ndarray | None:
-        node = nodes.member(group, key) if key in group else None
-        if not isinstance(node, h5py.Dataset) or node.dtype.kind == "O":
-            return None
-        return _typed(nodes.values(node), text_attribute(node, "value_type") or text_attribute(node, "kind"))
+    values = partial(_stored, group, nodes)
 
     def names(key: str) -> list[str]:
         found = values(key)
@@ -77,6 +96,8 @@ def _appendable(group: h5py.Group, nodes: Nodes) -> Table:
         if text_attribute(dataset, f"{key}_meta") == "category":
             categories = nodes.values(reduce(nodes.member, ("meta", key, "meta", "table"), group))["values"]
             stored = text_array([*as_text(categories), ""])[stored]
+        elif stored.dtype.kind == "S":  # pandas spells a gap among text as nan_rep
+            stored = np.where(stored == (text_attribute(group, "nan_rep") or "nan").encode(), b"", stored)
         names, block = _pickled_list(dataset, f"{key}_kind"), stored.reshape(len(stored), -1).T
         if len(names) != len(block):
             raise FeatselError(
@@ -85,6 +106,20 @@ def _appendable(group: h5py.Group, nodes: Nodes) -> Table:
         columns.update(zip(names, block, strict=True))
     index = _typed(records["index"], text_attribute(dataset, "index_kind"))
     return _table(index, _pickled_list(group, "non_index_axes")[1:], columns)
+
+
+def _appendable_series(group: h5py.Group, nodes: Nodes) -> Variable:
+    table = cache(partial(_appendable, group, nodes))
+
+    def values() -> np.ndarray:
+        return table().x[:, 0] if table().x.shape[1] else table().text[table().width - 1]
+
+    def index() -> np.ndarray:
+        return table().text[0] if table().width > 1 else as_text(np.arange(len(table().x)))
+
+    dataset = nodes.member(group, "table")
+    is_text = dataset.dtype[-1].base.kind == "S" or "meta" in group
+    return Variable("text" if is_text else "numbers", (dataset.size,), values, index=index)
 
 
 def _typed(values: np.ndarray, kind: str) -> np.ndarray:

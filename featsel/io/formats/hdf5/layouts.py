@@ -1,4 +1,4 @@
-"""The variables of an HDF5 file, with the groups of AnnData, Cell Ranger and pandas each seen as one."""
+"""The variables of an HDF5 file, with each group that holds one matrix, column or frame seen as one."""
 
 from __future__ import annotations
 
@@ -43,13 +43,11 @@ def _walk(
     group: h5py.Group, path: str, nodes: Nodes, aliases: dict[str, str], seen: set[h5py.Group]
 ) -> Iterator[tuple[str, Variable]]:
     seen.add(group)  # groups can hold each other
-    whole = _as_one(group, nodes)
+    whole = _composite(group, nodes)
     if whole:
         yield path or "X", whole
         if "pandas_type" in group.attrs:
             return
-    if path and (index := text_attribute(group, "_index")):
-        aliases[f"{path}/_index"] = f"{path}/{index}"
     for key, node in nodes.members(group):
         name = posixpath.join(path, key)
         if whole and key in (*SPARSE_PARTS, "shape", "codes", "categories", "values", "mask"):
@@ -64,7 +62,7 @@ def _walk(
             yield name, unusable(LINKED, kind="numbers")
 
 
-def _as_one(group: h5py.Group, nodes: Nodes) -> Variable | None:
+def _composite(group: h5py.Group, nodes: Nodes) -> Variable | None:
     keys = set(group)
     if keys.issuperset(SPARSE_PARTS):
         return _sparse(group, nodes)

@@ -19,6 +19,7 @@ from featsel.io.formats.arrays.variables import COMPLEX, Variable, table_of_reco
 from featsel.io.formats.hdf5.chunks import check_chunks
 from featsel.io.source import Source
 
+_SMALL_BYTES = 2**20
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"
 
 
@@ -38,11 +39,13 @@ class Nodes:
         return group[name]
 
     def values(self, dataset: h5py.Dataset) -> np.ndarray:
-        what = f"{self.source.name}: {dataset.name!r}"
-        if problem := storage_problem(dataset):
-            raise FeatselError(f"{what} {problem}")
-        check_declared_size(dataset.nbytes, what, self.source.path)
-        require_memory(dataset.nbytes, what)
+        # HDF5 searches the whole file for the name of a dataset that a reference led to, as to a MATLAB cell.
+        if (problem := storage_problem(dataset)) or dataset.nbytes > _SMALL_BYTES:
+            what = f"{self.source.name}: {dataset.name!r}"
+            if problem:
+                raise FeatselError(f"{what} {problem}")
+            check_declared_size(dataset.nbytes, what, self.source.path)
+            require_memory(dataset.nbytes, what)
         allow_time_for(dataset.nbytes)
         check_chunks(dataset)
         if dataset.dtype.hasobject or not _has_bits(stored := dataset.id.get_type()):
@@ -53,6 +56,14 @@ class Nodes:
         values = np.empty(dataset.shape, dataset.dtype)
         dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values, stored)
         return values
+
+    def vectors(self, group: h5py.Group) -> dict[str, np.ndarray]:
+        """The members that are lists of numbers or text."""
+        return {
+            name: self.values(node)
+            for name, node in self.members(group)
+            if isinstance(node, h5py.Dataset) and node.ndim == 1 and node.dtype.kind in "biufSO"
+        }
 
     def dataset(self, dataset: h5py.Dataset, flipped: bool = False) -> Variable:
         """`flipped` is for MATLAB, which stores the axes in reverse."""

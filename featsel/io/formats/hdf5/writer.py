@@ -25,20 +25,29 @@ _BYTES_PER_STRING = 96
 
 def write(chunks: Iterable[Dataset], path: str) -> None:
     export = Export(chunks)
-    with _created(path) as file:
-        matrices = export.matrices()
-        first = next(matrices)
-        (_write_sparse if is_sparse(first) else _write_dense)(file, chain([first], matrices))
-        _store(file, export.others())
+    with created(path) as file:
+        write_matrix(file, export.matrices())
+        for name, value in export.variables().items():
+            store(file, name, value)
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
-    with _created(path) as file:
-        _store(file, table_variables(columns))
+    with created(path) as file:
+        for name, value in table_variables(columns).items():
+            store(file, name, value)
+
+
+def write_matrix(file: h5py.File, matrices: Iterator[Matrix]) -> int:
+    """Write these runs of rows as X, and count the rows."""
+    first = next(matrices)
+    if not first.shape[1]:  # every feature is a category, and HDF5 has no chunks without width
+        rows = first.shape[0] + sum(x.shape[0] for x in matrices)
+        return len(store(file, "X", np.empty((rows, 0))))
+    return (_write_sparse if is_sparse(first) else _write_dense)(file, chain([first], matrices))
 
 
 @contextmanager
-def _created(path: str) -> Iterator[h5py.File]:
+def created(path: str) -> Iterator[h5py.File]:
     with atomic_path(path) as temporary:
         _grow(temporary, _METADATA_BYTES)
         with h5py.File(temporary, "w", track_order=True) as file:
@@ -48,7 +57,7 @@ def _created(path: str) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def _room(file: h5py.File, size: int) -> Iterator[None]:
+def reserved(file: h5py.File, size: int) -> Iterator[None]:
     """Claim the disk space before HDF5 writes there: after a failed write, the library crashes."""
     _grow(file.filename, file.id.get_filesize() + size + size // 64 + _METADATA_BYTES)
     yield
@@ -60,24 +69,25 @@ def _grow(path: str, size: int) -> None:
         stream.write(bytes(max(size - stream.tell(), 0)))
 
 
-def _store(file: h5py.File, variables: dict[str, Any]) -> None:
-    for name, value in variables.items():
-        values = np.asarray(value, dtype=object if isinstance(value, str) else None)
-        size, dtype = values.nbytes, values.dtype
-        if dtype.hasobject:
-            size = sum(_BYTES_PER_STRING + 2 * len(text.encode()) for text in values.flat)
-            dtype = h5py.string_dtype()
-        with _room(file, size):
-            file.create_dataset(name, data=values, dtype=dtype)
+def store(group: h5py.Group, name: str, value: Any) -> h5py.Dataset:
+    """Write an array of numbers, an array of str objects, or one str."""
+    values = np.asarray(value, dtype=object if isinstance(value, str) else None)
+    size, dtype = values.nbytes, values.dtype
+    if dtype.hasobject:
+        size = sum(_BYTES_PER_STRING + 2 * len(text.encode()) for text in values.flat)
+        dtype = h5py.string_dtype()
+    with reserved(group.file, size):
+        return group.create_dataset(name, data=values, dtype=dtype)
 
 
-def _write_dense(file: h5py.File, matrices: Iterable[Matrix]) -> None:
+def _write_dense(file: h5py.File, matrices: Iterable[Matrix]) -> int:
     for x in matrices:
         _append(file, "X", to_dense(x))
+    return len(file["X"])
 
 
-def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> None:
-    """As AnnData stores a CSR matrix."""
+def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> int:
+    """Write a CSR matrix as AnnData stores one."""
     group, rows, entries = file.create_group("X"), 0, 0
     _append(group, "indptr", np.zeros(1, np.int64))
     for x in matrices:
@@ -89,6 +99,7 @@ def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> None:
     group.attrs.update(
         {"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (rows, x.shape[1])}
     )
+    return rows
 
 
 def _append(group: h5py.Group, name: str, values: np.ndarray) -> None:
@@ -98,7 +109,7 @@ def _append(group: h5py.Group, name: str, values: np.ndarray) -> None:
         _widen(group, name, np.result_type(values.dtype, group[name].dtype))
     dataset = group[name]
     start = len(dataset)
-    with _room(group.file, (values.size + math.prod(dataset.chunks)) * dataset.dtype.itemsize):
+    with reserved(group.file, (values.size + math.prod(dataset.chunks)) * dataset.dtype.itemsize):
         dataset.resize(start + len(values), axis=0)
         dataset[start:] = values
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from featsel.compute.memory import require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
+from featsel.io.formats import FORMATS
 from featsel.io.formats.arrays.assemble import find_parts, label_columns
 from featsel.io.formats.arrays.export import Export, table_variables
-from featsel.io.formats.arrays.guards import decoding
+from featsel.io.formats.arrays.guards import Result, isolated
 from featsel.io.formats.arrays.variables import Variables
 from featsel.io.formats.matlab.chars import text_variable
 from featsel.io.formats.protocol import Codec
@@ -22,17 +23,15 @@ from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
 
 _BANNER = b"MATLAB 5.0 MAT-file, written by featsel".ljust(116)
-"""In place of the library's, which holds the time."""
+"""The file's first bytes. The banner that scipy writes holds the time, so no two runs would agree."""
 _LARGEST_VARIABLE = 2**31
 
 
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
     if _is_hdf5(source):
-        from featsel.io.formats.hdf5 import codec as hdf5
-
-        return hdf5.read(source, settings, stream)
-    with source.on_disk() as source, decoding(source.name):
-        return find_parts(_variables(source), settings, source.name).dataset(source, stream)
+        return FORMATS["h5"].load().read(source, settings, stream)
+    with source.on_disk() as source:
+        return _consult(source, settings, find_parts).dataset(source, stream)
 
 
 def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
@@ -40,8 +39,8 @@ def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
         from featsel.io.formats.hdf5 import codec as hdf5
 
         return hdf5.read_labels(source, settings)
-    with source.on_disk() as source, decoding(source.name):
-        return label_columns(_variables(source), settings, source.name)
+    with source.on_disk() as source:
+        return _consult(source, settings, label_columns)
 
 
 def write(chunks: Iterable[Dataset], path: str) -> None:
@@ -58,7 +57,7 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
     # MATLAB's only sparse numbers are doubles.
     x = sparse.vstack(parts, "csc", np.float64) if is_sparse(parts[0]) else np.concatenate(parts)
     parts.clear()
-    _save({"X": x, **_doubles(export.others())}, path)
+    _save({"X": x, **_doubles(export.variables())}, path)
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
@@ -69,10 +68,13 @@ def _is_hdf5(source: Source) -> bool:
     return source.head[124:128] in (b"\x00\x02IM", b"\x02\x00MI")
 
 
-def _variables(source: Source) -> Variables:
+def _consult(
+    source: Source, settings: ReadSettings, find: Callable[[Variables, ReadSettings, str], Result]
+) -> Result:
+    """scipy trusts the tags in a file, and crashes on wrong ones, so it reads in a child process."""
     from featsel.io.formats.matlab.v5 import mat5_variables
 
-    return mat5_variables(source)
+    return isolated(lambda: find(mat5_variables(source), settings, source.name), source)
 
 
 def _doubles(variables: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
@@ -10,19 +11,31 @@ import h5py
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.formats.arrays.variables import Variable, Variables, held, unusable
+from featsel.io.formats.arrays.disk import DiskMatrix
+from featsel.io.formats.arrays.guards import allow_time_for
+from featsel.io.formats.arrays.variables import Variable, Variables, as_variable, unusable
 from featsel.io.formats.hdf5.nodes import LINKED, Nodes, storage_problem, text_attribute
 from featsel.io.formats.matlab.values import flatten, load_with_objects
 
+_CELL_SLOWNESS = 4  # each cell is a dataset of its own, so cells take longer than their bytes suggest
+
 
 def matlab_variables(file: h5py.File, nodes: Nodes) -> Variables:
+    allow_time_for(_CELL_SLOWNESS * os.path.getsize(nodes.source.path))
     return dict(_Matlab(file, nodes).walk(file, ""))
+
+
+class _HoldsObjectError(Exception):
+    """A cell holds a string, a table or another object, which only mat-io decodes."""
 
 
 class _Matlab:
     def __init__(self, file: h5py.File, nodes: Nodes) -> None:
         self._file, self._nodes = file, nodes
         self._objects = cache(self._load_objects)
+        self._check_links = cache(
+            partial(file.visititems_links, partial(_refuse_outside, file, nodes.source.name))
+        )
 
     def walk(self, group: h5py.Group, prefix: str) -> Iterator[tuple[str, Variable]]:
         for key, node in self._nodes.members(group):
@@ -33,18 +46,29 @@ class _Matlab:
         if not isinstance(node, h5py.HLObject):
             yield name, unusable(LINKED, kind="numbers")
         elif "MATLAB_object_decode" in node.attrs:
-            objects = self._objects()
-            yield from ((path, each) for path, each in objects.items() if f"{path}.".startswith(f"{name}."))
+            yield from self._decoded(name)
         elif "MATLAB_sparse" in node.attrs:
             yield name, self._sparse(node)
         elif isinstance(node, h5py.Group):
             yield from self.walk(node, f"{name}.")
         elif node.attrs.get("MATLAB_empty"):
-            yield name, held(np.empty((0, 0)))
+            yield name, as_variable(np.empty((0, 0)))
         elif node.dtype == object or text_attribute(node, "MATLAB_class") == "char":
-            yield from flatten(name, self._value(node))
+            try:
+                value = self._value(node)
+            except _HoldsObjectError:
+                yield from self._decoded(name)
+            else:
+                yield from flatten(name, value)
         else:
             yield name, self._nodes.dataset(node, flipped=True)
+
+    def _decoded(self, name: str) -> Iterator[tuple[str, Variable]]:
+        """The variables at and below this path, through mat-io."""
+        objects = self._objects(name.partition(".")[0])
+        return (
+            (path, each) for path, each in objects.items() if f"{path}.".startswith((f"{name}.", f"{name}{{"))
+        )
 
     def _sparse(self, group: h5py.Group) -> Variable:
         shape = self._nodes.member(group, "jc").size - 1, int(group.attrs["MATLAB_sparse"])
@@ -52,12 +76,18 @@ class _Matlab:
             return self._nodes.sparse(group, ("data", "ir", "jc"), shape, flipped=True)
         from scipy import sparse
 
-        return held(sparse.coo_array(shape[::-1]))
+        return as_variable(sparse.coo_array(shape[::-1]))
 
     def _value(self, node: Any) -> Any:
         """Text, or a cell array with everything in it, as scipy would give them."""
-        if not isinstance(node, h5py.Dataset) or "MATLAB_object_decode" in node.attrs:
-            return None
+        if "MATLAB_object_decode" in node.attrs:
+            raise _HoldsObjectError
+        if "MATLAB_sparse" in node.attrs:
+            matrix = self._sparse(node).read()
+            return matrix.rows() if isinstance(matrix, DiskMatrix) else matrix
+        if isinstance(node, h5py.Group):
+            members = self._nodes.members(node)
+            return {key: self._value(each) for key, each in members if isinstance(each, h5py.HLObject)}
         is_text = text_attribute(node, "MATLAB_class") == "char"
         if "MATLAB_empty" in node.attrs:
             return np.array([""]) if is_text else np.empty((0, 0))
@@ -71,15 +101,9 @@ class _Matlab:
             cells[place] = self._value(self._file[reference])
         return cells
 
-    def _load_objects(self) -> Variables:
-        self._file.visititems_links(partial(_refuse_outside, self._file, self._nodes.source.name))
-        # Plain matrices are left out, or mat-io would load them whole.
-        wanted = [
-            name
-            for name, node in self._nodes.members(self._file)
-            if "MATLAB_object_decode" in node.attrs or text_attribute(node, "MATLAB_class") == "struct"
-        ]
-        return load_with_objects(self._nodes.source.path, wanted)
+    def _load_objects(self, name: str) -> Variables:
+        self._check_links()
+        return load_with_objects(self._nodes.source, [name])
 
 
 def _refuse_outside(file: h5py.File, source: str, name: str, link: Any) -> None:

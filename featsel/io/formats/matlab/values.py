@@ -8,23 +8,31 @@ from typing import Any
 import numpy as np
 
 from featsel.data.matrix import is_sparse
+from featsel.errors import FeatselError
 from featsel.io.formats.arrays.disk import checked_sparse
 from featsel.io.formats.arrays.guards import allow_time_for
-from featsel.io.formats.arrays.variables import Variable, Variables, held, table_of, unusable
+from featsel.io.formats.arrays.variables import Variable, Variables, as_variable, table_of, unusable
 from featsel.io.labels import as_text, text_array
+from featsel.io.source import Source
 from featsel.io.table import Table
 
 _MOST_CELLS_LISTED = 20
 _MATIO_IMPORT_BYTES = 5e6
-"""Importing it, with pandas, is as much work as reading this many."""
+"""Importing mat-io, with pandas, is as much work as reading this many bytes."""
 
 
-def load_with_objects(path: str, names: list[str] | None) -> Variables:
-    """Through mat-io, which alone decodes tables, strings and categoricals, but is slow to import."""
+def load_with_objects(source: Source, names: list[str] | None) -> Variables:
+    """Load through mat-io, which alone decodes tables, strings and categoricals, but is slow to import."""
     allow_time_for(_MATIO_IMPORT_BYTES)
-    from matio import load_from_mat
-
-    return flatten_all(load_from_mat(path, variable_names=names, spmatrix=False))
+    try:
+        from matio import load_from_mat
+    except ImportError:
+        raise FeatselError(
+            f"{source.name} holds MATLAB tables, strings, categoricals or rare characters, which need the "
+            "package mat-io; run pip install mat-io, which needs a C compiler here, or in MATLAB save a "
+            "table with writetable and other text with cellstr"
+        ) from None
+    return flatten_all(load_from_mat(source.path, variable_names=names, spmatrix=False))
 
 
 def flatten_all(loaded: dict[str, Any]) -> Variables:
@@ -35,11 +43,14 @@ def flatten_all(loaded: dict[str, Any]) -> Variables:
 def flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
     """A struct gives `name.field` for each field, and a cell array of matrices `name{1}` and so on."""
     if is_sparse(value):
-        yield name, held(checked_sparse(value))
+        yield name, as_variable(checked_sparse(value))
     elif hasattr(value, "columns"):
         yield name, _table(value)
     elif hasattr(value, "categories"):
-        yield name, held(_categories(value))
+        yield name, as_variable(_categories(value))
+    elif isinstance(value, dict):
+        for field, each in value.items():
+            yield from flatten(f"{name}.{field}", each)
     elif not isinstance(value, np.ndarray):
         yield name, unusable("is a MATLAB object that holds no table")
     elif value.dtype.names:
@@ -48,19 +59,39 @@ def flatten(name: str, value: Any) -> Iterator[tuple[str, Variable]]:
     elif value.dtype == object:
         yield from _cells(name, value)
     elif value.dtype.kind in "biufc":
-        yield name, held(np.asarray(value))
+        yield name, as_variable(np.asarray(value))
     else:
-        yield name, held(_text(value))
+        yield name, as_variable(_text(value))
 
 
 def _cells(name: str, cells: np.ndarray) -> Iterator[tuple[str, Variable]]:
     if (scalars := _scalars(cells)) is not None:
-        yield name, held(scalars)
-    elif cells.size <= _MOST_CELLS_LISTED:
-        for number, cell in enumerate(cells.ravel(order="F"), 1):
-            yield from flatten(f"{name}{{{number}}}", cell)
+        yield name, as_variable(scalars)
+        return
+    is_listed = cells.size <= _MOST_CELLS_LISTED
+    if (rows := _rows(cells)) is not None:
+        yield name, as_variable(rows)
     else:
-        yield name, unusable("is a cell array of arrays; join them into one matrix", cells.shape)
+        cure = f"choose one, as in --key '{name}{{1}}'" if is_listed else "join them into one matrix"
+        yield (
+            name,
+            unusable(f"is a cell array of arrays that are not rows of one length; {cure}", cells.shape),
+        )
+    for number, cell in enumerate(cells.ravel(order="F") if is_listed else (), 1):
+        yield from flatten(f"{name}{{{number}}}", cell)
+
+
+def _rows(cells: np.ndarray) -> np.ndarray | None:
+    """The matrix whose rows are in a list of cells, one a cell."""
+    lengths = {
+        cell.size
+        if isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf" and cell.size in cell.shape
+        else 0
+        for cell in cells.flat
+    }
+    if cells.size not in cells.shape or len(lengths) != 1 or 0 in lengths:
+        return None
+    return np.stack([cell.ravel() for cell in cells.flat])
 
 
 def _scalars(cells: np.ndarray) -> np.ndarray | None:
@@ -78,8 +109,9 @@ def _scalars(cells: np.ndarray) -> np.ndarray | None:
 
 
 def _text(value: np.ndarray) -> np.ndarray:
-    """The rows of a char matrix are padded with spaces."""
-    return text_array([str(each).rstrip(" \0") for each in value.flat]).reshape(value.shape)
+    """The rows of a char matrix are padded with spaces, and mat-io gives a <missing> string as NaN."""
+    texts = ["" if isinstance(each, float) else str(each).rstrip(" \0") for each in value.flat]
+    return text_array(texts).reshape(value.shape)
 
 
 def _categories(value: Any) -> np.ndarray:
@@ -89,7 +121,7 @@ def _categories(value: Any) -> np.ndarray:
 def _table(frame: Any) -> Variable:
     """Converted at once: a problem in a table that is not asked for must not stop the others."""
     try:
-        return held(_columns(frame))
+        return as_variable(_columns(frame))
     except ValueError as error:
         return Variable("table", frame.shape, tuple, f"cannot be used: {error}")
 

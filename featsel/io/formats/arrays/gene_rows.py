@@ -1,0 +1,76 @@
+"""The body of a GCT or GEO file: tab-separated rows of genes, whose sample columns the format has told."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from featsel.compute.memory import require_memory
+from featsel.errors import FeatselError, counted
+from featsel.io.cells import to_numbers
+from featsel.io.formats.arrays.annotated import (
+    AnnotatedMatrix,
+    Annotations,
+    annotations_of,
+    genes_in_rows,
+)
+from featsel.io.formats.text.lines import Dialect, Lines
+from featsel.io.formats.text.records import Record
+from featsel.io.labels import text_array, tidy_labels
+from featsel.io.names import distinct
+from featsel.io.settings import ReadSettings
+
+
+def tab_records(lines: Lines) -> Iterator[Record]:
+    while batch := lines.take(2**16):
+        yield from lines.records(batch, Dialect("\t"))
+
+
+def cells_of(record: Record, width: int, source: str) -> list[str]:
+    """The row's cells, without the empty ones that a spreadsheet adds at its end."""
+    line, cells = record.line, record.cells
+    if len(cells) < width or any(map(str.strip, cells[width:])):
+        raise FeatselError(
+            f"{source}, line {line}: {counted(len(cells), 'cell')} where there should be {width:,}"
+        )
+    return cells[:width]
+
+
+def described(index: Iterable[str], columns: Iterable[tuple[str, list[str]]]) -> Annotations:
+    """Annotations from columns of text. A column that holds only numbers becomes numbers."""
+    pairs = list(columns)
+    values = (tidy_labels(text_array(cells)) for _, cells in pairs)
+    return annotations_of(index, zip(distinct(name for name, _ in pairs), values, strict=True))
+
+
+def read_genes(
+    rows: Iterable[Record],
+    header: list[str],
+    samples: list[int],
+    obs: Annotations,
+    settings: ReadSettings,
+    source: str,
+) -> AnnotatedMatrix:
+    """`samples` are the positions of the samples' columns. The first column names the genes."""
+    text: dict[int, list[str]] = {at: [] for at in sorted(set(range(len(header))) - set(samples))}
+    genes, lines = [], []
+    for record in rows:
+        cells = cells_of(record, len(header), source)
+        values = to_numbers([cells[at] for at in samples], ".")
+        if None in values:
+            at = samples[list(values).index(None)]
+            raise FeatselError(
+                f"{source}, line {record.line}: {cells[at]!r} under {header[at]!r} is not a number"
+            )
+        for at, column in text.items():
+            column.append(cells[at])
+        genes.append(np.array(values))
+        lines.append(record.line)
+        if len(genes).bit_count() == 1:  # each time that the rows double
+            require_memory(16 * len(genes) * len(header), f"reading {source}")
+    x = np.array(genes, np.float64).reshape(len(genes), len(samples))
+    var = described(text.pop(0), ((header[at], column) for at, column in text.items()))
+    var = replace(var, index_name=header[0])
+    return replace(genes_in_rows(x, obs, var, settings), lines=np.array(lines, np.intp))

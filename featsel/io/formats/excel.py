@@ -1,0 +1,72 @@
+"""Excel and OpenDocument workbooks, through calamine. A sheet is read by the rules of delimited text."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from featsel.compute.memory import require_memory
+from featsel.data.dataset import Dataset
+from featsel.errors import FeatselError, some_of
+from featsel.io.formats.arrays.guards import allow_time_for, isolated
+from featsel.io.formats.protocol import Codec
+from featsel.io.formats.text.grid import Grid, grid_columns, read_grid
+from featsel.io.names import unknown_name
+from featsel.io.settings import ReadSettings
+from featsel.io.source import Source
+from featsel.io.table import find_column, refuse_key
+
+_USUAL_COMPRESSION = 10  # for the time to read a workbook, whose unpacked size is not known beforehand
+_CELL_BYTES = 96  # as calamine holds it, and as a Python object in two processes
+
+
+def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
+    refuse_key(settings, source.name)
+    grid, notes = _sheet(source, settings)
+    data = read_grid(grid, settings, source.name)
+    return replace(data, notes=notes + data.notes)
+
+
+def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
+    return grid_columns(_sheet(source, settings)[0])
+
+
+def _sheet(source: Source, settings: ReadSettings) -> tuple[Grid, tuple[str, ...]]:
+    """The cells, and notes. calamine aborts on some damaged files, so it reads in a child process."""
+    with source.on_disk() as source:
+        return isolated(partial(_load, source, settings.sheet), source)
+
+
+def _load(source: Source, wanted: str | None) -> tuple[Grid, tuple[str, ...]]:
+    allow_time_for(_USUAL_COMPRESSION * os.path.getsize(source.path))
+    with open(source.path, "rb") as file:
+        sheet, notes = _choose_sheet(CalamineWorkbook.from_filelike(file), wanted, source.name)
+    require_memory(_CELL_BYTES * sheet.height * sheet.width, f"reading {source.name}", "save it as CSV")
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    return [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows], notes
+
+
+def _choose_sheet(
+    book: CalamineWorkbook, wanted: str | None, source: str
+) -> tuple[CalamineSheet, tuple[str, ...]]:
+    """The sheet that --sheet names or numbers, or else the first that is shown and has cells."""
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in sheets if wanted or each.visible == SheetVisibleEnum.Visible]
+    if wanted:
+        if (at := find_column(wanted, names, len(names))) is None:
+            raise unknown_name(source, "--sheet", wanted, names, "sheet")
+        names = [names[at]]
+    for name in names:
+        if (sheet := book.get_sheet_by_name(name)).height:
+            others = [other for other in names if other != name]
+            return sheet, (
+                f"took the sheet {name!r}, where --sheet can name {some_of(others)}",
+            ) if others else ()
+    raise FeatselError(f"{source} has nothing on the sheet {some_of(names)}")
+
+
+CODEC = Codec(read, read_labels=read_labels)

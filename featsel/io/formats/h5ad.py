@@ -1,0 +1,146 @@
+"""Writing AnnData's .h5ad, as its specification of elements lays down. It is read as any HDF5 file is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import h5py
+import numpy as np
+
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.schema import ColumnType
+from featsel.io.cells import to_numbers
+from featsel.io.formats.arrays.export import Export
+from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles
+from featsel.io.formats.hdf5 import codec as hdf5
+from featsel.io.formats.hdf5.writer import created, reserved, store, write_matrix
+from featsel.io.labels import as_text, text_array, tidy_labels
+from featsel.io.names import distinct
+
+_Column = tuple[str, np.ndarray, ColumnType]
+
+
+def write(chunks: Iterable[Dataset], path: str) -> None:
+    export = Export(chunks)
+    with created(path) as file:
+        rows = write_matrix(file, export.matrices())
+        data = export.rest()
+        _mark(file, "anndata")
+        if isinstance(file["X"], h5py.Dataset):
+            _mark(file["X"], "array")
+        roles = _write_obs(file, data, rows)
+        _write_var(file, data)
+        for name in ("layers", "obsm", "obsp", "varm", "varp", "uns"):
+            _mark(file.create_group(name), "dict")
+        _mark(store(file["uns"], ROLES_KEY, roles.text()), "string")
+
+
+def _write_obs(file: h5py.File, data: Dataset, rows: int) -> StoredRoles:
+    """The carried columns and the label, with those that came from an AnnData first, as it had them."""
+    schema, columns = data.schema, []
+    for name, values in data.carried.items():
+        is_factor = data.kinds.get(name) in (Kind.CATEGORY, Kind.SUBJECT)
+        columns.append((name, values, schema.obs.get(name) or _type_of(values, is_factor)))
+    for name, values in data.label_columns().items():
+        stored = None if name in data.carried else schema.obs.get(name)  # or it is from --labels
+        columns.append((name, values, stored or _type_of(values, True)))
+    keys, places = _keys(columns), {name: at for at, name in enumerate(schema.obs)}
+    order = sorted(range(len(columns)), key=lambda at: places.get(columns[at][0], len(places)))
+    ids = as_text(np.arange(rows)) if data.ids is None else data.ids
+    index_name = schema.obs_index if data.id_name == "id" else data.id_name
+    _write_frame(file, "obs", ids, index_name, [(keys[at], *columns[at][1:]) for at in order])
+    kinds = {key: data.kinds.get(name, Kind.TEXT) for key, name in zip(keys, data.carried, strict=False)}
+    return StoredRoles(keys[len(data.carried) :], data.id_name, kinds)
+
+
+def _write_var(file: h5py.File, data: Dataset) -> None:
+    columns = []
+    for name, items in data.annotations.items():
+        padded = [*items, *[None] * (data.n_features - len(items))]
+        is_number = all(isinstance(item, int | float) for item in padded)
+        values = np.array(padded) if is_number else as_text(text_array(padded))
+        stored = None if name in ("rank", "score") and is_number else data.schema.var.get(name)
+        columns.append((name, values, stored or _type_of(values, False)))
+    named = [(key, *column[1:]) for key, column in zip(_keys(columns), columns, strict=True)]
+    _write_frame(file, "var", text_array(data.names or []), data.schema.var_index, named)
+
+
+def _type_of(values: np.ndarray, is_factor: bool) -> ColumnType:
+    return ColumnType(values.dtype, () if is_factor and values.dtype == object else None)
+
+
+def _key(name: str) -> str:
+    """A heading that HDF5 and anndata accept: to them a slash parts groups."""
+    return f"{name}_" if name in ("", ".", "_index") else name.replace("/", "_")
+
+
+def _keys(columns: list[_Column]) -> list[str]:
+    return distinct(_key(name) for name, *_ in columns)
+
+
+def _write_frame(
+    file: h5py.File, name: str, index: np.ndarray, index_name: str, columns: list[_Column]
+) -> None:
+    keys = [key for key, *_ in columns]
+    index_key = _key(index_name) if index_name and _key(index_name) not in keys else "_index"
+    with reserved(file, sum(64 + 4 * len(key) for key in keys)):
+        frame = _mark(file.create_group(name, track_order=True), "dataframe")
+        frame.attrs["_index"] = index_key
+        frame.attrs.create("column-order", keys, dtype=h5py.string_dtype())
+    _write_array(frame, index_key, index)
+    for key, values, stored in columns:
+        if stored.categories is not None:
+            _write_categorical(frame, key, as_text(values), stored)
+        else:
+            _write_column(frame, key, values, stored)
+
+
+def _write_categorical(frame: h5py.Group, key: str, texts: np.ndarray, stored: ColumnType) -> None:
+    known = list(stored.categories or ())
+    # A label arrives tidied: the category 1.0 as 1.
+    codes = {text: at for at, text in enumerate(as_text(tidy_labels(text_array(known))))}
+    codes |= {text: at for at, text in enumerate(known)} | {"": -1}
+    new = sorted(set(texts.tolist()) - codes.keys())
+    codes |= {text: at for at, text in enumerate(new, len(known))}
+    group = _mark(frame.create_group(key), "categorical")
+    group.attrs["ordered"] = stored.ordered
+    dtype = np.min_scalar_type(-1 - len(known) - len(new))
+    _write_array(group, "codes", np.array([codes[text] for text in texts.tolist()], dtype))
+    _write_column(group, "categories", text_array([*known, *new]), ColumnType(stored.dtype))
+
+
+def _write_column(group: h5py.Group, key: str, values: np.ndarray, stored: ColumnType) -> None:
+    if stored.dtype.kind == "O":
+        values = as_text(values)
+    elif values.dtype == object:
+        values = _numbers(values, stored.dtype)
+    gaps = values == "" if values.dtype == object else np.isnan(values)
+    encoding = {"O": "string-array", "b": "boolean", "i": "integer", "u": "integer"}.get(stored.dtype.kind)
+    if encoding and (stored.nullable or (values.dtype != object and gaps.any())):
+        pair = _mark(group.create_group(key), f"nullable-{encoding}")
+        filled = values if values.dtype == object else np.where(gaps, 0, values).astype(stored.dtype)
+        _write_array(pair, "values", filled)
+        _write_array(pair, "mask", gaps)
+    else:
+        _write_array(group, key, values.astype(stored.dtype))
+
+
+def _numbers(texts: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Integers are not parsed as floats, which would round a long one."""
+    if dtype.kind in "iu" and all(text.removeprefix("-").isdigit() for text in texts):
+        return texts.astype(dtype)
+    return np.array(to_numbers(texts.tolist(), "."), np.float64)
+
+
+def _write_array(group: h5py.Group, key: str, values: np.ndarray) -> None:
+    _mark(store(group, key, values), "string-array" if values.dtype == object else "array")
+
+
+def _mark(node: h5py.HLObject, encoding: str) -> h5py.HLObject:
+    version = "0.1.0" if encoding in ("anndata", "dict") or encoding.startswith("nullable") else "0.2.0"
+    node.attrs.update({"encoding-type": encoding, "encoding-version": version})
+    return node
+
+
+CODEC = replace(hdf5.CODEC, write=write, write_table=None)

@@ -1,0 +1,91 @@
+"""A 10x Genomics folder: matrix.mtx of genes × cells, barcodes.tsv, and features.tsv or genes.tsv."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.io import mminfo, mmread
+
+from featsel.compute.memory import require_memory
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import Matrix
+from featsel.errors import FeatselError, some_of
+from featsel.io.formats.arrays.annotated import annotations_of, genes_in_rows
+from featsel.io.formats.arrays.feature_types import of_one_type
+from featsel.io.formats.arrays.gene_rows import tab_records
+from featsel.io.formats.arrays.guards import damaged, decoding
+from featsel.io.formats.protocol import Codec
+from featsel.io.formats.text.lines import Lines
+from featsel.io.labels import text_array
+from featsel.io.settings import ReadSettings
+from featsel.io.source import Source, open_source
+
+_MATRIX = re.compile(r"(.*)matrix\.mtx(\.gz)?")
+"""GEO puts each sample's name in front of the names of its three files."""
+_BYTES_PER_ENTRY = 32  # as triples, and then by rows
+_CONVERT = "scipy.io.savemat('data.mat', {'X': scipy.io.mmread(FILE)})"
+
+
+def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
+    path = _matrix_in(source) if source.is_folder else Path(source.given)
+    barcodes, features = _beside(path, "barcodes"), _beside(path, "features", "genes")
+    if barcodes is None or features is None:
+        raise FeatselError(
+            f"{source.name} holds a Matrix Market file without the barcodes.tsv and features.tsv of a 10x "
+            f"folder; convert it in Python: {_CONVERT.replace('FILE', repr(str(path)))}"
+        )
+    genes = _columns(features, settings)
+    var = annotations_of(
+        genes[min(len(genes) - 1, 1)], zip(("gene_ids", "feature_types"), genes[:3:2], strict=False)
+    )
+    obs = annotations_of(_columns(barcodes, settings)[0])
+    with open_source(str(path)) as packed, packed.on_disk() as matrix:
+        counts = genes_in_rows(_load(matrix), obs, var, settings)
+        data = of_one_type(counts, settings.key, settings, source.name).dataset(matrix, settings, stream)
+    return replace(data, source=source.name)
+
+
+def _matrix_in(folder: Source) -> Path:
+    found = sorted(path for path in Path(folder.given).iterdir() if _MATRIX.fullmatch(path.name))
+    if not found:
+        inner = sorted(str(path.parent) for path in Path(folder.given).glob("*/matrix.mtx*"))
+        cure = f"give {some_of(inner)}" if inner else "give a file, or a 10x folder"
+        raise FeatselError(f"cannot read {folder.name}: it is a directory without a matrix.mtx; {cure}")
+    if len({path.name.removesuffix(".gz") for path in found}) > 1:
+        raise FeatselError(
+            f"{folder.name} holds several matrices; give one of {some_of(list(map(str, found)))}"
+        )
+    return found[0]
+
+
+def _beside(matrix: Path, *stems: str) -> Path | None:
+    named = _MATRIX.fullmatch(matrix.name)
+    names = [f"{named[1]}{stem}.tsv{end}" for stem in stems for end in ("", ".gz")] if named else []
+    return next((path for path in map(matrix.with_name, names) if path.is_file()), None)
+
+
+def _columns(path: Path, settings: ReadSettings) -> list[np.ndarray]:
+    with open_source(str(path)) as source:
+        lines = Lines(source.stream, settings.encoding, source.name)
+        rows = [record.cells for record in tab_records(lines)]
+        if not rows:
+            raise FeatselError(f"{source.name} is empty")
+        return list(map(text_array, zip(*rows, strict=False)))
+
+
+def _load(source: Source) -> Matrix:
+    with decoding(source.name):
+        _, _, entries, _, field, _ = mminfo(source.path)
+        if field == "complex" or entries > os.path.getsize(source.path):
+            raise damaged(source.name, "it does not hold the counts that it declares")
+        require_memory(
+            _BYTES_PER_ENTRY * entries, f"reading {source.name}", "Cell Ranger's .h5 is read in blocks"
+        )
+        return mmread(source.path, spmatrix=False)
+
+
+CODEC = Codec(read)

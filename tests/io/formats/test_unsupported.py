@@ -1,0 +1,52 @@
+import bz2
+import gzip
+import lzma
+import pickle
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from featsel.errors import FeatselError
+
+FRAME = pd.DataFrame({"a": [1.5, 2.0, 7.0], "b": [3.0, 1.0, 4.0]})
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (gzip.compress(b"X\n\0\0\0\3\0\4"), "R data"),
+        (gzip.compress(b"RDX3\nX\n\0"), "R data"),
+        (b'{"id": null, "format": "Biological Observation Matrix 1.0"}', "BIOM"),
+        (b"$FL2@(#) SPSS", "SPSS"),
+        (b"HEADER RECORD*******LIBRARY", "SAS"),
+        (b"FCS3.1    256", "FCS"),
+        (pickle.dumps([1]), "pickle"),
+        (bz2.compress(b"a,b"), "bzip2"),
+        (lzma.compress(b"a,b"), "xz"),
+    ],
+)
+def test_refused_by_name_whatever_the_file_is_called(content, name, refused, saved):
+    refused(saved(content), "data.csv is", name, "does not read; ")
+
+
+def test_a_zarr_folder(refused, tmp_path):
+    (tmp_path / "cells.zarr").mkdir()
+    refused(f"{tmp_path}/cells.zarr/", "Zarr", "read_zarr")
+
+
+@pytest.mark.parametrize("method", ["to_feather", "to_stata", "to_pickle", "to_json"])
+def test_the_advice_works(method, read, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    getattr(FRAME, method)("data")
+    with pytest.raises(FeatselError) as caught:
+        read("data")
+    exec(re.search(r"pandas\..*\.parquet'\)", str(caught.value))[0], {"pandas": pd})
+    assert read("data.parquet").x[:, -2:].tolist() == FRAME.to_numpy().tolist()
+
+
+def test_npz(refused, tmp_path):
+    with open(tmp_path / "data", "wb") as file:
+        np.savez(file, X=np.eye(2))
+    refused(tmp_path / "data", ".npz", "numpy.save")
