@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.data.dataset import Dataset
+from featsel.data.gaps import fill_gaps
 from featsel.data.matrix import Matrix, in_memory
+from featsel.data.moments import column_moments
 from featsel.data.splits import Fold
 from featsel.evaluation import judges, methods
 from featsel.evaluation.inputs import judged_inputs
@@ -48,9 +50,10 @@ class Job:
 
 
 def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
-    settings, rows = job.settings, np.arange(job.data.n_samples)
-    train, test = (job.data.keep_rows(np.isin(rows, part)) for part in fold)
-    train, test = replace(train, x=in_memory(train.x)), replace(test, x=in_memory(test.x))
+    settings, (train, test) = job.settings, (_part(job.data, rows) for rows in fold)
+    if settings.missing != "error" and (empty := column_moments(train.x).count == 0).any():
+        # A column whose values all lie in other rows is constant here, and no cause for refusal.
+        train = replace(train, x=fill_gaps(train.x, np.where(empty, 0, np.nan)))
     # Methods run first, so that their copies of the rows are gone before the judges' are made.
     choices = _choices(job, train, int(fold.test[0]))
     units = {
@@ -78,6 +81,11 @@ def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
         tallies["reconstruction"] = ratio(share * len(fold.test), len(fold.test))
         found[entry] = Measured(tallies, choices.get(entry))
     return found
+
+
+def _part(data: Dataset, rows: np.ndarray) -> Dataset:
+    part = data.keep_rows(np.isin(np.arange(data.n_samples), rows))
+    return replace(part, x=in_memory(part.x), source=f"a fold of {data.source}")
 
 
 def _choices(job: Job, train: Dataset, fold_seed: int) -> dict[Entry, np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 from featsel.data.categories import level_codes, without_categories
 from featsel.data.dataset import Dataset
 from featsel.data.moments import column_moments
-from featsel.data.prepare import prepare
+from featsel.data.prepare import Prepared, prepare
 from featsel.linalg.matrices import Dense, Scaled, Sparse
 from featsel.linalg.prepared import scaled_matrix
 
@@ -50,23 +50,21 @@ def judged_inputs(train: Dataset, test: Dataset, missing: str, scale: str) -> In
     return Inputs(*both, np.concatenate(owners), inputs.kept)
 
 
-def varying_numbers(data: Dataset) -> Dataset | None:
+def prepared_numbers(data: Dataset, missing: str, scale: str | None) -> Prepared | None:
     """The features but for the categories, or None if nothing else varies."""
     numbers = without_categories(data)
     if data.levels and (not numbers.n_features or column_moments(numbers.x).constant.all()):
         return None
-    return numbers
+    return prepare(numbers, missing, scale)
 
 
 def _numbers(train: Dataset, test: Dataset, missing: str, scale: str) -> Inputs:
-    kept = np.arange(train.n_samples)
-    if (numbers := varying_numbers(train)) is None:
-        return Inputs(Dense(np.empty((len(kept), 0))), Dense(np.empty((test.n_samples, 0))), kept[:0], kept)
-    prepared = prepare(replace(numbers, rows=kept), missing, scale)
+    rows, owners = np.arange(train.n_samples), np.delete(np.arange(train.n_features), list(train.levels))
+    if (prepared := prepared_numbers(replace(train, rows=rows), missing, scale)) is None:
+        seen, unseen = (Dense(np.zeros((part.n_samples, len(owners)))) for part in (train, test))
+        return Inputs(seen, unseen, owners, rows)
     both = scaled_matrix(prepared, scale), scaled_matrix(prepared.new_rows(without_categories(test)), scale)
-    return Inputs(
-        *both, np.delete(np.arange(train.n_features), list(train.levels)), np.asarray(prepared.data.rows)
-    )
+    return Inputs(*both, owners, np.asarray(prepared.data.rows))
 
 
 def _beside(x: Scaled, indicators: np.ndarray, shares: np.ndarray) -> Scaled:

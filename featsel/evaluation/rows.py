@@ -14,6 +14,7 @@ from featsel.data.related import label_strata
 from featsel.data.splits import Fold, Splitter, sample_rows
 from featsel.errors import FeatselError, counted
 from featsel.evaluation.inputs import MOST_LEVELS
+from featsel.rsr.solvers.targets import GRAM_LIMIT
 
 _WORK = 1e10
 """A judge's multiply-adds in one fold, counted as training rows × test rows × (columns + _PAIR_COST)."""
@@ -32,7 +33,8 @@ def affordable_rows(data: Dataset, largest_k: int, seed: int) -> tuple[Dataset, 
     )
     held = 0 if isinstance(x, RowBlocks) else 12 * x.nnz if is_sparse(x) else x.nbytes
     outputs = len(data.classes()[1])  # a fifth of the rows have a few arrays of scores
-    each = _BYTES_A_CELL * cells + 32 * largest_k + 8 * outputs + _BYTES_A_ROW
+    gram = min(*x.shape, GRAM_LIMIT)  # a method's products are dense, however sparse the rows
+    each = _BYTES_A_CELL * max(cells, gram) + 32 * largest_k + 8 * outputs + _BYTES_A_ROW
     count, reason = min(n, for_time), "to save time"
     if not fits_in_memory(held + each * count):
         each += 8 * cells  # the sample itself
@@ -48,7 +50,7 @@ def affordable_rows(data: Dataset, largest_k: int, seed: int) -> tuple[Dataset, 
 
 
 def folds_of(data: Dataset, splitter: Splitter, count: int, seed: int) -> tuple[list[Fold], list[str]]:
-    folds = splitter.folds(count, seed)
+    folds = [fold for fold in splitter.folds(count, seed) if len(fold.train) > 1]
     if data.has_classes:  # nothing can be learnt from one class
         folds = [fold for fold in folds if len(np.setdiff1d(splitter.strata[fold.train], [-1])) > 1]
     if len(folds) < 2:

@@ -12,13 +12,13 @@ from featsel.compute.runner import Runner
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import in_memory
-from featsel.data.prepare import class_codes, prepare, usable_data
+from featsel.data.prepare import class_codes, usable_data
 from featsel.data.related import splitter_for
 from featsel.data.settings import SCALES
 from featsel.errors import FeatselError, UsageError, check_choice, counted
 from featsel.evaluation import rows, summary
 from featsel.evaluation.fold import Entry, Job, Measured, measure_fold
-from featsel.evaluation.inputs import varying_numbers
+from featsel.evaluation.inputs import prepared_numbers
 from featsel.evaluation.measures import truth_of
 from featsel.evaluation.methods import NEED_LABELS, RANKINGS
 from featsel.evaluation.saved import Leak, leak_of
@@ -58,10 +58,8 @@ def evaluate(
     if runner is None:  # a cluster's workers read the rows for themselves
         data = compacted(replace(data, x=in_memory(data.x)))
     missing = settings.missing if settings.missing in ("mean", "median") else "error"
-    scale, scale_notes = _scale(data, missing, settings.scale)
-    splitter = splitter_for(data)
-    folds, fold_notes = rows.folds_of(data, splitter, settings.folds, settings.seed)
-    twin_notes = twins_notice(data, splitter, missing, scale)
+    scale, row_notes = _survey(data, missing, settings.scale)
+    folds, fold_notes = rows.folds_of(data, splitter_for(data), settings.folds, settings.seed)
     searched, search_notes = _searches(entries, data, settings)
 
     truth = truth_of(data, np.concatenate([fold.test for fold in folds]), whole)
@@ -77,7 +75,7 @@ def evaluate(
     results, deciding = _results(job, measured, leak)
     params = {"folds": len(folds), "classifier": settings.classifier, "scale": scale}
     params |= {"missing": settings.missing, "seed": settings.seed, "vs_random": deciding}
-    notes = [*gap_notes, *scale_notes, *sample_notes, *fold_notes, *size_notes, *search_notes, *twin_notes]
+    notes = [*gap_notes, *row_notes, *sample_notes, *fold_notes, *size_notes, *search_notes]
     if data.labels is None:
         notes.append("there are no labels, so only reconstruction and stability are measured")
     return summary.Evaluation(results, params, (*notes, *leak.notes))
@@ -147,12 +145,12 @@ def _drop_gaps(
     return cleaned.data, int(np.sum(cleaned.kept < plain_width)), saved, cleaned.notes
 
 
-def _scale(data: Dataset, missing: str, scale: str | None) -> tuple[str, tuple[str, ...]]:
-    """The one scaling that every fold uses, and what preparation has to say of the data."""
-    if (numbers := varying_numbers(data)) is None:
-        return scale or SCALES[0], ()
-    prepared = prepare(numbers, missing, scale)
-    return prepared.scale or SCALES[0], prepared.notes
+def _survey(data: Dataset, missing: str, scale: str | None) -> tuple[str, list[str]]:
+    """The one scaling that every fold uses, and what there is to say of the rows as a whole."""
+    if (prepared := prepared_numbers(data, missing, scale)) is None:
+        return scale or SCALES[0], []
+    scale = prepared.scale or SCALES[0]
+    return scale, [*prepared.notes, *twins_notice(prepared, scale)]
 
 
 def _entries(
@@ -188,7 +186,7 @@ def _searches(
     entries: list[Entry], data: Dataset, settings: EvaluateSettings
 ) -> tuple[dict[Entry, int], list[str]]:
     """For each entry of a method that picks columns, the k to search for. Large data gets one search."""
-    is_large = getattr(data.x, "nnz", data.n_samples * data.n_features) >= _LARGE_CELLS
+    is_large = data.n_samples * data.n_features >= _LARGE_CELLS
     searched: dict[Entry, int] = {}
     notes = []
     for method in settings.methods:

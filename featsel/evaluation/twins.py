@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from featsel.data.checksums import chance_of_equal_rows
-from featsel.data.dataset import Dataset, Kind
+from featsel.data.dataset import Kind
 from featsel.data.matrix import Matrix, in_memory
-from featsel.data.prepare import prepare
-from featsel.data.splits import Splitter
-from featsel.evaluation.inputs import varying_numbers
+from featsel.data.prepare import Prepared
+from featsel.data.related import related_rows
 from featsel.linalg.neighbors import nearest_neighbors, symmetric_graph
 from featsel.linalg.prepared import scaled_matrix
 
@@ -22,23 +21,23 @@ _NEIGHBORS = 10
 _JUMP = 5  # times the usual step out to the next neighbour, which 2% of ordinary steps exceed
 _LEAST_JUMP = np.log(1.2)  # whole numbers step less than this by themselves
 _LARGEST_CLUMP = 60  # larger ones are kinds of rows, not repeats of one
-_MOST = 0.5  # of the rows. Replicated proteomics has 0.84, and 25 sets without replicates at most 0.3
+_MOST = 0.5  # of the rows. Replicated proteomics has 0.85, and 25 other public sets under 0.4
 
 
-def twins_notice(data: Dataset, splitter: Splitter, missing: str, scale: str) -> list[str]:
+def twins_notice(prepared: Prepared, scale: str) -> list[str]:
+    data = prepared.data
     if data.ordered or data.carried_of(Kind.SUBJECT):
         return []
-    # One row stands for each group that the folds keep whole. A run of rows keeps repeats together.
-    rows = np.arange(data.n_samples)
-    apart = rows if splitter.groups is None else np.sort(np.unique(splitter.groups, return_index=True)[1])
+    # A run of rows keeps repeats together, where a random sample would part them.
     most = int(np.clip(np.sqrt(_WORK / data.n_features), _FEWEST_ROWS, _MOST_ROWS))
-    data = data.keep_rows(np.isin(rows, apart[:most]))
-    numbers = varying_numbers(replace(data, x=in_memory(data.x)))
+    data = data.keep_rows(np.arange(data.n_samples) < most)
+    data = replace(data, x=in_memory(data.x))
+    if (groups := related_rows(data)) is not None:  # one row stands for each group that folds keep whole
+        data = data.keep_rows(np.isin(np.arange(len(groups)), np.unique(groups, return_index=True)[1]))
     n = data.n_samples
-    if numbers is None or n * chance_of_equal_rows(numbers.x, np.arange(n)) > 0.01:
+    if n * chance_of_equal_rows(data.x, np.arange(n)) > 0.01:
         return []  # discrete rows are close by chance
-    prepared = prepare(numbers, missing, scale)
-    points, codes = scaled_matrix(prepared, scale).points(), prepared.data.classes()[0]
+    points, codes = scaled_matrix(replace(prepared, data=data), scale).points(), data.classes()[0]
     classes = [
         np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes + 1) > _NEIGHBORS) - 1
     ]

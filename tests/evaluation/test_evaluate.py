@@ -167,6 +167,15 @@ def test_a_drifting_series_is_judged_on_later_rows(cli, tmp_path):
     assert mixed["all"]["r2"] > 0.9 > 0.5 > later["all"]["r2"]
 
 
+def test_a_column_that_starts_late_is_constant_in_the_early_folds():
+    x, labels = blobs(120, 6, apart=6)
+    x[:60, 5] = np.nan
+    done = evaluate(
+        Dataset(x, labels=labels, ordered=True), EvaluateSettings(("fisher",), (3,), missing="mean")
+    )
+    assert (done.params["folds"], done.results[0]["accuracy"]) == (5, 1)
+
+
 def test_classes_in_too_few_groups_still_get_a_verdict_or_one_line(cli, tmp_path):
     x, labels = blobs(60, 10, classes=2, apart=6)
     save_csv(tmp_path / "four.csv", np.c_[x, np.arange(60) % 4], labels)
