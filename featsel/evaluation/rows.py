@@ -33,7 +33,7 @@ def affordable_rows(data: Dataset, largest_k: int, seed: int) -> tuple[Dataset, 
     )
     held = 0 if isinstance(x, RowBlocks) else 12 * x.nnz if is_sparse(x) else x.nbytes
     outputs = len(data.classes()[1])  # a fifth of the rows have a few arrays of scores
-    gram = min(*x.shape, GRAM_LIMIT)  # a method's products are dense, however sparse the rows
+    gram = min(*x.shape, GRAM_LIMIT) ** 2 / n  # a method's products are dense, however sparse the rows
     each = _BYTES_A_CELL * max(cells, gram) + 32 * largest_k + 8 * outputs + _BYTES_A_ROW
     count, reason = min(n, for_time), "to save time"
     if not fits_in_memory(held + each * count):
