@@ -42,16 +42,20 @@ def to_number(cell: str, decimal: str) -> float | None:
         return None
 
 
-def to_numbers(cells: list[str], decimal: str) -> list[float] | list[float | None]:
+def to_numbers(cells: list[str], decimal: str) -> list[float | None]:
     """`to_number` of each cell, without a Python call for each where the spelling is plain."""
     joined = "\0".join(cells)
-    if "_" not in joined and not (decimal == "," and "." in joined):
-        plain = joined.replace(",", ".").split("\0") if decimal == "," else cells
+    if "_" in joined or (decimal == "," and ("." in joined or joined.count("\0") >= len(cells))):
+        return [to_number(cell, decimal) for cell in cells]
+    plain = joined.replace(",", ".").split("\0") if decimal == "," else cells
+    numbers: list[float | None] = []
+    parsed = map(float, map(_PLAIN.get, plain, plain))
+    while len(numbers) < len(cells):
         try:
-            return list(map(float, map(_PLAIN.get, plain, plain)))
-        except ValueError:
-            pass
-    return [to_number(cell, decimal) for cell in cells]
+            numbers.extend(parsed)
+        except ValueError:  # the list keeps what came before, and `parsed` goes on after this cell
+            numbers.append(to_number(cells[len(numbers)], decimal))
+    return numbers
 
 
 def is_gap(cell: str) -> bool:

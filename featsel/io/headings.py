@@ -12,6 +12,8 @@ INDEX = re.compile(r"(?i:index|idx|level_0|__index_level_0__)")
 SUBJECT = re.compile(rf"(?i:({_PERSONS})([_ .-]?(id|no|number))?|(sample|customer|user)[_ .-]?id)")
 """Someone who may have given several rows."""
 CODES = re.compile(f"{ID.pattern}|{INDEX.pattern}|{SUBJECT.pattern}")
+CODES_HINT = re.compile(f"id|index|level_0|{_PERSONS}")
+"""Found in any such heading in lower case, and much quicker to seek among 100,000 genes."""
 PERHAPS_ID = re.compile(
     rf"[A-Z]{{1,2}}ID|(?i:(.*[_ .])?(no\.?|nr|code|key)|[psu]id|order|obs|({_RECORDS})([_ .]?num(ber)?)?)"
 )
@@ -34,3 +36,8 @@ RESULT = re.compile(
     r"|basemean|peptides|mol\. weight.*)"
 )
 """The result of an analysis. Such a table has other columns that are no samples, under any headings."""
+
+
+def names_codes(heading: str) -> bool:
+    """Under a heading such as patient_id or mouse, a cell with letters is a code, and no bad number."""
+    return bool(ID.fullmatch(heading) or SUBJECT.fullmatch(heading))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -31,9 +32,6 @@ class ColumnKinds:
 
     def __init__(self, data: Dataset, settings: ReadSettings) -> None:
         self._settings = settings
-        self._features = (
-            {_heading(data, at): at for at in range(data.n_features)} if _asks(data, settings) else {}
-        )
         asked = self._asked(data)
         self._as_features = [name for name, kind in asked.items() if kind == Kind.CATEGORY]
         self._kinds = self._found(data, asked) | asked
@@ -54,8 +52,9 @@ class ColumnKinds:
 
     def _asked(self, data: Dataset) -> dict[str, Kind]:
         """The kinds that the options give, or that the columns had in training."""
-        places = {name: data.column(at) for name, at in self._features.items()}
-        places |= {name: data.carried_columns.get(name, 0) for name in data.carried}
+        if not (self._settings.wanted or any(any(given) for *_, given in kind_options(self._settings))):
+            return {}
+        places = _places_by_name(data)
         taken = [*data.label_columns(), *([] if data.ids is None else [data.id_name])]
         names = list(places)
         asked = {names[at]: kind for at, kind in remembered_kinds(names, self._settings).items()}
@@ -98,13 +97,13 @@ class ColumnKinds:
         """The ID that names the samples: the first that is headed so."""
         if data.ids is not None or self._settings.id is not None:
             return None
-        places = {name: data.column(at) for name, at in self._features.items()} | data.carried_columns
-        ids = sorted((places.get(name, 0), name) for name, kind in self._kinds.items() if kind == Kind.ID)
+        ids = [name for name, kind in self._kinds.items() if kind == Kind.ID]
+        ids.sort(key=_places_by_name(data).__getitem__ if len(ids) > 1 else None)
         if self._settings.wanted and (name := self._settings.wanted.roles.get("id")) in self._kinds:
             return name if self._kinds[name] in (Kind.ID, Kind.TEXT) else None
         # In a few rows any text is distinct, so there a heading such as sample shows nothing.
         naming = headings.SAMPLE_ID if data.n_samples >= _FEWEST_SUBJECTS else headings.ID
-        return next((name for _, name in ids if naming.fullmatch(name)), None)
+        return next((name for name in ids if naming.fullmatch(name)), None)
 
 
 def kind_options(settings: ReadSettings) -> list[tuple[str, Kind, tuple[str, ...]]]:
@@ -130,11 +129,11 @@ def remembered_kinds(names: Sequence[str], settings: ReadSettings) -> dict[int, 
     return {at: kind for at, kind in found if kind}
 
 
-def is_spelled_as_codes(name: str, place: int, cells: Iterable[str], settings: ReadSettings) -> bool:
-    """Whether these first cells are codes that a float would spoil, as it does 007 and 19 digits."""
-    if settings.id == "" or not _has_code_heading(name, place):
-        return False
+def is_spelled_as_codes(name: str, cells: Iterable[str]) -> bool:
+    """Whether these first cells are codes that a float would spoil, as it does J12, 007 and 19 digits."""
     filled = [cell.strip() for cell in cells if not is_gap(cell)]
+    if headings.names_codes(name) and None in to_numbers(filled, ""):
+        return True
     spoiled = any(len(cell) > _FLOAT_DIGITS or (cell[0] == "0" and len(cell) > 1) for cell in filled)
     return bool(filled) and all(map(str.isdigit, filled)) and bool(spoiled or headings.ID.fullmatch(name))
 
@@ -159,8 +158,12 @@ def _code_kind(name: str, values: np.ndarray, settings: ReadSettings) -> Kind | 
     return Kind.ID if serial and len(values) >= _FEWEST_SUBJECTS else None
 
 
-def _has_code_heading(name: str, place: int) -> bool:
-    return bool(headings.CODES.fullmatch(name) or (place <= _LEADING and headings.PERHAPS_ID.fullmatch(name)))
+def code_headings(names: Sequence[str], places: Sequence[int]) -> list[int]:
+    """Which of these names, at these 1-based places in the file, suggest codes."""
+    leading = [at for at, place in enumerate(places[:_LEADING]) if place <= _LEADING]
+    hinted = compress(range(len(names)), map(headings.CODES_HINT.search, map(str.lower, names)))
+    doubtful = {at for at in leading if headings.PERHAPS_ID.fullmatch(names[at])}
+    return sorted(doubtful | {at for at in hinted if headings.CODES.fullmatch(names[at])})
 
 
 def carry_features(data: Dataset, names: Sequence[str]) -> Dataset:
@@ -184,9 +187,14 @@ def carry_features(data: Dataset, names: Sequence[str]) -> Dataset:
     )
 
 
-def _asks(data: Dataset, settings: ReadSettings) -> bool:
-    """Whether a feature could change its kind. If not, a wide matrix is spared a look at its names."""
-    return bool(data.is_table or settings.wanted or any(any(given) for *_, given in kind_options(settings)))
+def _places(data: Dataset) -> Sequence[int]:
+    return range(1, data.n_features + 1) if data.columns is None else data.columns.tolist()
+
+
+def _places_by_name(data: Dataset) -> dict[str, int]:
+    """The 1-based place in the file of each feature and carried column, or 0 if it has none."""
+    places = {_heading(data, at): place for at, place in enumerate(_places(data))}
+    return places | {name: data.carried_columns.get(name, 0) for name in data.carried}
 
 
 def _heading(data: Dataset, at: int) -> str:
@@ -220,7 +228,7 @@ def _coded_features(data: Dataset, settings: ReadSettings) -> dict[str, Kind]:
     if settings.id == "" or (settings.wanted and (settings.wanted.names is None or data.names is None)):
         return {}
     counters = _counters(data)
-    headed = [at for at, name in enumerate(data.names or ()) if _has_code_heading(name, data.column(at))]
+    headed = code_headings(data.names, _places(data)) if data.names else []
     kinds: dict[str, Kind] = {}
     if not (suspects := sorted({*counters, *headed})):
         return kinds
@@ -247,7 +255,7 @@ def _with_numbers(data: Dataset, names: list[str]) -> Dataset:
     if not names:
         return data
     parsed = {name: to_numbers(as_text(data.carried[name]).tolist(), ".") for name in names}
-    if bad := {name: values.index(None) for name, values in parsed.items() if None in values}:  # type: ignore[arg-type]
+    if bad := {name: values.index(None) for name, values in parsed.items() if None in values}:
         cells = [
             f"{name!r} holds {data.carried[name][row]!r} in {data.row_place(row)}"
             for name, row in bad.items()

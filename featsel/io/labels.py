@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -82,9 +83,11 @@ def settle_label(data: Dataset, settings: ReadSettings) -> Dataset:
 def _is_measured(labels: np.ndarray, data: Dataset) -> bool:
     """Whether the label is numbers. Prices with a $, or with one bad cell, are still not classes."""
     if labels.dtype == object:
-        figures = {text: _figure(text) for text in set(labels.tolist())}
-        labels = np.array([figures[text] for text in labels.tolist() if not is_gap(text)], np.float64)
-        if 2 * np.isnan(labels).sum() >= len(labels) or len(figures) <= _FEW_TEXTS:
+        sizes = {text: size for text, size in Counter(labels.tolist()).items() if not is_gap(text)}
+        if len(sizes) <= _FEW_TEXTS:
+            return False
+        labels = np.repeat(list(map(_figure, sizes)), list(sizes.values()))
+        if 2 * np.isnan(labels).sum() >= len(labels):
             return False
     if _CLASS_HEADING.fullmatch(data.label_name) and 2 * len(np.unique(labels)) <= len(labels):
         return bool((labels % 1 > 0).any()) and holds_numbers(labels)
@@ -100,7 +103,7 @@ def _figure(text: str) -> float:
 def _as_numbers(data: Dataset, name: str, texts: np.ndarray, several: bool) -> np.ndarray:
     numbers = to_numbers(texts.tolist(), "")
     if None in numbers:
-        row = numbers.index(None)  # type: ignore[arg-type]
+        row = numbers.index(None)
         cure = (
             "several targets must all be numbers" if several else "correct it, or give --label-type classes"
         )

@@ -96,9 +96,7 @@ class CellChecks:
         raise FeatselError(f"{message}; correct {'them' if others else 'it'}{self._other_cures(line, cell)}")
 
     def _is_code(self, at: int) -> bool:
-        """Under a heading such as patient_id, no cell is a bad number."""
-        name = self._layout.heading(at)
-        return bool(headings.ID.fullmatch(name) or headings.SUBJECT.fullmatch(name))
+        return headings.names_codes(self._layout.heading(at))
 
     def _other_cures(self, line: int, cell: str) -> str:
         layout, columns = self._layout, "columns" if len(self._first_word) > 1 else "column"

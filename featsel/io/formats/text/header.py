@@ -123,7 +123,7 @@ class HeaderFinder:
             return len(words), -at
         full = sum(1 for cell in record.cells if cell.strip()) >= 0.7 * (self._width - 1)
         has_roles = bool(words & self._role_names())
-        return has_roles, not self._recurs(record), full, not self._names_units(record), len(words), at
+        return has_roles, not self._recurs(record), full, not self._names_units(record), len(words) - self._count(record)[0], at
 
     def _role_names(self) -> set[str]:
         return {

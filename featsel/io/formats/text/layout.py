@@ -14,13 +14,13 @@ from featsel.io.cells import is_meant_as_number, is_text, to_numbers, to_texts
 from featsel.io.formats.text.decimal_mark import find_decimal
 from featsel.io.formats.text.header import HeaderFinder
 from featsel.io.formats.text.records import Record, filled_width, is_directive
-from featsel.io.kinds import is_spelled_as_codes, kind_options, remembered_kinds
+from featsel.io.kinds import code_headings, is_spelled_as_codes, kind_options, remembered_kinds
 from featsel.io.names import distinct, resolve_names, tidy
 from featsel.io.samples import annotation_columns, counts_rows
 from featsel.io.settings import ReadSettings
 from featsel.io.table import RESERVED_NAMES, Roles, find_column, find_roles, refuse_key
 
-_PROBED_ROWS = 10
+_PROBED_CELLS = 2**16  # all of the first records, unless the table is very wide
 
 
 @dataclass(frozen=True)
@@ -115,12 +115,9 @@ def _for_rows_of_samples(
         asked |= dict.fromkeys(resolve_names(given, names, layout.width).found, kind)
     aside = layout.roles.positions()
     numeric = {at for at, kind in asked.items() if kind == Kind.NUMBER} - aside
-    coded = {
-        at
-        for at, name in enumerate(layout.names or ())
-        if at not in layout.roles.features
-        and is_spelled_as_codes(name, at + 1, (row[at] for row in rows), settings)
-    }
+    headed = [] if settings.id == "" else code_headings(names, range(1, layout.width + 1))
+    coded = {at for at in headed if is_spelled_as_codes(names[at], (row[at] for row in rows))}
+    coded -= set(layout.roles.features)
     text = tuple(sorted({*found, *coded, *asked, *aside} - numeric))
     needed = None
     if wanted := settings.wanted:
@@ -204,9 +201,9 @@ def _names_and_width(header: Record | None, body: list[Record]) -> tuple[list[st
 
 
 def _text_columns(rows: list[list[str]]) -> set[int]:
-    """Every column is judged in a few rows, and those with a word there in all the rows."""
+    """Every column is looked over quickly, and those with a word are then judged cell by cell."""
     suspects: set[int] = set()
-    for row in rows[:: max(2, len(rows) // _PROBED_ROWS)]:
+    for row in rows[:: 1 + sum(map(len, rows)) // _PROBED_CELLS]:
         # Zero stands in for the suspects, whose text would send the row down the slow way.
         cells = ["0" if at in suspects else cell for at, cell in enumerate(row)] if suspects else row
         numbers = to_numbers("\0".join(cells).replace(",", ".").split("\0"), ".")

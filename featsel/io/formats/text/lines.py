@@ -22,7 +22,7 @@ LONGEST_CELL = 2**22
 """In characters. MaxQuant's lists of spectra pass the 131,072 that Python's csv module allows."""
 MOST_BLANK_LINES = 2**21
 """Beyond a few for each row of data. Twice the rows of a sheet, which Excel may export as bare commas."""
-_MOST_BLANK_CHARACTERS = 2**28
+_MOST_BLANK_CHARACTERS = 2**27
 _BLANKS_FOR_A_ROW = 4
 _DECODED_AT_ONCE = 2**16
 

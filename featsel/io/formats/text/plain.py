@@ -23,6 +23,7 @@ _ROW_END = -8.765432101234567e-307
 _GAP = b"-7e21"
 """Stands in for a gap, since JSON has no NaN. It is short, and so quick to insert and to parse."""
 _GAP_WORDS = (b"#N/A", b"N/A", b"NaN", b"NA", b"nan", b"null", b"NULL", b"None", b"?")
+_WORD_MARK, _BLANK_MARK = b"\1", b"\2"
 _HIDDEN = "\0"
 """Stands in for a separator inside quotes, so that a line can be split without regard to them."""
 
@@ -150,18 +151,20 @@ class PlainParser:
         return np.hstack([columns[:, :left], run, columns[:, left:]])
 
     def _unquoted(self, cells: tuple[str, ...]) -> list[str]:
-        quote, joined = self._quote, "".join(cells)
-        if quote not in joined:
-            if _HIDDEN in joined:
-                raise ValueError("a quote that opens inside a cell")
+        quote, joined = self._quote, "\n".join(map(str.strip, cells))
+        if quote not in joined and _HIDDEN not in joined:
             return list(cells)
+        if joined[0] == joined[-1] == quote and joined.count(quote) == 2 * len(cells):
+            inner = joined[1:-1].replace(_HIDDEN, self._separator).split(f"{quote}\n{quote}")
+            if len(inner) == len(cells):  # every cell is quoted, and holds no other quote
+                return inner
         bare = {cell: self._bare(cell) for cell in set(cells)}
         return list(map(bare.__getitem__, cells))
 
     def _bare(self, cell: str) -> str:
         if match := self._quoted_cell.fullmatch(cell):
             return match[1].replace(2 * self._quote, self._quote).replace(_HIDDEN, self._separator)
-        if self._quote in cell:
+        if self._quote in cell or _HIDDEN in cell:
             raise ValueError("a quote that opens inside a cell")
         return cell
 
@@ -177,12 +180,24 @@ def _odd_so_far(marks: np.ndarray) -> np.ndarray:
 
 
 def _with_gaps_as_numbers(text: bytes) -> tuple[bytes, int]:
-    """The text with a stand-in for each gap, and the number of gaps."""
-    text, count = text.replace(b"\n", b""), 0
+    """The text with a stand-in for each gap, and the number of gaps.
+
+    numpy marks each gap with one byte, since bytes.replace finds one byte ten times as fast as a word.
+    """
     gap = b" " + _GAP + b" "  # the spaces keep it from joining a neighbour into one number
-    spellings = [(word, gap) for word in _GAP_WORDS]
-    for old, new in [*spellings, (b"[,", b"[" + gap + b","), *[(b",,", b"," + gap + b",")] * 2]:
-        if old[:1] in text and old[-1:] in text:
-            length, text = len(text), text.replace(old, new)
-            count += (len(text) - length) // (len(new) - len(old))
-    return text, count
+    marked = bytearray(text.replace(b"\n", b""))
+    codes, count = np.frombuffer(marked, np.uint8), 0
+    if _WORD_MARK in marked or _BLANK_MARK in marked:
+        raise ValueError("control codes among the numbers")
+    for word in (word for word in _GAP_WORDS if all(letter in marked for letter in word)):
+        starts = np.flatnonzero(codes[: -len(word)] == word[0])
+        for offset in range(1, len(word)):
+            starts = starts[codes[starts + offset] == word[offset]]
+        for offset, code in enumerate(_WORD_MARK.ljust(len(word))):
+            codes[starts + offset] = code
+        count += len(starts)
+    ends = codes == ord(",")
+    ends[0] = True  # the bracket, after which the first cell may be blank
+    blanks = np.flatnonzero(ends[:-1] & ends[1:]) + 1
+    codes[blanks] = ord(_BLANK_MARK)
+    return bytes(marked).replace(_WORD_MARK, gap).replace(_BLANK_MARK, _GAP + b","), count + len(blanks)

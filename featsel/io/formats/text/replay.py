@@ -28,7 +28,7 @@ class _Recording(io.RawIOBase):
 @contextmanager
 def rereadable(source: Source) -> Iterator[Callable[[bool], Any]]:
     """Gives a function that returns the bytes from their start, at first or again once all are read."""
-    if source.path:
+    if source.stream.seekable():
         yield lambda again: _rewound(source.stream) if again else source.stream
         return
     import tempfile
