@@ -122,8 +122,16 @@ class HeaderFinder:
         if self._settings.transpose:  # rows of labels lie below
             return len(words), -at
         full = sum(1 for cell in record.cells if cell.strip()) >= 0.7 * (self._width - 1)
-        has_roles = bool(words & self._role_names())
-        return has_roles, not self._recurs(record), full, not self._names_units(record), len(words) - self._count(record)[0], at
+        numbers, names = self._count(record)
+        is_sample = numbers >= names > 0 or self._recurs(record)
+        return (
+            bool(words & self._role_names()),
+            not is_sample,
+            full,
+            not self._names_units(record),
+            len(words),
+            at,
+        )
 
     def _role_names(self) -> set[str]:
         return {
