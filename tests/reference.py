@@ -26,7 +26,8 @@ def ridge_loss(x, chosen, target, ridge, weights=None):
     """The least Σ weight ‖residual‖² + ridge Σ ‖xⱼ‖² ‖wⱼ‖², as one stacked least-squares problem."""
     root = np.ones((len(x), 1)) if weights is None else np.sqrt(weights)[:, None]
     columns = root * x[:, list(chosen)]
-    stacked = np.vstack([columns, np.diag(np.sqrt(ridge) * np.linalg.norm(columns, axis=0))])
+    own = ridge[list(chosen)] if np.ndim(ridge) else ridge
+    stacked = np.vstack([columns, np.diag(np.sqrt(own) * np.linalg.norm(columns, axis=0))])
     padded = np.vstack([root * target, np.zeros((len(chosen), target.shape[1]))])
     return np.sum(residual(stacked, slice(None), padded) ** 2)
 

@@ -36,7 +36,7 @@ def run(method, x, k, labels=None, names=None, **settings):
 
 
 @every_method
-@pytest.mark.parametrize("scale", (*SCALES[1:], None))
+@pytest.mark.parametrize("scale", (*(each for each in SCALES[1:] if each != "log-counts"), None))
 def test_a_constant_column_scores_zero_and_comes_last(method, scale):
     x = correlated(10, 6)
     x[:, 2] = -0.13725701
@@ -51,7 +51,8 @@ def test_order_follows_the_scores_whatever_the_order_of_columns(method, shape):
     x = correlated(*shape)
     before, shuffle = x.copy(), np.random.default_rng(1).permutation(shape[1])
     selection = run(method, x, 5)
-    assert selection.indices.tolist() == np.argsort(-selection.scores, kind="stable")[:5].tolist()
+    assert selection.indices.tolist() == selection.order[:5].tolist()
+    assert (np.diff(selection.scores[selection.order]) <= 0).all()
     assert shuffle[run(method, x[:, shuffle], 5).indices].tolist() == selection.indices.tolist()
     assert selection_json(run(method, x, 5)) == selection_json(selection)
     np.testing.assert_array_equal(x, before)

@@ -12,12 +12,12 @@ from featsel.io.settings import ReadSettings
 @click.command()
 @click.argument("selection", type=FILE)
 @click.argument("data", type=FILE)
-@click.option("-o", "--output", type=FILE, metavar="OUT", help=".csv, .tsv, .gz, .mat, .h5 or .npy.")
+@click.option("-o", "--output", type=FILE, metavar="OUT", help="Its extension gives the format.")
 @reading_options
 @missing_option(None)
 @running_options
 def apply(selection: str, data: str, output: str | None, reading: ReadSettings, missing: str | None) -> None:
-    """Cut DATA down to the columns of a saved SELECTION.
+    """Cut DATA down to the columns of a SELECTION: a saved one, or a list of names.
 
     Writes the original values, best column first, with IDs and labels. Without -o it writes CSV to
     standard output. Columns are matched by name, or by position where a side has no names.
@@ -27,11 +27,13 @@ def apply(selection: str, data: str, output: str | None, reading: ReadSettings, 
       featsel rsr select sample_data/breast_cancer.csv -k 5 -o chosen.json
       featsel apply chosen.json sample_data/breast_cancer.csv -o small.mat
     """
-    from featsel.io.saved.selection import load_selection
+    from featsel.io.saved.selection import load_selection, wanted_by
     from featsel.io.write import check_matrix_path, write_chunks
 
     if output:
         check_matrix_path(output)
     check_outputs([output], [selection, data, reading.labels])
     chosen = load_selection(selection)
-    write_chunks((chosen.apply(chunk, missing) for chunk in read_rows(data, reading)), output)
+    write_chunks(
+        (chosen.apply(chunk, missing) for chunk in read_rows(data, reading, wanted_by(chosen))), output
+    )

@@ -86,15 +86,15 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     return "; ".join([*parts, *data.notes])
 
 
-def write_scores(data: Dataset, scores: np.ndarray, path: str) -> None:
-    """--scores: a line for every feature, in the file's order."""
+def write_scores(data: Dataset, scores: np.ndarray, path: str, order: np.ndarray | None = None) -> None:
+    """--scores: a line for every feature, in the file's order. Ranks follow `order`, or else the scores."""
     import numpy as np
 
     from featsel.io.write import write_table
 
     indices = range(data.n_features)
     ranks = np.empty(len(scores), dtype=int)
-    ranks[np.argsort(-scores, kind="stable")] = np.arange(1, len(scores) + 1)
+    ranks[np.argsort(-scores, kind="stable") if order is None else order] = np.arange(1, len(scores) + 1)
     table = {
         "rank": ranks.tolist(),
         "index": list(indices),

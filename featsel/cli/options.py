@@ -16,6 +16,7 @@ Decorator = Callable[[Command], Command]
 
 FILE = click.Path(allow_dash=True, readable=False)
 """Completes as a path. The readers and writers do the checking, so that a bad path is one line."""
+USUAL_SCALE = "standard; log-counts for raw counts, and center for spectra"
 
 
 def stacked(*decorators: Decorator) -> Decorator:

@@ -1,15 +1,21 @@
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from featsel.cli import options
+from featsel.cli.choosing import choosing_options, note_unused_label, with_names_resolved
 from featsel.cli.ranking import Outputs, output_options, run_selection
 from featsel.cli.reading import reading_options
 from featsel.cli.running import running_options, scheduler_option
 from featsel.io.settings import ReadSettings
+from featsel.linalg.settings import NEIGHBORS
 from featsel.rank.settings import RANK_METHODS, RankSettings
+
+if TYPE_CHECKING:
+    from featsel.data.dataset import Dataset
+    from featsel.selection.result import Selection
 
 
 @click.command()
@@ -17,14 +23,10 @@ from featsel.rank.settings import RANK_METHODS, RankSettings
 @click.option("-k", metavar="K", required=True, help="How many features: a count, or a share such as 10%.")
 @click.option("--method", type=click.Choice(RANK_METHODS), required=True)
 @click.option(
-    "--neighbors",
-    type=int,
-    metavar="N",
-    default=RankSettings.neighbors,
-    show_default=True,
-    help="Of each sample, in the graph.",
+    "--neighbors", type=int, metavar="N", help=f"Neighbours of a row in the graph.  [default: {NEIGHBORS}]"
 )
-@options.scale_option(None, "standard, but center for variance")
+@choosing_options
+@options.scale_option(None, f"{options.USUAL_SCALE} and for variance")
 @options.seed_option
 @output_options
 @reading_options
@@ -41,7 +43,14 @@ def rank(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | No
     Example:
       featsel rank sample_data/breast_cancer.csv -k 5 --method fisher
     """
-    from featsel.rank.scores import rank as rank_features
+    from featsel.rank import scores
 
     settings = RankSettings(**given)
-    run_selection(data, reading, outputs, scheduler, lambda dataset: rank_features(dataset, settings))
+    scores.check(settings, uses_graph=settings.method not in ("fisher", "variance"))
+
+    def choose(dataset: Dataset) -> Selection:
+        if settings.method in ("laplacian", "variance"):
+            note_unused_label(reading.label or reading.labels, "--method fisher uses it")
+        return scores.rank(dataset, with_names_resolved(settings, dataset))
+
+    run_selection(data, reading, outputs, scheduler, choose)

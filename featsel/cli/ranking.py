@@ -118,7 +118,7 @@ def _write_files(selection: Selection, data: Dataset, outputs: Outputs) -> None:
     if outputs.reduced:
         write_chunks([selection.apply(data, selection.params["missing"])], outputs.reduced)
     if outputs.scores and selection.scores is not None:
-        write_scores(data, selection.scores, outputs.scores)
+        write_scores(selection.candidates_in(data), selection.scores, outputs.scores, selection.order)
     if outputs.output and outputs.output != "-":
         if _is_json(outputs.output):
             save_selection(selection, outputs.output)

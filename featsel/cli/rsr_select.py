@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.cli import options
+from featsel.cli.choosing import choosing_options, note_unused_label, with_names_resolved
 from featsel.cli.console import notice, progress_bar
 from featsel.cli.ranking import Outputs, output_options, run_selection
-from featsel.cli.reading import reading_options
+from featsel.cli.reading import ordered_option, reading_options
 from featsel.cli.running import running_options, scheduler_option
-from featsel.errors import counted
+from featsel.errors import UsageError, counted
 from featsel.io.settings import ReadSettings
 from featsel.rsr.settings import PRESERVE, SOLVERS, RsrSettings
 
@@ -43,18 +44,25 @@ if TYPE_CHECKING:
 )
 @click.option("--tol", type=float, metavar="T", help="The relative gain, gap or violation at which to stop.")
 @click.option("--max-iter", type=int, metavar="N", help="The most iterations, or sweeps of exchanges.")
-@click.option("--keep-outliers", is_flag=True, help="Let gross outliers count in swap's choice.")
-@options.scale_option(RsrSettings.scale)
+@click.option(
+    "--ridge",
+    type=float,
+    metavar="R",
+    help="For swap; 0 fits the training rows best.  [default: from the data]",
+)
+@choosing_options
+@options.scale_option(None, options.USUAL_SCALE)
 @options.seed_option
 @output_options
 @reading_options
+@ordered_option
 @options.missing_option()
 @scheduler_option
 @running_options
 def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
     """Print the columns of DATA that best reconstruct the rest, best first.
 
-    DATA is a CSV, TSV, MATLAB, HDF5 or .npy file, or - for standard input.
+    DATA is a data file, or - for standard input.
 
     \b
     Examples:
@@ -65,10 +73,16 @@ def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | 
     from featsel.rsr import select as rsr
 
     settings = rsr.resolve(RsrSettings(**given))
+    if reading.ordered and settings.k not in (None, "auto"):
+        raise UsageError("--ordered has no effect with a given k, since no rows are held out")
 
     def choose(dataset: Dataset) -> Selection:
+        if settings.preserve != "labels":
+            note_unused_label(
+                reading.label or reading.labels, "`featsel select` chooses columns to predict it"
+            )
         with progress_bar() as progress:
-            selection = rsr.select(dataset, settings, progress)
+            selection = rsr.select(dataset, with_names_resolved(settings, dataset), progress)
         notice(_outcome(selection))
         return selection
 
@@ -79,7 +93,9 @@ def _outcome(selection: Selection) -> str:
     details = selection.details
     parts = [f"objective {selection.objective:.8g}"]
     if "relative_loss" in details:
-        parts.append(f"relative loss {details['relative_loss']:.3f}")
+        parts.append(f"relative loss {details['relative_loss']:.3f} on the training rows")
+    if details.get("ridge"):
+        parts.append(f"ridge {details['ridge']:.2g}")
     if "lambda" in details:
         parts.append(f"λ = {details['lambda']:.4g} (ratio {details['lambda_ratio']:.3g})")
     if "gap" in details:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -45,10 +46,10 @@ class RowBlocks:
         )
         return replace(self, blocks=blocks, width=self.width if width is None else width)
 
-    def keep_rows(self, wanted: np.ndarray) -> RowBlocks:
+    def keep_rows(self, wanted: np.ndarray, take: Callable[..., Any] = operator.getitem) -> RowBlocks:
         """The rows where the mask `wanted` is true. Nothing is read yet."""
         blocks = tuple(
-            Block(int(wanted[rows].sum()), partial(_call, _rows, block.read, wanted[rows]))
+            Block(int(wanted[rows].sum()), partial(_call, take, block.read, wanted[rows]))
             for block, rows in self._spans()
             if wanted[rows].any()
         )
@@ -72,10 +73,6 @@ class RowBlocks:
 
 def _call(function: Callable[..., Any], read: Task, *arguments: Any) -> Any:
     return function(read(), *arguments)
-
-
-def _rows(block: Any, wanted: np.ndarray) -> Any:
-    return block[wanted]
 
 
 def _whole(block: Any) -> Any:

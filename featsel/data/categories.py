@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset, Kind
-from featsel.data.matrix import append_columns, in_memory, take_columns, to_dense
+from featsel.data.matrix import Matrix, append_columns, in_memory, take_columns, to_dense
+
+_MOST_LEVELS = 200  # the commonest; rarer ones share what is left, which bounds the width
 
 
 def with_categories(data: Dataset, names: Sequence[str] | None = None) -> Dataset:
@@ -51,3 +55,60 @@ def without_categories(data: Dataset) -> Dataset:
         kinds=data.kinds | dict.fromkeys(texts, Kind.CATEGORY),
         carried_columns=data.carried_columns | {data.name(at): data.column(at) for at in data.levels},
     )
+
+
+def number_count(data: Dataset) -> int:
+    """The features that are numbers. They come first."""
+    return data.n_features - len(data.levels)
+
+
+def numbers_of(data: Dataset) -> Matrix:
+    return take_columns(data.x, np.arange(number_count(data))) if data.levels else data.x
+
+
+def with_numbers(data: Dataset, numbers: Matrix) -> Dataset:
+    """The dataset with other values for its numbers, and its categories as they were."""
+    if data.levels:
+        numbers = append_columns(
+            numbers, np.column_stack(list(level_codes(data).values())).astype(np.float32)
+        )
+    return replace(data, x=numbers)
+
+
+class Indicators(NamedTuple):
+    """Categories as columns of 0 and 1, which take the place of the level numbers.
+
+    A category's commonest level keeps the category's own index, and its other levels follow all the
+    features. So an index under the number of features means the same with and without indicators.
+    """
+
+    features: np.ndarray
+    """For each indicator, its category's index."""
+    levels: np.ndarray
+    shares: np.ndarray
+    """The share of the rows that have each indicator's level."""
+
+    @classmethod
+    def fit(cls, data: Dataset) -> Indicators:
+        first, others = [], []
+        for index, codes in level_codes(data).items():
+            sizes = np.bincount(codes)
+            levels = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_LEVELS)]
+            listed = [(index, level, sizes[level] / len(codes)) for level in levels.tolist()]
+            first.append(listed[0])
+            others += listed[1:] if len(listed) > 2 else []  # of two levels, one says everything
+        return cls(*map(np.array, zip(*first, *others, strict=True)))
+
+    def apply(self, x: Matrix) -> Matrix:
+        numbers = int(self.features[0])
+        if isinstance(x, RowBlocks):
+            return x.then(self.apply, numbers + len(self.features))
+        codes = to_dense(take_columns(x, np.arange(numbers, x.shape[1])))
+        indicators = codes[:, self.features - numbers] == self.levels
+        return append_columns(take_columns(x, np.arange(numbers)), indicators.astype(np.float32))
+
+    def groups(self) -> dict[int, np.ndarray]:
+        """The columns of each category that has several, by its index."""
+        columns = self.features[0] + np.arange(len(self.features))
+        found = {index: columns[self.features == index] for index in np.unique(self.features).tolist()}
+        return {index: own for index, own in found.items() if len(own) > 1}

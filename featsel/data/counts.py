@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,7 @@ _FAR_TOO_EVEN = -5  # standard errors of the variance, below a Poisson count's
 _MOST_TOO_EVEN = 0.02
 
 
-def are_counts(x: Matrix, moments: Moments) -> bool:
+def are_counts(matrix: Callable[[], Matrix], moments: Moments) -> bool:
     """Many columns of whole numbers from 0 up, which have no common ceiling and vary as counts do.
 
     Pixels, 0/1 columns and ratings reach one ceiling in most columns. Years, grades and indicators,
@@ -29,7 +30,7 @@ def are_counts(x: Matrix, moments: Moments) -> bool:
     has_ceiling = highs[3 * len(highs) // 4] >= _NEAR_TOP * highs[-3]  # not the very top: it may be a typo
     dispersion = moments.variance[varying] / moments.mean[varying]
     too_even = (dispersion - 1) * np.sqrt(moments.count[varying] / 2) < _FAR_TOO_EVEN
-    return not has_ceiling and too_even.mean() <= _MOST_TOO_EVEN and _is_whole(x)
+    return not has_ceiling and too_even.mean() <= _MOST_TOO_EVEN and _is_whole(matrix())
 
 
 def typical_total(x: Matrix) -> float:

@@ -10,16 +10,18 @@ import numpy as np
 from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix, in_memory, is_sparse, take_columns, to_dense
-from featsel.data.moments import Moments, column_moments
+from featsel.data.moments import Moments, column_medians, column_moments
 from featsel.errors import FeatselError, counted, some_of
+
+_LISTED_COLUMNS = 30
 
 
 @dataclass(frozen=True)
 class Cleaned:
     data: Dataset
-    """Without gaps."""
+    """The rows, without gaps."""
     moments: Moments
-    """Of `data`."""
+    """The moments of `data`."""
     kept: np.ndarray
     """The index in the original of each feature of `data`."""
     fill: np.ndarray | None
@@ -27,9 +29,9 @@ class Cleaned:
     notes: tuple[str, ...]
 
 
-def clean(data: Dataset, missing: str) -> Cleaned:
+def clean(data: Dataset, missing: str, moments: Moments | None = None) -> Cleaned:
     """Refuse, fill or drop the gaps, as --missing says."""
-    moments = column_moments(data.x)
+    moments = moments or column_moments(data.x)
     gaps = data.n_samples - moments.count
     kept, total = np.arange(data.n_features), int(gaps.sum())
     fill = _fill_values(data, moments, missing) if missing in ("mean", "median") else None
@@ -64,7 +66,9 @@ def settle_gaps(data: Dataset, missing: str | None, fill: np.ndarray | None) -> 
         return data.keep_rows(~holed)
     if fill is None or missing in ("error", "drop-columns"):
         total = int((data.n_samples - column_moments(data.x).count).sum())
-        raise _gap_error(data, total, "mean or drop-rows")
+        # New rows are never filled from themselves: that would make a row's values depend on its batch.
+        again = "drop-rows, or select or train again with --missing mean, which stores fill values"
+        raise _gap_error(data, total, again if fill is None else "mean or drop-rows")
     return replace(data, x=fill_gaps(data.x, fill))
 
 
@@ -94,11 +98,7 @@ def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
 
 
 def _medians(x: Matrix, indices: np.ndarray) -> np.ndarray:
-    part = to_dense(in_memory(take_columns(x, indices))).astype(np.float64)
-    finite = np.isfinite(part)
-    # Sorting sends the gaps to the end; nanmedian would loop over the columns in Python.
-    ordered, count = np.sort(np.where(finite, part, np.inf), axis=0), finite.sum(axis=0)
-    return np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
+    return column_medians(to_dense(in_memory(take_columns(x, indices))).astype(np.float64))
 
 
 def _rows_with_gaps(x: Matrix) -> np.ndarray:
@@ -117,7 +117,9 @@ def _gap_error(
     row = int(_rows_with_gaps(data.x).argmax())
     first = data.keep_rows(np.arange(data.n_samples) == row)
     index = int(column_moments(first.x).count.argmin())
+    holed = [data.name(at) for at in np.flatnonzero(column_moments(data.x).count < data.n_samples).tolist()]
+    columns = f", in the columns {some_of(holed, _LISTED_COLUMNS)}" if len(holed) > 1 else ""
     return FeatselError(
         f"{data.source}: {counted(total, 'missing or infinite value')}, the first at "
-        f"{data.place(row, index)}; choose --missing {cures}"
+        f"{data.place(row, index)}{columns}; choose --missing {cures}"
     )

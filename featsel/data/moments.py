@@ -35,6 +35,9 @@ class Moments:
         rounding = 4 * np.finfo(np.float64).eps * np.abs(self.mean)
         return (self.high - self.low <= rounding) | (self.scatter == 0)
 
+    def of(self, columns: slice | np.ndarray) -> Moments:
+        return Moments(*(getattr(self, each.name)[columns] for each in fields(self)))
+
     def merge(self, other: Moments) -> Moments:
         count = self.count + other.count
         share, step = other.count / np.maximum(count, 1), other.mean - self.mean
@@ -61,6 +64,13 @@ def column_moments(x: Matrix) -> Moments:
         for j in range(0, d, width)
     ]
     return Moments(*(np.concatenate([getattr(s, each.name) for s in strips]) for each in fields(Moments)))
+
+
+def column_medians(values: np.ndarray) -> np.ndarray:
+    """Each column's finite values are sorted to the front, since nanmedian would loop over the columns."""
+    finite = np.isfinite(values)
+    ordered, count = np.sort(np.where(finite, values, np.inf), axis=0), finite.sum(axis=0)
+    return np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
 
 
 def _tile_moments(tile: np.ndarray) -> Moments:

@@ -1,4 +1,4 @@
-"""The checks and scaling that every method starts with."""
+"""What every method starts with: rows without gaps or wild values, and counts as logarithms."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsel.data.categories import number_count, numbers_of, with_numbers
 from featsel.data.counts import are_counts, log_counts, typical_total
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned, clean, settle_gaps
-from featsel.data.moments import column_moments
+from featsel.data.moments import Moments, column_moments
 from featsel.data.settings import MISSING, SCALES
+from featsel.data.units import are_channels
+from featsel.data.wild import tame
 from featsel.errors import FeatselError, check_choice, counted
 
 
@@ -27,30 +30,62 @@ class Prepared(Cleaned):
         """Other rows with the same features, under the fill values, total and moments of these."""
         data = settle_gaps(data, None, self.fill)
         if self.row_total is not None:
-            data = replace(data, x=log_counts(data.x, self.row_total))
+            data = with_numbers(data, log_counts(numbers_of(data), self.row_total))
         return replace(self, data=data)
+
+    def keep_rows(self, wanted: np.ndarray, *notes: str) -> Prepared:
+        """The rows where the mask `wanted` is true, with their own moments."""
+        part = usable_data(self.data.keep_rows(wanted), "error")
+        return replace(self, data=part.data, moments=part.moments, notes=(*self.notes, *notes))
 
 
 def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers: bool = False) -> Prepared:
-    """What every method starts with: settle the gaps and wild values, and take the logarithms of counts."""
+    """With no `scale`, raw counts get log-counts and the channels of a spectrum are centred."""
     if scale is not None:
         check_choice("--scale", scale, SCALES)
-    prepared = Prepared(**vars(usable_data(data, missing)), scale=scale)
-    if scale is None and are_counts(prepared.data.x, prepared.moments):
-        note = "these look like raw counts, so --scale is log-counts; give another if they are not"
-        prepared = replace(prepared, scale="log-counts", notes=(*prepared.notes, note))
-    if prepared.scale == "log-counts":
-        total = typical_total(prepared.data.x)
-        data = replace(prepared.data, x=log_counts(prepared.data.x, total))
-        prepared = replace(prepared, data=data, moments=column_moments(data.x), row_total=total)
-    return prepared
+    _need_rows(data)
+    moments = column_moments(data.x)
+    notes: tuple[str, ...] = ()
+    is_counts = scale in (None, "log-counts") and _are_counts(data, moments)
+    if not keep_outliers:  # before the gaps are filled, or a wild cell would move the fill value
+        data, moments, notes = tame(data, moments, is_counts)
+        is_counts = is_counts or (bool(notes) and _are_counts(data, moments))
+    cleaned = usable_data(data, missing, moments)
+    prepared = Prepared(**vars(replace(cleaned, notes=(*notes, *cleaned.notes))), scale=scale)
+    if scale is None and is_counts:
+        prepared = _with_default(prepared, "log-counts", "these look like raw counts")
+    elif scale is None and not data.levels and are_channels(data.names):
+        prepared = _with_default(prepared, "center", "the headings show that the columns share one unit")
+    return _in_logarithms(prepared) if prepared.scale == "log-counts" else prepared
 
 
-def usable_data(data: Dataset, missing: str) -> Cleaned:
-    """Settle the gaps, and refuse data that nothing can be learnt from."""
+def _are_counts(data: Dataset, moments: Moments) -> bool:
+    return are_counts(lambda: numbers_of(data), moments.of(slice(number_count(data))))
+
+
+def _with_default(prepared: Prepared, scale: str, reason: str) -> Prepared:
+    note = f"{reason}, so --scale is {scale}; give --scale standard if that is wrong"
+    return replace(prepared, scale=scale, notes=(*prepared.notes, note))
+
+
+def _in_logarithms(prepared: Prepared) -> Prepared:
+    data = prepared.data
+    if (low := prepared.moments.low).min() < 0:
+        raise FeatselError(
+            f"{data.source}: {data.name(int(low.argmin()))!r} has negative values, "
+            "and --scale log-counts is for raw counts"
+        )
+    counts = numbers_of(data)
+    total = typical_total(counts)
+    data = with_numbers(data, log_counts(counts, total))
+    return replace(prepared, data=data, moments=column_moments(data.x), row_total=total)
+
+
+def usable_data(data: Dataset, missing: str, moments: Moments | None = None) -> Cleaned:
+    """Settle the gaps, and refuse data that nothing can be learnt from. `moments` saves a pass."""
     check_choice("--missing", missing, MISSING)
     _need_rows(data)
-    cleaned = clean(data, missing)
+    cleaned = clean(data, missing, moments)
     _need_rows(cleaned.data)
     if not np.isfinite(cleaned.moments.scatter).all():
         name = cleaned.data.name(int(np.isfinite(cleaned.moments.scatter).argmin()))
@@ -66,12 +101,16 @@ def _need_rows(data: Dataset) -> None:
             f"{data.source} has {counted(data.n_samples, 'sample')}, and at least 2 are needed; "
             "if features are in rows, use --transpose"
         )
+    if not data.n_features:
+        raise FeatselError(
+            f"{data.source} has no columns of numbers; to choose among its categories, give a label "
+            "or name them in --categories"
+        )
 
 
 def class_codes(data: Dataset, purpose: str) -> np.ndarray:
     """Each row's class, with -1 for an unlabelled row. Refuses labels that `purpose` cannot use."""
-    if data.labels is None:
-        raise FeatselError(f"{purpose} needs labels, and {data.source} has none; give --label or --labels")
+    _need_labels(data, purpose)
     if not data.has_classes:
         raise FeatselError(
             f"{data.source}: {data.label_name!r} holds numbers, and {purpose} needs classes; "
@@ -89,13 +128,20 @@ def class_codes(data: Dataset, purpose: str) -> np.ndarray:
     return codes
 
 
-def labelled_rows(cleaned: Cleaned, purpose: str) -> Cleaned:
-    labelled = class_codes(cleaned.data, purpose) >= 0
+def _need_labels(data: Dataset, purpose: str) -> None:
+    if data.labels is None:
+        raise FeatselError(f"{purpose} needs labels, and {data.source} has none; give --label or --labels")
+
+
+def labelled_rows(prepared: Prepared, purpose: str) -> Prepared:
+    """The rows that have a label. Refuses a label from which `purpose` can learn nothing."""
+    data = prepared.data
+    _need_labels(data, purpose)
+    targets, labelled = data.targets(), data.is_labelled()
+    if targets is None:
+        class_codes(data, purpose)
+    elif labelled.sum() < 2 or not np.ptp(targets[labelled], axis=0).all():
+        raise FeatselError(f"{data.source}: {data.label_name!r} does not vary, so nothing can predict it")
     if labelled.all():
-        return cleaned
-    return _some_rows(cleaned, labelled, f"left out {counted(int((~labelled).sum()), 'row')} with no label")
-
-
-def _some_rows(cleaned: Cleaned, wanted: np.ndarray, note: str) -> Cleaned:
-    part = usable_data(cleaned.data.keep_rows(wanted), "error")
-    return replace(cleaned, data=part.data, moments=part.moments, notes=(*cleaned.notes, note))
+        return prepared
+    return prepared.keep_rows(labelled, f"left out {counted(int((~labelled).sum()), 'row')} with no label")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from featsel.data.dataset import Dataset
-from featsel.data.settings import SEED
+from featsel.data.dataset import Dataset, Kind, LabelKind
+from featsel.data.label_kind import holds_numbers
+from featsel.data.settings import MISSING, SEED
+from featsel.errors import check_choice
+from featsel.estimators.frames import category_places, column_texts, take_frame_columns
 
 
 def _seed(random_state: int | np.random.RandomState | None) -> int:
@@ -22,28 +26,58 @@ def _seed(random_state: int | np.random.RandomState | None) -> int:
 
 class Estimator(BaseEstimator):
     def _dataset(self, X: Any, y: Any = None, reset: bool = True, **checks: Any) -> Dataset:
-        x = validate_data(self, X, accept_sparse="csr", reset=reset, **checks)
-        if sparse.issparse(x):
-            x = sparse.csr_array(x, copy=True)
-            x.sum_duplicates()
-        names = getattr(self, "feature_names_in_", None)
-        if y is None:
-            if reset and self.__sklearn_tags__().target_tags.required:
-                raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-            return Dataset(x, None if names is None else names.tolist(), source="X")
-        labels = column_or_1d(y, warn=True)
-        check_consistent_length(x, labels)
-        if labels.dtype.kind not in "biuf":
+        tags = self.__sklearn_tags__()
+        checks |= {"accept_sparse": "csr", "ensure_all_finite": not tags.input_tags.allow_nan}
+        if places := category_places(X):
+            data = self._frame_dataset(X, places, reset, checks)
+        else:
+            x = validate_data(self, X, reset=reset, **checks)
+            if sparse.issparse(x):
+                x = sparse.csr_array(x, copy=True)
+                x.sum_duplicates()
+            names = getattr(self, "feature_names_in_", None)
+            data = Dataset(x, None if names is None else names.tolist(), source="X")
+        if y is not None:
+            return self._labelled(data, y)
+        if reset and tags.target_tags.required:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        return data
+
+    def _frame_dataset(self, X: Any, places: list[int], reset: bool, checks: dict[str, Any]) -> Dataset:
+        """A frame's numbers are the matrix, and its columns of text are categories."""
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        names, numbers = list(map(str, X.columns)), np.delete(np.arange(X.shape[1]), places)
+        x = check_array(take_frame_columns(X, numbers), **checks) if numbers.size else np.empty((len(X), 0))
+        return Dataset(
+            x,
+            [names[at] for at in numbers.tolist()],
+            numbers + 1,
+            carried={names[at]: column_texts(X, at) for at in places},
+            kinds={names[at]: Kind.CATEGORY for at in places},
+            carried_columns={names[at]: at + 1 for at in places},
+            source="X",
+        )
+
+    def _labelled(self, data: Dataset, y: Any) -> Dataset:
+        labels, label_type = np.asarray(y), getattr(self, "label_type", None)
+        if label_type is not None:
+            check_choice("label_type", label_type, list(LabelKind))
+        if labels.ndim != 2 or labels.shape[1] == 1:
+            labels = column_or_1d(y, warn=True)
+        check_consistent_length(data.x, labels)
+        if labels.ndim == 2 or label_type == LabelKind.NUMBERS:
+            labels, label_type = labels.astype(np.float64), LabelKind.NUMBERS
+        elif labels.dtype.kind not in "biuf":
             import pandas as pd
 
             labels = np.where(pd.isna(labels), "", labels.astype(str)).astype(object)
-        return Dataset(
-            x, None if names is None else names.tolist(), labels=labels, label_name="y", source="X"
-        )
+        found = LabelKind.NUMBERS if holds_numbers(labels) else LabelKind.CLASSES
+        return replace(data, labels=labels, label_name="y", label_kind=LabelKind(label_type or found))
 
     def _settings(self, **instead: Any) -> dict[str, Any]:
         """The parameters by their names in the settings, as plain Python values."""
         params = self.get_params() | instead
+        params.pop("label_type", None)
         params["seed"] = _seed(params.pop("random_state"))
         return {
             name: value.item() if isinstance(value, np.generic) else value for name, value in params.items()
@@ -52,4 +86,5 @@ class Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = getattr(self, "missing", MISSING[0]) != MISSING[0]
         return tags

@@ -2,42 +2,75 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from featsel.data.dataset import Dataset
-from featsel.data.settings import SEED
+from featsel.data.categories import with_categories
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.settings import MISSING, SEED
 from featsel.estimators.base import Estimator
+from featsel.estimators.frames import category_places, take_frame_columns
 from featsel.rank.scores import rank
 from featsel.rank.settings import RANK_METHODS, RankSettings
-from featsel.rsr.select import select
+from featsel.rsr.select import select as select_by_rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.result import Selection
 
+Names = Sequence[str | int] | None
+Seed = int | np.random.RandomState | None
+
 _HALF = 0.5
+_COLUMN_LISTS = ("include", "forbid", "adjust")
 
 
-class _Selector(SelectorMixin, Estimator):
+class BaseSelector(SelectorMixin, Estimator):
     k: int | float | str | None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        data = self._dataset(
-            X,
-            y if self._reads_labels() else None,
-            ensure_min_features=self.k if isinstance(self.k, int) else 1,
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Rows with the same value in `groups`, such as a patient's, are only ever held out together."""
+        data = self._dataset(X, y if self._reads_labels() else None, ensure_min_features=self._least_width(X))
+        if groups is not None:
+            check_consistent_length(data.x, groups)
+            subject = {"subject ": np.asarray(groups).astype(str).astype(object)}
+            data = replace(
+                data, carried=data.carried | subject, kinds=data.kinds | {"subject ": Kind.SUBJECT}
+            )
+        # The features are the numbers and then the categories, which the caller knows by their own places.
+        categories = category_places(X)
+        places = np.array(
+            [*np.delete(np.arange(self.n_features_in_), categories), *categories], dtype=np.intp
         )
-        self.selection_ = self._select(data)
-        self.indices_, self.scores_ = self.selection_.indices, self.selection_.scores
+        names = list(map(with_categories(data).name, np.argsort(places).tolist()))
+        self.selection_ = self._select(
+            data, {key: _named(getattr(self, key), names) for key in _COLUMN_LISTS}
+        )
+        scores = self.selection_.scores
+        assert scores is not None
+        self.indices_, self.scores_ = places[self.selection_.indices], np.zeros(self.n_features_in_)
+        self.scores_[places[: len(scores)]] = scores
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns in their original order, as they are. A frame with text stays a frame."""
+        if not category_places(X):
+            return super().transform(X)
+        check_is_fitted(self)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return take_frame_columns(X, np.sort(self.indices_))
+
+    def _least_width(self, X: Any) -> int:
+        return self.k if isinstance(self.k, int) and not category_places(X) else 1
 
     def _reads_labels(self) -> bool:
         return self.__sklearn_tags__().target_tags.required
 
-    def _select(self, data: Dataset) -> Selection:
+    def _select(self, data: Dataset, lists: dict[str, tuple[str, ...]]) -> Selection:
         raise NotImplementedError
 
     def _get_support_mask(self) -> np.ndarray:
@@ -50,7 +83,13 @@ class _Selector(SelectorMixin, Estimator):
         return tags
 
 
-class RSRSelector(_Selector):
+def _named(given: Names, names: list[str]) -> tuple[str, ...]:
+    """Columns are given by name or by position."""
+    listed = () if given is None else [given] if isinstance(given, str) else given
+    return tuple(each if isinstance(each, str) else names[each] for each in listed)
+
+
+class RSRSelector(BaseSelector):
     """`featsel rsr select`. The parameters are its options; `lam` is --lambda.
 
     `k` is a count, a share or "auto", and by default half of the features. After `fit`, `indices_`
@@ -68,19 +107,37 @@ class RSRSelector(_Selector):
         p: float | None = None,
         lam: float | None = None,
         lambda_ratio: float | None = None,
+        ridge: float | None = None,
         tol: float | None = None,
         max_iter: int | None = None,
+        include: Names = None,
+        forbid: Names = None,
+        adjust: Names = None,
         keep_outliers: bool = False,
-        scale: str = RsrSettings.scale,
-        random_state: int | np.random.RandomState | None = SEED,
+        scale: str | None = None,
+        missing: str = MISSING[0],
+        label_type: str | None = None,
+        random_state: Seed = SEED,
     ) -> None:
         self.k, self.explain, self.preserve, self.solver, self.p = k, explain, preserve, solver, p
-        self.lam, self.lambda_ratio, self.tol, self.max_iter = lam, lambda_ratio, tol, max_iter
-        self.keep_outliers, self.scale, self.random_state = keep_outliers, scale, random_state
+        self.lam, self.lambda_ratio, self.ridge, self.tol, self.max_iter = (
+            lam,
+            lambda_ratio,
+            ridge,
+            tol,
+            max_iter,
+        )
+        self.include, self.forbid, self.adjust, self.keep_outliers = include, forbid, adjust, keep_outliers
+        self.scale, self.missing, self.label_type, self.random_state = (
+            scale,
+            missing,
+            label_type,
+            random_state,
+        )
 
-    def _select(self, data: Dataset) -> Selection:
+    def _select(self, data: Dataset, lists: dict[str, tuple[str, ...]]) -> Selection:
         k = _HALF if self.k is None and self.explain is None else self.k
-        selection = select(data, RsrSettings(**self._settings(k=k)))
+        selection = select_by_rsr(data, RsrSettings(**self._settings(k=k, **lists)))
         self.n_iter_ = selection.iterations
         return selection
 
@@ -90,7 +147,7 @@ class RSRSelector(_Selector):
         return tags
 
 
-class ScoreSelector(_Selector):
+class ScoreSelector(BaseSelector):
     """`featsel rank`. `method` is fisher, laplacian, trace-ratio or variance; the rest is as RSRSelector."""
 
     def __init__(
@@ -98,18 +155,30 @@ class ScoreSelector(_Selector):
         method: str = RANK_METHODS[0],
         k: int | float | str = _HALF,
         *,
-        neighbors: int = RankSettings.neighbors,
+        neighbors: int | None = None,
+        include: Names = None,
+        forbid: Names = None,
+        adjust: Names = None,
+        keep_outliers: bool = False,
         scale: str | None = None,
-        random_state: int | np.random.RandomState | None = SEED,
+        missing: str = MISSING[0],
+        label_type: str | None = None,
+        random_state: Seed = SEED,
     ) -> None:
         self.method, self.k, self.neighbors = method, k, neighbors
-        self.scale, self.random_state = scale, random_state
+        self.include, self.forbid, self.adjust, self.keep_outliers = include, forbid, adjust, keep_outliers
+        self.scale, self.missing, self.label_type, self.random_state = (
+            scale,
+            missing,
+            label_type,
+            random_state,
+        )
 
     def _reads_labels(self) -> bool:
         return self.method in ("fisher", "trace-ratio")
 
-    def _select(self, data: Dataset) -> Selection:
-        return rank(data, RankSettings(**self._settings()))
+    def _select(self, data: Dataset, lists: dict[str, tuple[str, ...]]) -> Selection:
+        return rank(data, RankSettings(**self._settings(**lists)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

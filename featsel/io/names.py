@@ -104,14 +104,18 @@ def listed_names(path: str) -> list[str]:
 def _read_names(path: str) -> list[str]:
     try:
         with open(path, encoding="utf-8-sig") as file:
-            lines = [line.strip() for line in file]
+            names = names_in(file)
     except OSError as error:
         raise FeatselError(f"cannot read the names in {one_line(path)}: {error.strerror}") from error
     except UnicodeError as error:
         raise FeatselError(f"{one_line(path)} is not UTF-8 text; save it so, with one name a line") from error
-    if not any(lines):
+    if not names:
         raise FeatselError(f"{one_line(path)} holds no names; give one a line")
-    return [line[1:-1] if line[0] == line[-1] == '"' else line for line in lines if line]
+    return names
+
+
+def names_in(lines: Iterable[str]) -> list[str]:
+    return [line[1:-1] if line[0] == line[-1] == '"' else line for line in map(str.strip, lines) if line]
 
 
 _read_piped_names = cache(_read_names)

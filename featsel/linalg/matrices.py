@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from featsel.compute.memory import require_memory
 from featsel.data.blocks import Block, RowBlocks
 from featsel.data.matrix import Matrix, is_sparse, take_columns
 from featsel.data.scaling import Scaling
@@ -92,6 +93,11 @@ class Dense:
         if weights is None:
             return dot_columns(self.x, self.x)
         return np.einsum("i,ij,ij->j", weights, self.x, self.x)
+
+    def column_fourths(self) -> np.ndarray:
+        """The sum of each column's fourth powers."""
+        parts = (np.square(self.x[rows]) for rows in spans(len(self.x), max(8, 2**16 // self.x.shape[1])))
+        return reduce(operator.iadd, (dot_columns(part, part) for part in parts))
 
     def class_sums(self, codes: np.ndarray, classes: int) -> np.ndarray:
         """The sum of the rows that have each code from 0 up."""
@@ -172,6 +178,11 @@ class Sparse:
         linear = weights.sum() * self.shift - 2 * (self._by_column @ weights)
         return self._by_column.power(2) @ weights + self.shift * linear
 
+    def column_fourths(self) -> np.ndarray:
+        at_zero, columns = self.shift**4, self.stored.indices
+        changes = np.square(np.square(self.stored.data - self.shift[columns])) - at_zero[columns]
+        return self.shape[0] * at_zero + np.bincount(columns, changes, self.shape[1])
+
     def class_sums(self, codes: np.ndarray, classes: int) -> np.ndarray:
         members = (codes == code for code in range(classes))
         return np.stack([self.stored[rows].sum(axis=0) - rows.sum() * self.shift for rows in members])
@@ -180,11 +191,7 @@ class Sparse:
         return self.stored.power(2).sum(axis=1) - 2 * (self.stored @ self.shift) + self.shift @ self.shift
 
     def residual_squares(self, chosen: Columns, coefficients: np.ndarray) -> np.ndarray:
-        # The fit lies in the row space of the coefficients: measure inside it, and add what lies outside.
-        basis, inside = np.linalg.qr(coefficients.T)
-        projected = self.dot(basis)
-        outside = np.maximum(self.row_squares() - squared_rows(projected), 0)
-        return outside + squared_rows(projected - self.columns(chosen) @ inside.T)
+        return _residual_squares(self, chosen, coefficients)
 
 
 @dataclass(frozen=True)
@@ -218,6 +225,9 @@ class Streamed:
     def column_squares(self, weights: np.ndarray | None = None) -> np.ndarray:
         return self._sum("column_squares", weights)
 
+    def column_fourths(self) -> np.ndarray:
+        return reduce(operator.iadd, self.blocks.map(operator.methodcaller("column_fourths")))
+
     def class_sums(self, codes: np.ndarray, classes: int) -> np.ndarray:
         return self._sum("class_sums", codes, classes=classes)
 
@@ -234,7 +244,85 @@ class Streamed:
         return np.concatenate(list(self.blocks.map(partial(_of_block, product, shared))))
 
 
-Scaled = Dense | Sparse | Streamed
+@dataclass(frozen=True)
+class Adjusted:
+    """The matrix `x` − `left` @ `right`, which stays sparse or on disk."""
+
+    x: Scaled
+    left: np.ndarray
+    right: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.x.shape
+
+    def columns(self, which: Columns) -> np.ndarray:
+        return self.x.columns(which) - self.left @ self.right[:, which]
+
+    def points(self) -> Matrix:
+        require_memory(24 * self.shape[0] * self.shape[1], "comparing the adjusted rows")
+        return self.columns(ALL)
+
+    def dot(self, right: np.ndarray) -> np.ndarray:
+        return self.x.dot(right) - self.left @ (self.right @ right)
+
+    def cross(self, left: np.ndarray, among: Columns = ALL) -> np.ndarray:
+        return self.x.cross(left, among) - left.T @ self.left @ self.right[:, among]
+
+    def gram(self, weights: np.ndarray | None = None) -> np.ndarray:
+        half = self.right.T @ self._half_cross(weights)
+        return self.x.gram(weights) - half - half.T
+
+    def row_gram(self) -> np.ndarray:
+        half = self._half_dot() @ self.left.T
+        return self.x.row_gram() - half - half.T
+
+    def column_squares(self, weights: np.ndarray | None = None) -> np.ndarray:
+        squares = self.x.column_squares(weights) - 2 * dot_columns(self.right, self._half_cross(weights))
+        return np.maximum(squares, 0)
+
+    def column_fourths(self) -> np.ndarray:
+        strips = (Dense(self.columns(part)) for part in spans(self.shape[1], 2**21 // self.shape[0]))
+        return np.concatenate([strip.column_fourths() for strip in strips])
+
+    def class_sums(self, codes: np.ndarray, classes: int) -> np.ndarray:
+        return self.x.class_sums(codes, classes) - Dense(self.left).class_sums(codes, classes) @ self.right
+
+    def row_squares(self) -> np.ndarray:
+        return np.maximum(self.x.row_squares() - 2 * np.einsum("ij,ij->i", self._half_dot(), self.left), 0)
+
+    def residual_squares(self, chosen: Columns, coefficients: np.ndarray) -> np.ndarray:
+        return _residual_squares(self, chosen, coefficients)
+
+    def _half_cross(self, weights: np.ndarray | None) -> np.ndarray:
+        weighted = weigh(self.left, weights)
+        return self.x.cross(weighted) - weighted.T @ self.left @ self.right / 2
+
+    def _half_dot(self) -> np.ndarray:
+        return self.x.dot(self.right.T) - self.left @ (self.right @ self.right.T) / 2
+
+
+Scaled = Dense | Sparse | Streamed | Adjusted
+
+
+def adjusted(x: Scaled, basis: np.ndarray) -> Scaled:
+    """What is left of `x` outside the orthonormal columns `basis`. A dense matrix is changed in place."""
+    if not basis.size:
+        return x
+    loadings = x.cross(basis)
+    if not isinstance(x, Dense):
+        return Adjusted(x, basis, loadings)
+    for rows in spans(x.shape[0], 2**19 // x.shape[1]):
+        x.x[rows] -= basis[rows] @ loadings
+    return x
+
+
+def _residual_squares(x: Scaled, chosen: Columns, coefficients: np.ndarray) -> np.ndarray:
+    # The fit lies in the row space of the coefficients: measure inside it, and add what lies outside.
+    basis, inside = np.linalg.qr(coefficients.T)
+    projected = x.dot(basis)
+    outside = np.maximum(x.row_squares() - squared_rows(projected), 0)
+    return outside + squared_rows(projected - x.columns(chosen) @ inside.T)
 
 
 def _of_block(product: str, shared: dict[str, Any], block: Scaled, *per_row: Any) -> np.ndarray:

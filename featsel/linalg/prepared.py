@@ -6,20 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
+from featsel.compute.memory import fits_in_memory, memory_budget, require_memory
 from featsel.data.blocks import RowBlocks
+from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned
 from featsel.data.matrix import is_sparse
-from featsel.data.prepare import _some_rows
+from featsel.data.prepare import Prepared
 from featsel.data.scaling import Scaling
 from featsel.data.settings import SCALES
 from featsel.errors import FeatselError, check_choice
 from featsel.linalg.matrices import SPARSE_SHARE, Scaled, scale
-from featsel.linalg.neighbors import TREE_WIDTH
+from featsel.linalg.neighbors import TREE_WIDTH, affordable_rows
 
 _GRAPH_WORK = 2e12  # rows² × features: some twenty seconds of distances
 _GRAPH_ROWS = 20_000
+_GRAPH_BYTES = 32  # for each cell: the rows, their scaled copy and the search's own
+_GRAPH_OVERHEAD = 30  # the edges and candidates of a row take as much as this many cells
+_FEWEST_GRAPH_ROWS = 100
 _HUGE = 1e35  # the search multiplies up to eight values together
 _WORTH_COMPACTING = 2_000_000  # cells, which repay the import of scipy.sparse
 
@@ -37,15 +41,30 @@ def compacted(data: Dataset) -> Dataset:
     return replace(data, x=sparse.csr_array(x if x.dtype.itemsize != 2 else x.astype(np.float32)))
 
 
-def scaled_matrix(cleaned: Cleaned, mode: str) -> Scaled:
-    """The data as solvers see it. Constant columns are zero under every scaling, so none is chosen."""
+def scaled_matrix(cleaned: Cleaned, mode: str, indicators: Indicators | None = None) -> Scaled:
+    """The data as solvers see it. Constant columns are zero under every scaling, so none is chosen.
+
+    With `indicators`, each category's level numbers become columns that together weigh as one number does.
+    """
     check_choice("--scale", mode, SCALES)
     x, moments = cleaned.data.x, cleaned.moments
-    if not isinstance(x, RowBlocks) and not is_sparse(x):
-        require_memory(8 * x.size, f"scaling {cleaned.data.source}")
     if mode in ("center", "none") and not 1 / _HUGE < (moments.high - moments.low).max() < _HUGE:
         raise FeatselError(f"{cleaned.data.source}: the units are too extreme for --scale {mode}; use minmax")
-    return scale(x, Scaling.fit(moments, mode), np.sqrt(moments.variance))
+    scaling, spreads = Scaling.fit(moments, mode), np.sqrt(moments.variance)
+    if not isinstance(x, RowBlocks) and not is_sparse(x):
+        further = 0 if indicators is None else 2 * len(indicators.features)
+        require_memory(8 * len(x) * (x.shape[1] + further), f"scaling {cleaned.data.source}")
+    if indicators is not None:
+        numbers, variances = slice(indicators.features[0]), indicators.shares * (1 - indicators.shares)
+        totals = np.bincount(indicators.features, variances)[indicators.features]
+        factors = np.divide(1, np.sqrt(totals), out=np.zeros_like(totals), where=totals > 0)
+        scaling = replace(
+            scaling,
+            offset=np.concatenate([scaling.offset[numbers], indicators.shares]),
+            factor=np.concatenate([scaling.factor[numbers], factors]),
+        )
+        x, spreads = indicators.apply(x), np.concatenate([spreads[numbers], np.sqrt(variances)])
+    return scale(x, scaling, spreads)
 
 
 def pairwise_sample(data: Dataset, seed: int) -> np.ndarray | None:
@@ -56,8 +75,13 @@ def pairwise_sample(data: Dataset, seed: int) -> np.ndarray | None:
     return np.random.default_rng(seed).permutation(n) < _GRAPH_ROWS
 
 
-def graph_rows(cleaned: Cleaned, seed: int) -> Cleaned:
-    if (wanted := pairwise_sample(cleaned.data, seed)) is None:
-        return cleaned
-    note = f"the neighbour graph uses a random {wanted.sum():,} of the {len(wanted):,} rows"
-    return _some_rows(cleaned, wanted, note)
+def graph_rows(prepared: Prepared, seed: int) -> Prepared:
+    """Random rows, where a neighbour graph of them all would take too long or not fit in memory."""
+    x, n = prepared.data.x, prepared.data.n_samples
+    count = affordable_rows(x)
+    if not is_sparse(x) and not fits_in_memory(_GRAPH_BYTES * count * (x.shape[1] + _GRAPH_OVERHEAD)):
+        count = max(_FEWEST_GRAPH_ROWS, memory_budget() // (_GRAPH_BYTES * (x.shape[1] + _GRAPH_OVERHEAD)))
+    if count >= n:
+        return prepared
+    wanted = np.random.default_rng(seed).permutation(n) < count
+    return prepared.keep_rows(wanted, f"the neighbour graph uses a random {count:,} of the {n:,} rows")

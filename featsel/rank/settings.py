@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass
 
-from featsel.data.settings import MISSING, SEED
-from featsel.linalg.settings import NEIGHBORS
+from featsel.selection.settings import SelectionSettings
 
 RANK_METHODS = ("fisher", "laplacian", "trace-ratio", "variance")
 
 
 @dataclass(frozen=True)
-class RankSettings:
+class RankSettings(SelectionSettings):
     method: str
     k: int | float | str
-    neighbors: int = NEIGHBORS
-    scale: str | None = None
-    """By default standard, but center for variance, which standard would make 1 everywhere."""
-    missing: str = MISSING[0]
-    seed: int = SEED
+    neighbors: int | None = None

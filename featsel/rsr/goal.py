@@ -2,33 +2,47 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
-from featsel.data.gaps import Cleaned
-from featsel.data.prepare import class_codes
-from featsel.linalg.matrices import Scaled
+import numpy as np
+
 from featsel.linalg.settings import NEIGHBORS
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.targets import Target, cluster_target, data_target, label_target
+from featsel.rsr.solvers.forward import Ridge
+from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge, reconstruction_ridge
+from featsel.rsr.solvers.swap import Swap
+from featsel.rsr.solvers.targets import Target, cluster_target, data_target
+from featsel.selection.problem import Problem
 
-RIDGES = {"data": 0.0, "clusters": 0.3, "labels": 1.0}
-"""As a share of each column's square. Distances treat all chosen columns alike, so these two goals want
-columns that carry the signal themselves, not ones that only cancel another's noise."""
-
-
-class Goal(NamedTuple):
-    x: Scaled
-    target: Target
-    ridge: float
-    thorough: bool = True
-    """Not for labels: under so firm a ridge, a longer search finds nothing that classifies better."""
+_STRENGTHS = {"clusters": 0.3, "labels": 1.0}
+"""Distances treat all chosen columns alike, so these two goals want columns that carry the signal
+themselves, not ones that only cancel another's noise."""
 
 
-def make_goal(cleaned: Cleaned, x: Scaled, settings: RsrSettings, k: int) -> Goal:
-    if settings.preserve == "labels":
-        target = label_target(class_codes(cleaned.data, "--preserve labels"))
-    elif settings.preserve == "clusters":
-        target = cluster_target(x, NEIGHBORS, settings.seed)
-    else:
-        target = data_target(x, k, settings.seed)
-    return Goal(x, target, RIDGES[settings.preserve], thorough=settings.preserve != "labels")
+@dataclass(frozen=True)
+class Goal:
+    swap: Swap
+    """Holds the matrix, the target and the rules, and their products once they are needed."""
+    settings: RsrSettings
+
+    @classmethod
+    def of(cls, problem: Problem, settings: RsrSettings, k: int) -> Goal:
+        if problem.target is not None:
+            target = Target(problem.target)
+        elif settings.preserve == "clusters":
+            target = cluster_target(problem.x, NEIGHBORS, settings.seed)
+        else:
+            target = data_target(problem.x, k, settings.seed)
+        return cls(Swap(problem.x, target, problem.rules, robust=problem.target is None), settings)
+
+    def ridge(self, k: int) -> Ridge:
+        if self.settings.ridge is not None:
+            return self.settings.ridge
+        if self.settings.preserve == "data":
+            return reconstruction_ridge(self.swap.products, self._leverages, k, self.swap.rules)
+        return prediction_ridge(_STRENGTHS[self.settings.preserve], self._leverages)
+
+    @cached_property
+    def _leverages(self) -> np.ndarray:
+        return leverages(self.swap.x, self.swap.products.gram_diagonal)

@@ -1,8 +1,8 @@
-"""The default search, guarded against gross outliers.
+"""The default search, with its ridge, and guarded against rows that follow no pattern.
 
-The ℓ2,1 loss discounts a large residual, but a row far enough out pays for a column of its own, and
-it shifts every column's mean and spread too. So where a few such rows hold much of the data, the
-search is made again without them, and that choice wins if it serves the other rows clearly better.
+Preparation has left out the rows that are far from the others. A row of ordinary size can still be so
+unlike the rest that it pays for a column of its own, and only its residual shows that. Where a few such
+rows hold much of the residual, the search is made again without them.
 """
 
 from __future__ import annotations
@@ -12,51 +12,48 @@ from dataclasses import replace
 import numpy as np
 
 from featsel.compute.progress import Progress
-from featsel.data.gaps import Cleaned
-from featsel.data.moments import column_moments
-from featsel.linalg.prepared import scaled_matrix
-from featsel.rsr.goal import Goal, make_goal
-from featsel.rsr.settings import RsrSettings
+from featsel.data.splits import Fold
+from featsel.data.wild import outlier_note
+from featsel.errors import counted
+from featsel.linalg.folds import split_centered
+from featsel.rsr.goal import Goal
+from featsel.rsr.solvers.forward import ridge_of
 from featsel.rsr.solvers.swap import NOTHING_LEFT, Swap
+from featsel.rsr.solvers.targets import data_target
+from featsel.selection.problem import Problem
 from featsel.selection.solution import Solution
 
-_FAR = 4  # times the median row
-_LEAST_SHARE = 1 / 3  # of the sum of squares, which the far rows must hold to matter
-_MOST_ROWS = 0.2
-_CLEARLY = 0.04
-_LISTED = 5
+_FAR = 4  # times the median residual
+_LEAST_SHARE = 1 / 3  # of the squared residual, which the far rows must hold to matter
+_MOST_ROWS = 0.2  # more are a part of the data
+_CLEARLY = 0.04  # a smaller gain is what any refit on fewer rows would show
 
 
-def solve(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
-    everything = Swap(*goal)
-    solution = everything.solve(k, progress=progress, **settings.limits())
+def solve(problem: Problem, goal: Goal, k: int, progress: Progress) -> Solution:
+    solution, residuals = _search(goal, k, progress)
+    settings, far = goal.settings, residuals > _FAR * np.median(residuals)
     if (
         settings.keep_outliers
         or settings.preserve != "data"
         or solution.details["relative_loss"] < NOTHING_LEFT
+        or np.sum(residuals[far] ** 2) <= _LEAST_SHARE * np.sum(residuals**2)
+        or far.mean() > _MOST_ROWS
+        or np.count_nonzero(~far) <= 2 * k
     ):
         return solution
-    gross = _gross(everything.row_norms) | _gross(everything.residuals)
-    if not gross.any() or np.count_nonzero(~gross) <= 2 * k:
+    rows = np.flatnonzero(far)
+    x = split_centered(problem.x, Fold(np.flatnonzero(~far), rows))[0]
+    regular = Goal(Swap(x, data_target(x, k, settings.seed), problem.rules), settings)
+    second, left = _search(regular, k, progress)
+    if left.sum() >= (1 - _CLEARLY) * regular.swap.residuals(problem.rules.columns_of(solution.order)).sum():
         return solution
-    rows = cleaned.data.keep_rows(~gross)
-    rest = replace(cleaned, data=rows, moments=column_moments(rows.x))
-    if np.count_nonzero(~rest.moments.constant) < k:
-        return solution
-    regular = Swap(*make_goal(rest, scaled_matrix(rest, settings.scale), settings, k))
-    rival = regular.solve(k, progress=progress, **settings.limits())
-    if regular.residuals.sum() >= (1 - _CLEARLY) * regular.exact_residuals(solution.ranking()[:k]).sum():
-        return solution
-    listed = ", ".join(str(row + 1) for row in np.flatnonzero(gross)[:_LISTED])
-    note = (
-        f"gross outliers had no say in the choice: {gross.sum():,} of {len(gross):,} samples "
-        f"({listed}{', ...' if gross.sum() > _LISTED else ''}); --keep-outliers counts them"
-    )
-    objective, details = everything.measure(everything.exact_residuals(rival.ranking()[:k]))
-    return replace(rival, objective=objective, details=details, notes=(note, *rival.notes))
+    action = f"left out {counted(len(rows), 'row')} that the others' pattern does not fit"
+    note = outlier_note(action, map(problem.prepared.data.row_place, rows.tolist()), len(rows))
+    return replace(second, notes=(note, *second.notes))
 
 
-def _gross(norms: np.ndarray) -> np.ndarray:
-    far = norms > _FAR * np.median(norms)
-    matter = np.sum(norms[far] ** 2) > _LEAST_SHARE * np.sum(norms**2)
-    return far & matter & (far.mean() <= _MOST_ROWS)
+def _search(goal: Goal, k: int, progress: Progress) -> tuple[Solution, np.ndarray]:
+    ridge = goal.ridge(k)
+    solution, residuals = goal.swap.solve(k, ridge, progress=progress, **goal.settings.limits())
+    typical = float(np.median(ridge_of(ridge, solution.order)))
+    return replace(solution, details=solution.details | {"ridge": typical}), residuals

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from importlib import import_module
-from typing import Any
 
 import numpy as np
 
 from featsel.compute.progress import Progress, silent
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
-from featsel.data.gaps import Cleaned
-from featsel.data.prepare import labelled_rows, usable_data
-from featsel.errors import UsageError, check_choice, counted
-from featsel.linalg.prepared import compacted, graph_rows, scaled_matrix
-from featsel.rsr import size
-from featsel.rsr.goal import Goal, make_goal
+from featsel.errors import UsageError, check_choice
+from featsel.rsr.goal import Goal
 from featsel.rsr.settings import PRESERVE, SOLVERS, RsrSettings
-from featsel.selection.count import feature_count, parse_k
+from featsel.selection.count import parse_k
+from featsel.selection.problem import Problem, pose
 from featsel.selection.result import Selection
 from featsel.selection.solution import Solution
 from featsel.selection.wrap import to_selection
@@ -28,26 +22,27 @@ from featsel.selection.wrap import to_selection
 
 def select(data: Dataset, settings: RsrSettings, progress: Progress = silent) -> Selection:
     settings = resolve(settings)
-    cleaned = usable_data(compacted(data), settings.missing)
-    is_given = settings.k not in (None, "auto")
-    k = feature_count(settings.k, cleaned.data) if settings.k is not None and is_given else 0
-    if settings.preserve == "labels":
-        cleaned = labelled_rows(cleaned, "--preserve labels")
-    elif settings.preserve == "clusters":
-        cleaned = graph_rows(cleaned, settings.seed)
-    goal = make_goal(cleaned, scaled_matrix(cleaned, settings.scale), settings, k)
+    purpose = "--preserve labels" if settings.preserve == "labels" else None
+    problem = pose(data, settings, purpose, for_graph=settings.preserve == "clusters")
+    k, solution = solve(problem, settings, progress)
+    penalty = {"lam": None} | {name: solution.details.get(name) for name in ("lambda", "lambda_ratio")}
+    return to_selection("rsr", settings, penalty, solution, k, problem)
 
-    if is_given:
-        varying = int(np.count_nonzero(~cleaned.moments.constant))
-        solution = _solve(cleaned, goal, min(k, varying), settings, progress)
+
+def solve(problem: Problem, settings: RsrSettings, progress: Progress = silent) -> tuple[int, Solution]:
+    """k and the solution, for `settings` that have been resolved."""
+    k = 0 if settings.k is None or settings.k == "auto" else problem.count(settings.k)
+    goal = Goal.of(problem, settings, k)
+    run = partial(import_module(SOLVERS[str(settings.solver)]).solve, problem, goal, progress=progress)
+    if k:
+        solution = run(max(problem.searched(k), 1))
     else:
-        k, solution = _solve_for_share(cleaned, goal, settings, progress)
+        from featsel.rsr.size import solve_for_share
+
+        k, solution = solve_for_share(problem, goal, run, progress)
     if settings.lam is not None or settings.lambda_ratio is not None:
-        k = min(k, int(np.count_nonzero(solution.scores)))
-    solution = _with_remarks(solution, goal, data, settings)
-    return to_selection(
-        "rsr", _params(settings, k, solution), solution, k, data, cleaned, settings.preserve == "labels"
-    )
+        k = min(k, len(solution.order))
+    return k, _with_remarks(solution, goal)
 
 
 def resolve(settings: RsrSettings) -> RsrSettings:
@@ -76,6 +71,8 @@ def resolve(settings: RsrSettings) -> RsrSettings:
         "--solver swap takes exactly k columns and has no λ; use irls or alm": solver == "swap"
         and has_lambda,
         "give --lambda or --lambda-ratio, not both": None not in (settings.lam, settings.lambda_ratio),
+        "--ridge must be a number from 0 up": settings.ridge is not None and not 0 <= settings.ridge < np.inf,
+        f"--ridge has no effect with --solver {solver}": settings.ridge is not None and solver != "swap",
         "--tol must be from 0 to below 1": settings.tol is not None and not 0 <= settings.tol < 1,
         **{f"{name} must be above 0": n is not None and not 0 < n < np.inf for name, n in positive.items()},
     }
@@ -87,70 +84,11 @@ def resolve(settings: RsrSettings) -> RsrSettings:
     return replace(settings, solver=solver, p=float(p))
 
 
-def _solve(cleaned: Cleaned, goal: Goal, k: int, settings: RsrSettings, progress: Progress) -> Solution:
-    solver = import_module(SOLVERS[str(settings.solver)])
-    return solver.solve(cleaned, goal, k, settings, progress)
-
-
-def _solve_for_share(
-    cleaned: Cleaned, goal: Goal, settings: RsrSettings, progress: Progress
-) -> tuple[int, Solution]:
-    """-k auto and --explain"""
-    solve = cache(lambda k: _solve(cleaned, goal, k, settings, progress))
-    shares, held_out = size.explained_shares(cleaned, goal, settings, progress), size.is_wide(goal)
-
-    @cache  # each costs passes over the data
-    def share(k: int) -> float:
-        return (
-            float(shares[k - 1]) if held_out else size.training_share(goal, solve(k).ranking()[:k], settings)
-        )
-
-    if (wanted := settings.explain) is None:
-        k = size.elbow(shares, min(goal.x.shape))
-    else:
-        k = size.fewest(shares, wanted, held_out)
-        if not held_out:  # exchanges often reach the share with fewer columns than forward selection
-            while k < len(shares) and share(k) < wanted - size.SHARE_ROUNDING:
-                k += 1
-            k = bisect_left(range(k), wanted - size.SHARE_ROUNDING, lo=max(1, int(0.8 * k) - 1), key=share)
-    subject = "the labels" if settings.preserve == "labels" else "the data"
-    note = f"k = {k} reconstructs {share(k):.1%} of {subject}{' on held-out rows' if held_out else ''}"
-    solution = solve(k)
-    return k, replace(
-        solution, notes=(note, *solution.notes), details=solution.details | {"explained": share(k)}
-    )
-
-
-def _with_remarks(solution: Solution, goal: Goal, data: Dataset, settings: RsrSettings) -> Solution:
-    notes, details = list(solution.notes), dict(solution.details)
-    if goal.target.sketched and goal.target.matrix is not None:
-        rank = goal.target.matrix.shape[1]
+def _with_remarks(solution: Solution, goal: Goal) -> Solution:
+    notes, target = list(solution.notes), goal.swap.target
+    if target.sketched and target.matrix is not None:
+        rank = target.matrix.shape[1]
         notes.insert(0, f"both sides are large, so the search aims at a randomised rank-{rank} target")
-    if isinstance(data.x, RowBlocks):
-        details["passes"] = data.x.runner.passes
-        notes.insert(
-            0, f"streamed {counted(len(data.x.blocks), 'block')} in {counted(data.x.runner.passes, 'pass')}"
-        )
     if not solution.converged:
-        notes.append(f"{settings.solver} has not converged; raise --max-iter or --tol")
-    return replace(solution, notes=tuple(notes), details=details)
-
-
-def _params(settings: RsrSettings, k: int, solution: Solution) -> dict[str, Any]:
-    names = (
-        "solver",
-        "p",
-        "preserve",
-        "explain",
-        "keep_outliers",
-        "tol",
-        "max_iter",
-        "scale",
-        "missing",
-        "seed",
-    )
-    given = {name: getattr(settings, name) for name in names if getattr(settings, name) is not None}
-    penalty: dict[str, float] = {
-        name: solution.details[name] for name in ("lambda", "lambda_ratio") if name in solution.details
-    }
-    return {"k": k, **given, **penalty}
+        notes.append(f"{goal.settings.solver} has not converged; raise --max-iter or --tol")
+    return replace(solution, notes=tuple(notes))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from featsel.data.settings import MISSING, SCALES, SEED
+from featsel.selection.settings import SelectionSettings
 
 SOLVERS = {
     "swap": "featsel.rsr.run_swap",
@@ -15,7 +15,7 @@ PRESERVE = ("data", "clusters", "labels")
 
 
 @dataclass(frozen=True)
-class RsrSettings:
+class RsrSettings(SelectionSettings):
     k: int | float | str | None = None
     """A count, a share (0.1 or "10%"), or "auto"."""
     explain: float | None = None
@@ -26,10 +26,8 @@ class RsrSettings:
     lambda_ratio: float | None = None
     tol: float | None = None
     max_iter: int | None = None
-    keep_outliers: bool = False
-    scale: str = SCALES[0]
-    missing: str = MISSING[0]
-    seed: int = SEED
+    ridge: float | None = None
+    """By default chosen from the data, for each column."""
 
     def limits(self) -> dict[str, Any]:
         """The `tol` and `max_iter` that were given. Each solver has its own defaults."""

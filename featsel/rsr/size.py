@@ -2,51 +2,73 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
+from featsel.compute.memory import fits_in_memory, memory_budget
 from featsel.compute.progress import Progress
-from featsel.data.gaps import Cleaned
-from featsel.data.moments import column_moments
+from featsel.data.related import splitter_for
+from featsel.data.splits import Fold, sample_rows
 from featsel.errors import FeatselError
-from featsel.linalg.prepared import scaled_matrix
+from featsel.linalg.folds import split_centered
+from featsel.linalg.matrices import Dense
 from featsel.linalg.reconstruction import held_out_shares
-from featsel.rsr.goal import Goal, make_goal
-from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.forward import forward_select
-from featsel.rsr.solvers.products import weighted_products
+from featsel.rsr.goal import Goal
+from featsel.rsr.solvers.forward import forward_select, ridge_of
+from featsel.rsr.solvers.products import Pool
+from featsel.rsr.solvers.swap import Swap
+from featsel.rsr.solvers.targets import Target, data_target
+from featsel.selection.problem import Problem
+from featsel.selection.rules import Rules
+from featsel.selection.solution import Solution
 
 MOST_FEATURES = 1000
-SHARE_ROUNDING = 1e-7
+_SHARE_ROUNDING = 1e-7
 _FOLDS = 5
-_ENOUGH_TEST_ROWS = 200
+_ENOUGH_TEST_ROWS = {"labels": 2000, "data": 200, "clusters": 200}  # a row says little of a label
+_MOST_ROWS = 20_000  # for holding out; more would not move k
 _LEAST_ROWS = 10
+_NOMINAL_K = 10  # for the ridge of a path whose length is yet to be found
+_CHANCE = 7
+"""On n held-out rows, noise gains a share of z² / n at most, for a normal z. This is z² at 0.4%."""
 _CLIFF = 3  # one column gains this many times what the next does
 _BEFORE_CLIFF = 0.88  # of the share, which must be in hand by then
 
 
-def is_wide(goal: Goal) -> bool:
-    return goal.x.shape[0] < goal.x.shape[1]
+def solve_for_share(
+    problem: Problem, goal: Goal, solve: Callable[[int], Solution], progress: Progress
+) -> tuple[int, Solution]:
+    """Find k, and `solve` for it. Any n columns fit n rows, and any label can be fitted in part, so
+    wide data and labels are judged on held-out rows."""
+    (n, d), wanted, solve = problem.x.shape, goal.settings.explain, cache(solve)
+    held_out, least = n < d or problem.target is not None, max(1, len(problem.rules.included))
+    if held_out:
+        shares = _held_out_shares(problem, goal, progress)
+    else:
+        shares = _training_shares(problem, goal, _forward_order(goal, MOST_FEATURES, progress))
+
+    @cache
+    def share(k: int) -> float:
+        return float(shares[k - 1] if held_out else _training_shares(problem, goal, solve(k).order[:k])[-1])
+
+    k = max(least, _elbow(shares, min(n, d)) if wanted is None else _fewest(shares, wanted, held_out))
+    if wanted is not None and not held_out:  # exchanges often reach the share with fewer columns
+        while k < len(shares) and share(k) < wanted - _SHARE_ROUNDING:
+            k += 1
+        k = bisect_left(range(k), wanted - _SHARE_ROUNDING, lo=max(least, int(0.8 * k) - 1), key=share)
+    subject = "the data" if problem.target is None else "the labels"
+    rows = "held-out rows" if held_out else "the training rows"
+    note = f"k = {k} reconstructs {share(k):.1%} of {subject} on {rows}"
+    solution = solve(k)
+    details = solution.details | {"explained": share(k), "explained_is_held_out": held_out}
+    return k, replace(solution, notes=(note, *solution.notes), details=details)
 
 
-def explained_shares(cleaned: Cleaned, goal: Goal, settings: RsrSettings, progress: Progress) -> np.ndarray:
-    """The share that 1, 2, ... columns reconstruct; for wide data, of rows that were held out."""
-    n = goal.x.shape[0]
-    if not is_wide(goal):
-        # A ridge is part of the choice, not of the share, so the share is measured afresh.
-        order = _forward_order(goal, MOST_FEATURES, progress)
-        return _shares(goal, goal, order, settings)
-    if n < _LEAST_ROWS:
-        raise FeatselError(f"{n} samples are too few to hold some out and judge k; give a number with -k")
-    fold = np.random.default_rng(settings.seed).permutation(n) % _FOLDS
-    folds = min(_FOLDS, -(-_ENOUGH_TEST_ROWS * _FOLDS // n))
-    curves = [_held_out(cleaned, goal, settings, fold == number, progress) for number in range(folds)]
-    length = min(map(len, curves))
-    return np.mean([curve[:length] for curve in curves], axis=0)
-
-
-def elbow(shares: np.ndarray, dimensions: int) -> int:
+def _elbow(shares: np.ndarray, dimensions: int) -> int:
     """Stop where a column adds less than an average dimension holds, or at a cliff shortly before."""
     if shares.max() <= 0:
         raise FeatselError("no column predicts held-out rows, so no k is better than another; give -k")
@@ -61,50 +83,71 @@ def elbow(shares: np.ndarray, dimensions: int) -> int:
     return k
 
 
-def fewest(shares: np.ndarray, wanted: float, held_out: bool) -> int:
-    reached = np.flatnonzero(shares >= wanted - SHARE_ROUNDING)
+def _fewest(shares: np.ndarray, wanted: float, held_out: bool) -> int:
+    reached = np.flatnonzero(shares >= wanted - _SHARE_ROUNDING)
     if not reached.size:
         raise FeatselError(
-            f"--explain {wanted:g} is out of reach: the most that columns reconstruct"
-            f"{' of held-out rows' if held_out else ''} is {np.floor(100 * shares.max()) / 100:.0%}, "
+            f"--explain {wanted:g} is out of reach: the most that columns reconstruct of "
+            f"{'held-out' if held_out else 'the training'} rows is {np.floor(100 * shares.max()) / 100:.0%}, "
             f"with {shares.argmax() + 1} of them; ask for less, or use -k auto"
         )
     return int(reached[0]) + 1
 
 
-def training_share(goal: Goal, chosen: np.ndarray, settings: RsrSettings) -> float:
-    return float(_shares(goal, goal, chosen, settings)[-1])
-
-
 def _forward_order(goal: Goal, most: int, progress: Progress) -> np.ndarray:
-    products = weighted_products(goal.x, goal.target)
-    return forward_select(products, min(most, *goal.x.shape), goal.ridge, progress).chosen
+    swap, (n, d) = goal.swap, goal.swap.x.shape
+    most = min(most, n, d)
+    if not fits_in_memory(3 * 16 * most * d):  # forward selection gets a third; the matrix needs the rest
+        most = max(_NOMINAL_K, memory_budget() // (3 * 16 * d))
+    most = max(most, len(swap.rules.included))
+    return forward_select(swap.products, most, goal.ridge(min(most, _NOMINAL_K)), progress, swap.rules).chosen
 
 
-def _shares(train: Goal, test: Goal, order: np.ndarray, settings: RsrSettings) -> np.ndarray:
-    targets = None
-    if settings.preserve == "labels":
-        assert train.target.matrix is not None and test.target.matrix is not None
-        targets = train.target.matrix, test.target.matrix
-    ridge = 0 if train is test else train.ridge
-    return held_out_shares(train.x, test.x, train.x.columns(order), test.x.columns(order), ridge, targets)
-
-
-def _held_out(
-    cleaned: Cleaned, goal: Goal, settings: RsrSettings, held: np.ndarray, progress: Progress
-) -> np.ndarray:
-    seen, unseen = (replace(cleaned, data=cleaned.data.keep_rows(rows)) for rows in (~held, held))
-    # Centred on all rows, the training rows would give away the sum of the held-out ones.
-    moments = replace(cleaned.moments, mean=column_moments(seen.data.x).mean)
-    train_x, test_x = (
-        scaled_matrix(replace(part, moments=moments), settings.scale) for part in (seen, unseen)
+def _training_shares(problem: Problem, goal: Goal, features: np.ndarray) -> np.ndarray:
+    """The share of the data that each prefix reconstructs by least squares."""
+    swap = goal.swap
+    if goal.settings.preserve != "data":
+        swap = Swap(problem.x, data_target(problem.x, 0, goal.settings.seed))
+    columns = problem.rules.columns_of(features)
+    groups = problem.rules.among(columns).groups
+    in_turn = Rules(tuple(np.flatnonzero(np.isin(columns, features)).tolist()), (), groups)
+    gains = forward_select(Pool(swap.products, columns), len(features), rules=in_turn).gains
+    return np.cumsum(gains) / (
+        swap.products.total if not swap.target.sketched else problem.x.row_squares().sum()
     )
-    if settings.preserve == "labels":
-        assert goal.target.matrix is not None
-        indicators = goal.target.matrix - goal.target.matrix[~held].mean(axis=0)
-        train = Goal(train_x, replace(goal.target, matrix=indicators[~held]), goal.ridge)
-        test = Goal(test_x, replace(goal.target, matrix=indicators[held]), goal.ridge)
-    else:
-        train = make_goal(seen, train_x, settings, 0)
-        test = train._replace(x=test_x)
-    return _shares(train, test, _forward_order(train, MOST_FEATURES // 2, progress), settings)
+
+
+def _held_out_shares(problem: Problem, goal: Goal, progress: Progress) -> np.ndarray:
+    """The mean over folds of the share of the held-out rows that 1, 2, ... features reconstruct."""
+    data, settings = problem.prepared.data, goal.settings
+    splitter = splitter_for(data, by_label=problem.target is not None)
+    rows = np.flatnonzero(sample_rows(splitter.strata, _MOST_ROWS, settings.seed))
+    folds = splitter.keep_rows(rows).folds(_FOLDS, settings.seed)[::-1]  # in time, the last trains on most
+    if len(rows) < _LEAST_ROWS or not folds:
+        raise FeatselError(
+            f"{len(rows)} samples are too few, or too closely related, to hold some out and judge k; give -k"
+        )
+    tested = np.cumsum([len(fold.test) for fold in folds])
+    folds = folds[: 1 + np.searchsorted(tested, _ENOUGH_TEST_ROWS[settings.preserve])]
+    curves = [_fold_shares(problem, goal, Fold(rows[train], rows[test]), progress) for train, test in folds]
+    shares = np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
+    if problem.target is not None and shares.max() * tested[len(folds) - 1] < _CHANCE:
+        raise FeatselError(
+            f"no column predicts {data.label_name!r} on held-out rows better than chance does; "
+            "`featsel select` also looks for interactions, and -k takes the best regardless"
+        )
+    return shares
+
+
+def _fold_shares(problem: Problem, goal: Goal, fold: Fold, progress: Progress) -> np.ndarray:
+    train, test = split_centered(problem.x, fold)
+    targets, target = None, goal.swap.target
+    if target.matrix is not None:
+        seen, unseen = (part.points() for part in split_centered(Dense(target.matrix), fold))
+        targets, target = (seen, unseen) if problem.target is not None else None, Target(seen)
+    inner = Goal(Swap(train, target, problem.rules), goal.settings)
+    features = _forward_order(inner, MOST_FEATURES // 2, progress)
+    columns = problem.rules.columns_of(features)
+    ridge = 0 if goal.settings.preserve == "data" else ridge_of(inner.ridge(_NOMINAL_K), columns)
+    shares = held_out_shares(train, test, train.columns(columns), test.columns(columns), ridge, targets)
+    return shares[np.cumsum([len(problem.rules.columns_of([each])) for each in features]) - 1]

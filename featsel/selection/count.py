@@ -19,9 +19,13 @@ def parse_k(k: int | float | str) -> int | float:
     raise UsageError(f"-k must be a count from 1 up, or a share up to 100% such as 10%, not {k!r}")
 
 
-def feature_count(k: int | float | str, data: Dataset) -> int:
+def count_of(k: int | float | str, available: int, source: str) -> int:
     number = parse_k(k)
-    count = max(1, round(number * data.n_features)) if isinstance(number, float) else int(number)
-    if count > data.n_features:
-        raise FeatselError(f"k is {count}, but {data.source} has only {counted(data.n_features, 'feature')}")
+    count = max(1, round(number * available)) if isinstance(number, float) else int(number)
+    if count > available:
+        raise FeatselError(f"k is {count}, but {source} has only {counted(available, 'feature')}")
     return count
+
+
+def feature_count(k: int | float | str, data: Dataset) -> int:
+    return count_of(k, data.n_features, data.source)

@@ -6,17 +6,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from featsel.data.categories import number_count
 from featsel.data.dataset import Dataset
-from featsel.data.prepare import usable_data
-from featsel.linalg.prepared import scaled_matrix
+from featsel.selection.problem import pose
 from featsel.selection.result import Member, Selection
 
 
 def with_groups(selection: Selection, data: Dataset, least_correlation: float) -> Selection:
-    """Give each dropped feature to the chosen one that it correlates with most, if that is enough."""
-    cleaned = usable_data(data, selection.params["missing"])
-    x, chosen = scaled_matrix(cleaned, "standard"), np.searchsorted(cleaned.kept, selection.indices)
-    correlations = np.clip(x.cross(x.columns(chosen)) / x.shape[0], -1, 1)
+    """Give each dropped number to the chosen one that it correlates with most, if that is enough.
+
+    Correlations are those of the rows as the method saw them: without wild values, and after --adjust.
+    """
+    if not selection.features:
+        return selection
+    settings = selection.shared_settings()
+    scale = "log-counts" if settings.scale == "log-counts" else "standard"
+    data = selection.candidates_in(data)
+    problem = pose(data, replace(settings, scale=scale, include=(), forbid=()))
+    x, kept, numbers = problem.x, problem.prepared.kept, number_count(problem.prepared.data)
+    chosen = np.searchsorted(kept, selection.indices)
+    lengths = np.sqrt(x.column_squares())
+    lengths[: len(kept)][problem.idle] = lengths[numbers:] = np.inf
+    correlations = np.clip(x.cross(x.columns(chosen) / lengths[chosen]) / lengths, -1, 1)
     correlations[:, chosen] = 0
     owners = np.abs(correlations).argmax(axis=0)
     closest = correlations[owners, np.arange(x.shape[1])]
@@ -24,7 +35,7 @@ def with_groups(selection: Selection, data: Dataset, least_correlation: float) -
     for place in np.argsort(-np.abs(closest), kind="stable"):
         if not closest[place] or abs(closest[place]) < least_correlation:
             break
-        index = int(cleaned.kept[place])
+        index = int(kept[place])
         groups[owners[place]].append(
             Member(index, data.column(index), data.name(index), float(closest[place]))
         )

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import settle_gaps
+from featsel.errors import FeatselError
 from featsel.selection.origin import Origin
+from featsel.selection.settings import SelectionSettings
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Feature:
     fill: float | None = None
     """What a gap becomes, if the selection was made with --missing mean or median."""
     stands_for: tuple[Member, ...] | None = None
+    is_category: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,21 @@ class Selection:
     """Series by iteration (`objective`, `gap`), and `unexplained`, the share left by each prefix."""
     details: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    """The categories that were candidates. Those that were not chosen are dropped, like any feature."""
     scores: np.ndarray | None = field(default=None, compare=False)
-    """For every feature. Not saved."""
+    """A score for every feature. Not saved."""
+    order: np.ndarray | None = field(default=None, compare=False)
+    """The indices of all features, best first. Not saved."""
 
     @property
     def indices(self) -> np.ndarray:
         return np.array([feature.index for feature in self.features], dtype=np.intp)
+
+    def shared_settings(self) -> SelectionSettings:
+        """The options of preparation that it was made with."""
+        known = {name: self.params.get(name, usual) for name, usual in SelectionSettings().shared().items()}
+        return SelectionSettings(**known)
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -72,14 +85,25 @@ class Selection:
     def locate(self, data: Dataset) -> np.ndarray:
         """The index in `data` of each chosen feature."""
         names = [feature.name for feature in self.features] if self.origin.named else None
+        if data.names is None and not self.origin.features:  # a list of names has no positions to go by
+            data = replace(data, names=list(map(data.name, range(data.n_features))))
         return data.match(names, self.indices, self.origin.features, "the selection")
+
+    def candidates_in(self, data: Dataset) -> Dataset:
+        """`data` with the selection's categories among its features."""
+        wanted = {name.casefold() for name in (*self.categories, *(each.name for each in self.features))}
+        taken = {name.casefold() for name in data.names or ()}
+        return with_categories(data, [name for name in data.carried if name.casefold() in wanted - taken])
 
     def apply(self, data: Dataset, missing: str | None = None) -> Dataset:
         """The chosen columns of `data`, unscaled and in rank order."""
-        reduced = data.with_roles(self.origin.roles).keep_features(self.locate(data))
+        if not self.features:
+            raise FeatselError("the selection is empty, so there are no columns to write")
+        data = self.candidates_in(data.with_roles(self.origin.roles))
+        reduced = data.keep_features(self.locate(data))
         if data.names is None:
             reduced = replace(reduced, names=[feature.name for feature in self.features])
         ranking = {key: [getattr(feature, key) for feature in self.features] for key in ("rank", "score")}
         reduced = replace(reduced, annotations=reduced.annotations | ranking)
-        stored = [feature.fill for feature in self.features]
+        stored = [0 if feature.is_category else feature.fill for feature in self.features]
         return settle_gaps(reduced, missing, None if None in stored else np.array(stored))

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 from scipy.io import loadmat
 
-from featsel.cli.main import share_cores
 from featsel.data.dataset import Dataset
 from featsel.io.saved.selection import load_selection, selection_json
 from tests.synthetic import correlated, planted, save_csv
@@ -137,6 +136,8 @@ def test_apply_fills_gaps_from_the_training_rows(cli, frame):
     assert "line 4" in cli("apply", "strict.json", "new.csv", status=1).stderr
     cli("apply", "filling.json", "new.csv", "-o", "small.csv")
     assert pd.read_csv("small.csv")[name][2] == pytest.approx(frame[name].median())
+    advice = cli("apply", "strict.json", "new.csv", "--missing", "mean", status=1).stderr
+    assert "drop-rows, or select or train again with --missing mean" in advice
     assert len(cli("apply", "strict.json", "new.csv", "--missing", "drop-rows").stdout.splitlines()) == 4
 
 
@@ -167,6 +168,9 @@ def test_dropped_columns_leave_positions_as_in_the_file(cli, frame):
         "-k 2 --lambda -1",
         "-k 2 --lambda 1 --lambda-ratio 0.3",
         "-k 2 --max-iter 0",
+        "-k 2 --ridge -1",
+        "-k 2 --ridge 1 --p 1",
+        "-k 2 --ordered",
         "-k 2 --memory lots",
         "-k 2 --reduced out.xlsx",
         "-k 2 --reduced - --print names",
@@ -186,6 +190,14 @@ def test_a_failure_is_one_line_and_leaves_no_file(cli, frame, options):
     assert result.stderr.startswith("featsel: error: ")
     assert result.stderr.count("\n") == 1
     assert os.listdir() == ["data.csv"]
+
+
+def test_an_option_or_a_label_with_no_effect_is_pointed_out(cli, frame):
+    assert (
+        "no effect"
+        in cli("rank", "data.csv", "-k", 2, "--method", "fisher", "--neighbors", 5, status=2).stderr
+    )
+    assert "the label plays no part" in cli(*SELECT, "--label", "label").stderr
 
 
 def test_only_debug_shows_a_traceback(cli, frame, monkeypatch):
@@ -251,19 +263,12 @@ def test_a_command_imports_only_what_it_needs(samples, arguments, absent):
     assert imported & {"click", absent, "pandas", "sklearn", "matplotlib", "rich"} == {"click"}
 
 
-@pytest.mark.parametrize(
-    ("flags", "threads"), [("", None), ("s -j4 --jobserver-auth=3,4", "2"), (" -j", "1")]
-)
-def test_parallel_make_jobs_share_the_cores(monkeypatch, flags, threads):
-    monkeypatch.setattr(os, "environ", {"MAKEFLAGS": flags})
-    monkeypatch.setattr(os, "cpu_count", lambda: 8)
-    share_cores()
-    assert os.environ.get("OMP_NUM_THREADS") == threads
-
-
 def test_a_version_1_selection_opens_whole(cli, samples):
     saved = Path(__file__).with_name("selection_v1.json")
-    assert json.loads(selection_json(load_selection(str(saved)))) == json.loads(saved.read_text())
+    assert json.loads(selection_json(load_selection(str(saved)))) == json.loads(saved.read_text()) | {
+        "version": 2,
+        "categories": [],
+    }
     header = cli("apply", saved, samples / "wine.h5").stdout.splitlines()[0].split(",")
     assert header[:3] == [feature["name"] for feature in json.loads(saved.read_text())["features"]]
     assert "same rows" in cli("evaluate", samples / "wine.h5", "--selection", saved).stderr
@@ -295,8 +300,8 @@ def test_a_damaged_selection_is_refused_or_still_sound(cli, frame):
 
 
 def test_a_later_format_asks_for_an_upgrade(cli, frame):
-    Path("new.json").write_text('{"format": "featsel-selection", "version": 2}')
-    assert "version 2; upgrade featsel" in cli("apply", "new.json", "data.csv", status=1).stderr
+    Path("new.json").write_text('{"format": "featsel-selection", "version": 3}')
+    assert "version 3; upgrade featsel" in cli("apply", "new.json", "data.csv", status=1).stderr
 
 
 def test_inspect_reports_data_and_selections(cli, frame):

@@ -10,7 +10,6 @@ from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from featsel.compute.runner import ThreadRunner
-from featsel.data.blocks import Block, RowBlocks
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import clean
 from featsel.data.moments import column_moments
@@ -23,13 +22,7 @@ from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers import targets
 from featsel.selection.groups import with_groups
 from tests import reference
-from tests.synthetic import correlated, save_csv
-
-
-def in_blocks(x, form=np.asarray):
-    parts = np.array_split(x, 4)
-    return RowBlocks(tuple(Block(len(part), partial(form, part)) for part in parts), x.shape[1])
-
+from tests.synthetic import correlated, in_blocks, save_csv
 
 FORMS = {
     "sparse": sparse.csr_array,

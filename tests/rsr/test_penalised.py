@@ -139,10 +139,10 @@ def test_a_given_lambda_never_fills_up_from_zeros():
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_a_chosen_lambda_always_gives_k_distinct_scores(solver):
-    scores = [f.score for f in select(Dataset(correlated(*WIDE)), RsrSettings(45, **solver)).features]
-    assert len(set(scores)) == 45
-    assert min(scores) > 0
+def test_a_chosen_lambda_always_gives_k_features(solver):
+    selection = select(Dataset(correlated(*WIDE)), RsrSettings(45, **solver))
+    assert len(set(selection.indices.tolist())) == 45
+    assert "forward selection adds" in selection.notes[0]
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -5,6 +5,7 @@ import pytest
 
 from featsel.data.dataset import Dataset
 from featsel.linalg.matrices import ALL, Dense
+from featsel.linalg.reconstruction import held_out_shares, safe_ridge
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.exchange import Fit
@@ -42,10 +43,10 @@ def test_forward_serves_another_target(shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("ridge", [0, 0.3])
+@pytest.mark.parametrize("ridge", [0, 0.3, np.linspace(0.1, 2, 30)])
 def test_each_exchange_is_priced_as_a_refit_would(shape, ridge):
     x, weights = correlated(*shape), np.random.default_rng(0).uniform(0.2, 2, shape[0])
-    chosen = [1, 4, 7]
+    chosen, ridge = [1, 4, 7], np.broadcast_to(ridge, 30)[: shape[1]]
     gains = Fit(products_of(x, weights), np.array(chosen), ridge).consider(ALL).exchange_gains()
     before = reference.ridge_loss(x, chosen, x, ridge, weights)
     assert np.isneginf(gains[:, chosen]).all()
@@ -66,7 +67,7 @@ def test_rank_one_updates_agree_with_a_fresh_fit():
 def excess_over_brute_force(seed):
     x = reference.standardise(correlated(*[(30, 11), (9, 12)][seed % 2], seed))
     best = min(reference.subset_loss(x, subset) for subset in combinations(range(x.shape[1]), 4))
-    return reference.subset_loss(x, choose(x, 4).indices) / best - 1
+    return reference.subset_loss(x, choose(x, 4, ridge=0).indices) / best - 1
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -86,7 +87,7 @@ def test_the_search_alone_comes_close_to_brute_force(monkeypatch):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_objective_is_the_loss_and_never_above_forward(seed, shape):
     raw = correlated(*shape, seed) * np.arange(1, shape[1] + 1) + 50
-    x, selection = reference.standardise(raw), choose(raw, 5)
+    x, selection = reference.standardise(raw), choose(raw, 5, ridge=0)
     assert selection.objective == pytest.approx(reference.subset_loss(x, selection.indices))
     assert selection.objective <= reference.subset_loss(x, reference.forward(x, 5)) * (1 + 1e-9)
     assert selection.converged
@@ -105,15 +106,31 @@ def test_finds_planted_columns_despite_gross_outliers(seed, shape, outlier_size)
 def test_outliers_that_were_set_aside_are_named():
     x, _ = planted(200, 40, 5)
     x[[6, 49]] = 100 * np.random.default_rng(1).normal(size=(2, 40))
-    assert "2 of 200 samples (7, 50)" in choose(x, 5).notes[0]
-    kept = choose(x, 5, keep_outliers=True)
-    assert not kept.notes
-    assert kept.objective < choose(x, 5).objective
+    assert "2 wild rows (row 7; row 50)" in choose(x, 5).notes[0]
+    assert not choose(x, 5, keep_outliers=True).notes
+    x[[6, 49]] /= 30
+    assert "(row 7; row 50)" in choose(x, 5).notes[0]
+
+
+@pytest.mark.parametrize("k", [10, 40])
+def test_the_default_reconstructs_new_rows_of_wide_gene_data(k):
+    shares = {"default": [], "no ridge": [], "random": []}
+    for seed in range(3):
+        rng = np.random.default_rng(seed)  # arrays of uneven brightness, and genes that are mostly at a floor
+        x = correlated(150, 1500, seed, rank=4, noise=2) * rng.lognormal(0, 0.3, (150, 1))
+        x = np.maximum(x / x.std(axis=0), np.where(np.arange(1500) % 4, -9, rng.uniform(0, 2, 1500)))
+        x = x[:, x[:50].std(axis=0) > 0.01]
+        train, test = (Dense((part - x[:50].mean(axis=0)) / x[:50].std(axis=0)) for part in (x[:50], x[50:]))
+        choices = choose(x[:50], k).indices, choose(x[:50], k, ridge=0).indices, np.arange(k)
+        for found, chosen in zip(shares.values(), choices, strict=True):
+            ridge = safe_ridge(train, train.columns(chosen))
+            found.append(held_out_shares(train, test, train.columns(chosen), test.columns(chosen), ridge)[-1])
+    assert np.mean(shares["default"]) > max(np.mean(shares["no ridge"]), np.mean(shares["random"]))
 
 
 def test_prefixes_are_forward_selection_within_the_set():
     x = reference.standardise(correlated(50, 30))
-    selection = choose(x, 6)
+    selection = choose(x, 6, ridge=0)
     order = selection.indices
     assert reference.forward(x[:, order], 6, x) == list(range(6))
     left = [np.sum(reference.residual(x, order[:k]) ** 2) / np.sum(x**2) for k in range(1, 7)]
@@ -121,21 +138,22 @@ def test_prefixes_are_forward_selection_within_the_set():
 
 
 @pytest.mark.parametrize("k", [9, 10, 15, 40])
-def test_carries_on_past_the_rank(k):
+@pytest.mark.parametrize("ridge", [None, 0])
+def test_carries_on_past_the_rank(k, ridge):
     x = correlated(10, 40)
-    selection = choose(x, k)
+    selection = choose(x, k, ridge=ridge)
     assert len(set(selection.indices.tolist())) == k
-    assert selection.objective < 1e-4
+    assert selection.details["relative_loss"] < 1e-6
     assert any("9 columns already reconstruct" in note for note in selection.notes) == (k > 9)
     shuffle = np.random.default_rng(0).permutation(40)
-    assert set(shuffle[choose(x[:, shuffle], k).indices]) == set(selection.indices)
+    assert set(shuffle[choose(x[:, shuffle], k, ridge=ridge).indices]) == set(selection.indices)
 
 
 def test_past_the_rank_a_weak_direction_is_not_given_up():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(40, 3)) @ rng.normal(size=(3, 30))
     x[:, 7] += 0.02 * rng.normal(size=40)
-    assert choose(x, 5).details["relative_loss"] < 1e-6
+    assert choose(x, 5, ridge=0).details["relative_loss"] < 1e-6
 
 
 @pytest.mark.parametrize("preserve", ["data", "clusters", "labels"])

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 import json
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from featsel.compute.memory import format_size
 from featsel.errors import FeatselError
+from featsel.io.names import names_in
 from featsel.io.output import atomic_path
+from featsel.io.settings import Wanted
 from featsel.selection.origin import Origin
 from featsel.selection.result import Feature, Member, Selection
 
 FORMAT = "featsel-selection"
-VERSION = 1
+VERSION = 2
+"""Version 2 added categories, lists in `params` and empty selections. A version 1 file is a valid one."""
 _NUMBER = (int, float)
+_LARGEST = 2**28
 
 
 def selection_json(selection: Selection) -> str:
@@ -28,12 +34,13 @@ def selection_json(selection: Selection) -> str:
         "converged": selection.converged,
         "iterations": selection.iterations,
         "features": [
-            {key: value for key, value in asdict(feature).items() if value is not None}
+            {key: value for key, value in asdict(feature).items() if value is not None and value is not False}
             for feature in selection.features
         ],
         "input": {
             key: value for key, value in asdict(selection.origin).items() if value or key != "fingerprint"
         },
+        "categories": selection.categories,
         "details": selection.details,
         "history": selection.history,
         "notes": selection.notes,
@@ -55,9 +62,15 @@ def is_selection(path: str) -> bool:
 
 
 def load_selection(path: str) -> Selection:
-    """Read a file, or standard input for `-`, and trust nothing in it."""
+    """Read a file, or standard input for `-`, and trust nothing in it. A plain list of names will do."""
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        content = file.read(_LARGEST + 1)
+    if len(content) > _LARGEST:
+        raise FeatselError(f"{path} is over {format_size(_LARGEST)}, so it is not a selection")
+    if not path.lower().endswith(".json") and not content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        return _from_names(content, path)
     try:
-        document = json.loads(sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes())
+        document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise FeatselError(f"{path} is not a selection, or is damaged: it is not JSON ({error})") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
@@ -68,6 +81,18 @@ def load_selection(path: str) -> Selection:
         return _parse(document)
     except _DamageError as error:
         raise FeatselError(f"{path} is damaged: {error}") from None
+
+
+def _from_names(content: bytes, path: str) -> Selection:
+    """One name a line, as in a published panel or the output of `--print names`."""
+    try:
+        names = list(dict.fromkeys(names_in(content.decode("utf-8-sig").splitlines())))
+    except UnicodeError:
+        names = []
+    if not names or any("\0" in name for name in names):
+        raise FeatselError(f"{path} is not a selection, nor a list of names in UTF-8 with one a line")
+    features = tuple(Feature(rank, rank - 1, rank, name, 0.0) for rank, name in enumerate(names, 1))
+    return Selection("names", {"k": len(names)}, None, True, 0, features, Origin(0, 0, named=True))
 
 
 class _DamageError(Exception):
@@ -101,13 +126,13 @@ def _parse(document: dict[str, Any]) -> Selection:
         _series(source, "fingerprint") if "fingerprint" in source else {},
     )
     features = tuple(_feature(record) for record in _get(document, "features", list, dict))
-    if not features or not all(0 <= feature.index < origin.features < 2**62 for feature in features):
-        raise _DamageError("it has no features, or an index outside the data that it was made from")
+    if not all(0 <= feature.index < origin.features < 2**62 for feature in features):
+        raise _DamageError("it has an index outside the data that it was made from")
     if min(len({f.index for f in features}), len({f.name for f in features})) < len(features):
         raise _DamageError("a feature is listed twice")
     return Selection(
         _get(document, "method", str),
-        _get(document, "params", dict, (str, *_NUMBER)),
+        _get(document, "params", dict, (str, list, *_NUMBER)),
         _get(document, "objective", (*_NUMBER, type(None))),
         _get(document, "converged", bool),
         _get(document, "iterations", int),
@@ -116,6 +141,7 @@ def _parse(document: dict[str, Any]) -> Selection:
         _series(document, "history"),
         _get(document, "details", dict, _NUMBER),
         tuple(_get(document, "notes", list, str)),
+        tuple(_get(document, "categories", list, str)) if "categories" in document else (),
     )
 
 
@@ -134,4 +160,18 @@ def _feature(record: dict[str, Any]) -> Feature:
         listed = _get(record, "stands_for", list, dict)
         members = tuple(Member(*_place(each), _get(each, "correlation", _NUMBER)) for each in listed)
     fill = _get(record, "fill", (*_NUMBER, type(None)))
-    return Feature(_get(record, "rank", int), *_place(record), _get(record, "score", _NUMBER), fill, members)
+    is_category = bool(_get(record, "is_category", (bool, type(None))))
+    return Feature(
+        _get(record, "rank", int), *_place(record), _get(record, "score", _NUMBER), fill, members, is_category
+    )
+
+
+def wanted_by(selection: Selection) -> Wanted:
+    """What the reader must keep as it was in training. A list of names says nothing of kinds."""
+    features, origin = selection.features, selection.origin
+    return Wanted(
+        [each.name for each in features] if origin.named else None,
+        [each.index for each in features],
+        [each.name for each in features if each.is_category],
+        origin.roles,
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from featsel.compute.memory import require_memory
 from featsel.compute.progress import Progress, silent
 from featsel.linalg.matrices import spans, squared_rows
-from featsel.selection.solution import Solution
+from featsel.selection.solution import Solution, by_score
 
 TOL = 1e-3
 MAX_ITER = 500
@@ -26,7 +26,7 @@ class Splitting:
     def __init__(self, x: np.ndarray, target: np.ndarray, lam: float, start: np.ndarray) -> None:
         """Begin at the least-squares fit by the columns `start`, with both multipliers zero."""
         n, d = x.shape
-        require_memory(8 * target.shape[1] * (d + 10 * n), "--solver alm", "use the default solver")
+        require_memory(8 * target.shape[1] * (d + 10 * n), "the augmented Lagrangian method")
         self.x, self.target, self.lam, self.wide = x, target, lam, n < d
         gram = x @ x.T if self.wide else x.T @ x
         self.inverse = np.linalg.inv(gram + lam * np.eye(len(gram)))
@@ -101,4 +101,6 @@ def solve_alm(
             break
     scores = state.norms * state.kept  # the other rows are what is left of the violation
     history, details = {"objective": objectives}, {"loss": loss, "violation": violation}
-    return Solution(scores, objectives[-1], len(objectives), violation <= tol, history, details)
+    return Solution(
+        by_score(scores), scores, objectives[-1], len(objectives), violation <= tol, history, details
+    )

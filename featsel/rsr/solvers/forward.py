@@ -9,16 +9,23 @@ import numpy as np
 from featsel.compute.memory import require_memory
 from featsel.compute.progress import Progress, silent
 from featsel.rsr.solvers.products import Pool, Products
+from featsel.selection.rules import NO_RULES, Rules
+
+Ridge = float | np.ndarray
+"""A share of each column's square: one for all columns, or one for each."""
 
 DEPENDENT = 1e-9
 """A column with less than this share of its square outside the chosen ones adds nothing."""
 SLIGHT_RIDGE = 1e-4
-_TIE = 1e-9
-_EXHAUSTED = 1e-10
+"""Enough to tell apart sets that all span the target, and too little to give up any of it."""
+_TIE = 1e-9  # gains this close differ by rounding
+_EXHAUSTED = 1e-10  # of the target; so little is rounding
+_LEVEL_CHARGE = 2  # Akaike's price for a further degree of freedom, in residual variances
 
 
 class Path(NamedTuple):
     chosen: np.ndarray
+    """The features, in the order taken."""
     gains: np.ndarray
     """The squared residual that each step removed."""
     exhausted: bool
@@ -36,50 +43,99 @@ def are_copies(products: np.ndarray, squares: np.ndarray, other_squares: np.ndar
     return products**2 >= np.multiply.outer(squares * (1 - DEPENDENT), other_squares)
 
 
+def ridge_of(ridge: Ridge, columns: np.ndarray | slice) -> Ridge:
+    return ridge[columns] if isinstance(ridge, np.ndarray) else ridge
+
+
 def forward_select(
     products: Products | Pool,
     k: int,
-    ridge: float = 0,
+    ridge: Ridge = 0,
     progress: Progress = silent,
-    given: np.ndarray | None = None,
+    rules: Rules = NO_RULES,
 ) -> Path:
-    """Add the column that most lowers ‖T − X_S W‖² + ridge Σⱼ ‖xⱼ‖² ‖wⱼ‖², k times.
+    """Add the feature that most lowers ‖T − X_S W‖² + Σⱼ ridgeⱼ ‖xⱼ‖² ‖wⱼ‖², k times.
 
     Every candidate's gain is kept by rank-one updates, so a step costs one row of G and of M, and
-    O(k d) besides. Without a ridge it stops early when nothing is left to explain. The columns
-    `given` are taken first.
+    O(k d) besides. Without a ridge it stops early when nothing is left to explain.
     """
-    squares = products.gram_diagonal
-    require_memory(16 * k * len(squares), f"choosing {k:,} of {len(squares):,} features")
-    # What is left of G is G − basisᵀ basis, and of M, M − basisᵀ partner − partnerᵀ basis.
-    basis, partner = np.empty((2, k, len(squares)))
-    outside, energy = squares * (1 + ridge), products.energy_diagonal.copy()
-    untaken, copies = np.ones(len(squares), dtype=bool), np.zeros(len(squares), dtype=bool)
-    chosen, gains, left = np.empty(k, dtype=np.intp), np.empty(k), products.total
-    least = DEPENDENT * squares
+    search = Forward(products, k, ridge, rules)
+    chosen, gains, has_ridge = [], [], bool(np.any(ridge))
     for step in range(k):
-        usable = untaken & (outside > least)
-        if not usable.any():
-            return Path(chosen[:step], gains[:step], True)
-        if (fresh := usable & ~copies).any():  # a ridge rewards copies, but they tell the user nothing
-            usable = fresh
-        candidates = np.divide(energy, outside, out=np.full_like(energy, -np.inf), where=usable)
-        chosen[step] = best = (
-            given[step] if given is not None and step < len(given) else first_best(candidates)
-        )
-        gains[step] = gain = max(candidates[best], 0)
-        left -= gain
-        if not ridge and left <= _EXHAUSTED * products.total:
-            return Path(chosen[: step + 1], gains[: step + 1], True)
-        progress("forward", step / k, {"unexplained": left / products.total})
+        if step < len(rules.included):
+            best = rules.included[step]
+        elif np.isfinite((candidates := search.gains()).max()):
+            best = first_best(candidates)
+        else:
+            break
+        chosen.append(best)
+        gains.append(search.take(best))
+        if not has_ridge and search.left <= _EXHAUSTED * products.total and step >= len(rules.included) - 1:
+            return Path(np.array(chosen, dtype=np.intp), np.array(gains), True)
+        progress("forward", step / k, {"unexplained": search.left / products.total})
+    return Path(np.array(chosen, dtype=np.intp), np.array(gains), len(chosen) < k)
 
-        (gram_row,), (energy_row,) = products.rows(chosen[step : step + 1])
-        untaken[best] = False
-        copies |= are_copies(gram_row, squares[best], squares)
-        length, at_best = np.sqrt(outside[best]), basis[:step, best].copy()
-        basis[step] = (gram_row - at_best @ basis[:step]) / length
-        energy_row = energy_row - at_best @ partner[:step] - partner[:step, best].copy() @ basis[:step]
-        partner[step] = energy_row / length - gain / 2 * basis[step]
-        outside -= basis[step] ** 2
-        energy -= 2 * basis[step] * partner[step]
-    return Path(chosen, gains, False)
+
+class Forward:
+    """What is left of G, G − basisᵀ basis, and of M, M − basisᵀ partner − partnerᵀ basis."""
+
+    def __init__(self, products: Products | Pool, k: int, ridge: Ridge, rules: Rules) -> None:
+        self.products, self.rules, squares = products, rules, products.gram_diagonal
+        room = k + sum(sorted((len(own) - 1 for own in rules.groups.values()), reverse=True)[:k])
+        require_memory(16 * room * len(squares), f"choosing {k:,} of {len(squares):,} features")
+        self.basis, self.partner = np.empty((2, room, len(squares)))
+        self.rank, self.left = 0, products.total
+        self.penalties, self.least = squares * ridge, DEPENDENT * squares
+        self.outside, self.energy = squares + self.penalties, products.energy_diagonal.copy()
+        self.free, self.copies = rules.free(len(squares)), np.zeros(len(squares), dtype=bool)
+        barred = {*rules.included, *rules.forbidden}
+        self.blocks = {
+            each: products.rows(own, own) for each, own in rules.groups.items() if each not in barred
+        }
+
+    def gains(self) -> np.ndarray:
+        """What each feature would remove next, and −∞ for one that cannot be taken."""
+        usable = self.free & (self.outside > self.least)
+        if (fresh := usable & ~self.copies).any() or self.blocks:  # a ridge rewards copies
+            usable = fresh
+        gains = np.divide(self.energy, self.outside, out=np.full_like(self.energy, -np.inf), where=usable)
+        for feature in self.blocks:
+            gains[feature] = self._category_gain(feature)
+        return gains
+
+    def take(self, feature: int) -> float:
+        self.blocks.pop(feature, None)
+        columns, before = self.rules.columns_of([feature]), self.left
+        for column, gram_row, energy_row in zip(columns, *self.products.rows(columns), strict=True):
+            self.free[column] = False
+            if self.outside[column] > self.least[column]:
+                self._add(column, gram_row, energy_row)
+        return before - self.left
+
+    def _add(self, column: int, gram_row: np.ndarray, energy_row: np.ndarray) -> None:
+        squares, basis, partner = (
+            self.products.gram_diagonal,
+            self.basis[: self.rank],
+            self.partner[: self.rank],
+        )
+        self.copies |= are_copies(gram_row, squares[column], squares)
+        gain = max(self.energy[column] / self.outside[column], 0)
+        length, along = np.sqrt(self.outside[column]), basis[:, column].copy()
+        self.basis[self.rank] = new = (gram_row - along @ basis) / length
+        energy_row = energy_row - along @ partner - partner[:, column].copy() @ basis
+        self.partner[self.rank] = energy_row / length - gain / 2 * new
+        self.outside -= new**2
+        self.energy -= 2 * new * self.partner[self.rank]
+        self.rank, self.left = self.rank + 1, self.left - gain
+
+    def _category_gain(self, feature: int) -> float:
+        """The gain of all its indicators, less what so many would gain by chance."""
+        own, (gram, energy) = self.rules.groups[feature], self.blocks[feature]
+        basis, partner = self.basis[: self.rank, own], self.partner[: self.rank, own]
+        gram, mixed = gram - basis.T @ basis, basis.T @ partner
+        inverse = np.linalg.inv(
+            gram + np.diag(self.penalties[own] + self.least[own] + (self.least[own] == 0))
+        )
+        freedom = max(float(np.vdot(inverse, gram)) - 1, 0)
+        gain = float(np.vdot(inverse, energy - mixed - mixed.T))
+        return gain - _LEVEL_CHARGE * freedom * self.left / self.products.samples

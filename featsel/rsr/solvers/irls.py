@@ -14,7 +14,7 @@ from featsel.linalg.matrices import Scaled, squared_rows, weigh
 from featsel.rsr.solvers.quasi_newton import QuasiNewton
 from featsel.rsr.solvers.ridge import column_pulls, fit_ridge
 from featsel.rsr.solvers.targets import Target
-from featsel.selection.solution import Solution
+from featsel.selection.solution import Solution, by_score
 
 TOL = 1e-3
 MAX_ITER = 500
@@ -132,4 +132,6 @@ def solve_irls(
     history, details = {"objective": objectives}, {"loss": best.loss}
     if gaps:
         history["gap"], details["gap"] = gaps, gaps[-1]
-    return Solution(best.norms, objectives[-1], len(objectives), converged, history, details)
+    return Solution(
+        by_score(best.norms), best.norms, objectives[-1], len(objectives), converged, history, details
+    )

@@ -17,7 +17,7 @@ from featsel.rsr.solvers.targets import Target, has_gram
 
 STRIP_CELLS = 2**20
 """Work on wide data goes by strips of columns, so that no temporary array is as large as X."""
-_THIN = 4
+_THIN = 4  # times as many rows as target columns, from which keeping C saves more than it costs
 
 
 def column_strips(columns: int, cells_each: int) -> Iterator[slice]:
@@ -27,7 +27,7 @@ def column_strips(columns: int, cells_each: int) -> Iterator[slice]:
 class GramProducts:
     def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
         require_memory(32 * x.shape[1] ** 2, "the Gram matrix of the features")
-        self.gram = x.gram(weights)
+        self.gram, self.samples = x.gram(weights), x.shape[0]
         self.gram_diagonal = self.gram.diagonal()
         if target.matrix is None:
             self.cross, self.total = self.gram, float(self.gram_diagonal.sum())
@@ -47,7 +47,7 @@ class GramProducts:
 class ColumnProducts:
     def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
         assert target.matrix is not None
-        self.x, self.target, self.weights = x, target, weights
+        self.x, self.target, self.weights, self.samples = x, target, weights, x.shape[0]
         self.weighted_target = weigh(target.matrix, weights)
         self.total = _total(target.matrix, weights)
         self.gram_diagonal = x.column_squares(weights)
@@ -96,8 +96,8 @@ class Pool:
 
     def __init__(self, products: Products, members: np.ndarray) -> None:
         self.gram, self.energy = products.rows(members, members)
-        self.gram_diagonal, self.energy_diagonal = self.gram.diagonal(), self.energy.diagonal()
-        self.total = products.total
+        self.gram_diagonal, self.energy_diagonal = self.gram.diagonal().copy(), self.energy.diagonal()
+        self.total, self.samples = products.total, products.samples
 
     def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
         return self.gram[chosen][:, among], self.energy[chosen][:, among]

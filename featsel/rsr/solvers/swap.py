@@ -1,7 +1,10 @@
-"""The default solver: p = 0 with exactly k columns."""
+"""The default solver: p = 0 with exactly k features."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,129 +12,172 @@ import numpy as np
 from featsel.compute.progress import Progress, silent
 from featsel.linalg.matrices import Scaled, squared_rows
 from featsel.rsr.solvers.exchange import exchange, strip_fits, with_ridge
-from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
+from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
 from featsel.rsr.solvers.polish import polish
-from featsel.rsr.solvers.products import Pool, weighted_products
+from featsel.rsr.solvers.products import Pool, Products, weighted_products
 from featsel.rsr.solvers.targets import Target
+from featsel.selection.rules import NO_RULES, Rules
 from featsel.selection.solution import Solution
 
-TOL, _QUICK_TOL = 1e-3, 1e-2
+TOL = 1e-3
+RIDGE_TOL = 1e-2  # under a ridge, smaller gains fit the training rows and not new ones
 MAX_SWEEPS = 10
 NOTHING_LEFT = 1e-5
 """A relative loss that is rounding."""
-_FIRM_RIDGE = 1.0
-_WEIGHT_CAP = 10  # times the weight of a row with the mean residual
+_FIRM_RIDGE = 1.0  # past the rank: its columns classify 5 points better than those of a slight ridge
+_WEIGHT_CAP = 10  # times the weight of a row with the mean residual, since an exact fit would weigh ∞
+_ORDERING_RIDGE = 1e-8  # lets forward selection order columns that depend on each other
+
+
+class Search(NamedTuple):
+    columns: np.ndarray
+    """The chosen features' columns, in no order."""
+    losses: list[float]
+    """The loss of the start, and after each sweep."""
+    converged: bool
 
 
 class Trial(NamedTuple):
-    chosen: np.ndarray
+    columns: np.ndarray
     residuals: np.ndarray
     """The norm of each row's residual."""
     penalty: float
 
 
+@dataclass(frozen=True)
 class Swap:
-    """Choose the k columns S that leave the least ‖T − X_S W‖₂,₁, with W by least squares.
+    """Choose the k features S that leave the least ‖T − X_S W‖₂,₁, with W by ridge regression.
 
     Forward selection, then sweeps of exchanges with rows weighted by 1 / ‖residual‖. A sweep is kept
     only if the loss falls, so the result is never worse than the start. It ends when a sweep gains
     less than `tol` of the loss. Each sweep costs O(n d min(n, d)).
     """
 
-    def __init__(self, x: Scaled, target: Target, ridge: float = 0, thorough: bool = True) -> None:
-        """Unless `thorough`, exchanges never walk uphill, and the first sweep may be the last."""
-        self.x, self.target, self.ridge, self.thorough = x, target, ridge, thorough
-        self.products = weighted_products(x, target)
-        self.row_norms = target.row_norms(x)
-        self.residuals = self.row_norms
-        """Of the last solution."""
+    x: Scaled
+    target: Target
+    rules: Rules = NO_RULES
+    robust: bool = True
+    """False for the squared loss, with no weights and no uphill steps. The ℓ2,1 loss would take the rows
+    of a rare class for outliers."""
+
+    @cached_property
+    def products(self) -> Products:
+        return weighted_products(self.x, self.target)
 
     def solve(
-        self, k: int, tol: float | None = None, max_iter: int = MAX_SWEEPS, progress: Progress = silent
-    ) -> Solution:
-        if tol is None:
-            tol = TOL if self.thorough else _QUICK_TOL
-        first = forward_select(self.products, k, self.ridge, progress)
-        if self.ridge or not first.exhausted:
-            best, losses, converged = self._improve(first.chosen, self.ridge, tol, max_iter, progress)
-            self.residuals, ordering_ridge = best.residuals, self.ridge
+        self,
+        k: int,
+        ridge: Ridge,
+        tol: float | None = None,
+        max_iter: int = MAX_SWEEPS,
+        progress: Progress = silent,
+    ) -> tuple[Solution, np.ndarray]:
+        """The solution, and the norm of the residual that least squares leaves in each row."""
+        whole = float(self.target.row_norms(self.x).sum())
+        path, notes = forward_select(self.products, k, ridge, progress, self.rules), []
+        tol = (RIDGE_TOL if np.any(ridge) else TOL) if tol is None else tol
+        if np.any(ridge) or not path.exhausted:
+            found = self.improve(path, ridge, tol, max_iter, progress)
+            residuals = self.residuals(found.columns)
         else:
             # Every set that spans the target leaves nothing. A firm ridge prefers the columns that others
             # share most, but it may give up a weak direction, which a slight one will not.
             for ridge in (_FIRM_RIDGE, SLIGHT_RIDGE):
-                start = forward_select(self.products, k, ridge, progress).chosen
-                best, losses, converged = self._improve(start, ridge, tol, max_iter, progress)
-                self.residuals, ordering_ridge = self.exact_residuals(best.chosen), SLIGHT_RIDGE
-                if self.residuals.sum() < NOTHING_LEFT * self.row_norms.sum():
+                start = forward_select(self.products, k, ridge, progress, self.rules)
+                found = self.improve(start, ridge, tol, max_iter, progress)
+                if (residuals := self.residuals(found.columns)).sum() < NOTHING_LEFT * whole:
                     break
-        notes = []
-        if (rank := len(first.chosen)) < k:
+            found, ridge = found._replace(losses=[float(residuals.sum())]), SLIGHT_RIDGE
+        left = float(residuals.sum()) / whole
+        if (rank := min(len(path.chosen), self.x.shape[0] - 1)) < k and left < NOTHING_LEFT:
             notes.append(
-                f"k passes the rank: {rank} columns already reconstruct everything, so a ridge decides"
+                f"k passes the rank: {rank} columns already reconstruct these rows, so a ridge decides"
             )
-        scores, unexplained = self._score(best.chosen, ordering_ridge)
-        history = {"objective": losses, "unexplained": unexplained.tolist()}
-        objective, details = self.measure(self.residuals)
-        return Solution(scores, objective, len(losses) - 1, converged, history, details, tuple(notes))
+        order, scores, unexplained = rank_columns(self.products, found.columns, ridge, self.rules)
+        history = {"objective": found.losses, "unexplained": unexplained.tolist()}
+        outcome = found.losses[-1], len(found.losses) - 1, found.converged
+        return Solution(order, scores, *outcome, history, {"relative_loss": left}, tuple(notes)), residuals
 
-    def measure(self, residuals: np.ndarray) -> tuple[float, dict[str, float]]:
-        return float(residuals.sum()), {"relative_loss": float(residuals.sum() / self.row_norms.sum())}
+    def improve(
+        self,
+        start: Path,
+        ridge: Ridge,
+        tol: float = RIDGE_TOL,
+        max_sweeps: int = MAX_SWEEPS,
+        progress: Progress = silent,
+    ) -> Search:
+        sweeps = self._robust_sweeps(start, ridge, tol) if self.robust else self._plain_sweeps(start, ridge)
+        columns, loss = next(sweeps)
+        losses = [loss]
+        for sweep in range(max_sweeps):
+            progress("exchange", sweep / max_sweeps, {"loss": losses[-1]})
+            columns, loss = next(sweeps)
+            losses.append(loss)
+            if sweep >= self.robust and losses[-2] - loss <= tol * loss:  # the first sweep has no weights yet
+                return Search(columns, losses, True)
+        return Search(columns, losses, False)
 
-    def exact_residuals(self, chosen: np.ndarray) -> np.ndarray:
-        """The residuals with no ridge, for columns that may depend on each other."""
-        gram, cross = self.products.normal_equations(chosen)
+    def residuals(self, columns: np.ndarray) -> np.ndarray:
+        """The row norms that least squares leaves, for columns that may depend on each other."""
+        gram, cross = self.products.normal_equations(columns)
         lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))[:, None]
         inverse = np.linalg.pinv(gram / lengths / lengths.T, 1e-13, hermitian=True)
-        return self.target.residual_norms(self.x, chosen, inverse @ (cross / lengths) / lengths)
+        return self.target.residual_norms(self.x, columns, inverse @ (cross / lengths) / lengths)
 
-    def _fit(self, chosen: np.ndarray, ridge: float) -> Trial:
-        gram, cross = self.products.normal_equations(chosen)
-        coefficients = np.linalg.inv(with_ridge(gram, ridge)) @ cross
-        penalty = ridge * float(gram.diagonal() @ squared_rows(coefficients))
-        return Trial(chosen, self.target.residual_norms(self.x, chosen, coefficients), penalty)
+    def _plain_sweeps(self, start: Path, ridge: Ridge) -> Iterator[tuple[np.ndarray, float]]:
+        columns, loss = np.sort(self.rules.columns_of(start.chosen)), self.products.total - start.gains.sum()
+        while True:
+            yield columns, max(float(loss), 0)
+            columns, gain = exchange(self.products, columns, ridge, self.rules, walks_uphill=False)
+            loss -= gain
 
-    def _improve(
-        self, start: np.ndarray, ridge: float, tol: float, max_sweeps: int, progress: Progress
-    ) -> tuple[Trial, list[float], bool]:
-        best = self._fit(np.sort(start), ridge)
+    def _robust_sweeps(self, start: Path, ridge: Ridge, tol: float) -> Iterator[tuple[np.ndarray, float]]:
+        best, products = self._fit(np.sort(self.rules.columns_of(start.chosen)), ridge), self.products
         typical = float(best.residuals.mean()) or 1.0
 
         def loss(trial: Trial) -> float:  # a ridge joins the ℓ2,1 loss at the rate that the weights imply
             return float(trial.residuals.sum()) + trial.penalty / (2 * typical)
 
-        def better(chosen: np.ndarray) -> Trial:
-            return (
-                best if np.array_equal(chosen, best.chosen) else min(best, self._fit(chosen, ridge), key=loss)
-            )
+        def better(columns: np.ndarray) -> Trial:
+            is_new = not np.array_equal(columns, best.columns)
+            return min(best, self._fit(columns, ridge), key=loss) if is_new else best
 
-        losses, products = [loss(best)], self.products
-        for sweep in range(max_sweeps):
-            progress("exchange", sweep / max_sweeps, {"loss": losses[-1]})
-            if sweep:  # the first sweep reuses the unweighted products
-                weights = typical / np.maximum(best.residuals, typical / _WEIGHT_CAP)
-                products = weighted_products(self.x, self.target, weights)
-            best = better(exchange(products, best.chosen, ridge, self.thorough))
-            settled = (sweep or not self.thorough) and loss(best) >= losses[-1] * (1 - tol)
-            if settled and not ridge:
-                best = better(polish(self.x, self.target, products, best.chosen))
-            losses.append(loss(best))
-            if settled:
-                return best, losses, True
-        return best, losses, False
+        yield best.columns, loss(best)
+        while True:
+            before, best = loss(best), better(exchange(products, best.columns, ridge, self.rules, True)[0])
+            is_last = products is not self.products and before - loss(best) <= tol * loss(best)
+            if is_last and not np.any(ridge) and not self.rules:
+                best = better(polish(self.x, self.target, products, best.columns))
+            yield best.columns, loss(best)
+            weights = typical / np.maximum(best.residuals, typical / _WEIGHT_CAP)
+            products = weighted_products(self.x, self.target, weights)
 
-    def _score(self, chosen: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each column's share of the target, and the share left by each prefix of the chosen.
+    def _fit(self, columns: np.ndarray, ridge: Ridge) -> Trial:
+        gram, cross = self.products.normal_equations(columns)
+        own = ridge_of(ridge, columns)
+        coefficients = np.linalg.inv(with_ridge(gram, own)) @ cross
+        penalty = float((own * gram.diagonal()) @ squared_rows(coefficients))
+        return Trial(columns, self.target.residual_norms(self.x, columns, coefficients), penalty)
 
-        The chosen are ordered by forward selection among themselves, so their prefixes are good too.
-        The others score what they would add as one more column.
-        """
-        total = float(self.row_norms @ self.row_norms)
-        path = forward_select(Pool(self.products, chosen), len(chosen), ridge or 1e-8)
-        # A later column can gain more than an earlier one. Cap it, since the order follows the scores.
-        shares = np.maximum(np.minimum.accumulate(path.gains / total), 1e-30)
-        shares *= 1 - 1e-6 * np.arange(len(shares)) * (shares == np.roll(shares, 1))
-        others = np.concatenate([fit.addition_gains() for fit in strip_fits(self.products, chosen, ridge)])
-        scores = np.maximum(others / total, 1e-9 * shares[-1]) * (self.products.gram_diagonal > 0)
-        scores *= min(1, 0.99 * shares[-1] / scores.max())
-        scores[chosen[path.chosen]] = shares
-        return scores, np.maximum(1 - np.cumsum(path.gains) / total, 0)
+
+def rank_columns(
+    products: Products, columns: np.ndarray, ridge: Ridge, rules: Rules
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The chosen features in order, every column's share of the target, and what each prefix leaves.
+
+    The order is that of forward selection among the chosen, so their prefixes are good selections too.
+    A column that was not chosen scores what it would add as one more. No score passes one ranked above it.
+    """
+    own_ridge = np.maximum(ridge_of(ridge, columns), _ORDERING_RIDGE)
+    pool, count = Pool(products, columns), len(rules.features_of(columns))
+    path = forward_select(pool, count, own_ridge, rules=rules.among(columns))
+    order, shares = columns[path.chosen], path.gains / products.total
+    scores = np.concatenate([fit.addition_gains() for fit in strip_fits(products, columns, ridge)])
+    scores = np.maximum(scores, 0) / products.total
+    for feature, own in rules.groups.items():
+        scores[feature] = scores[own].max()
+    given = len(rules.included)
+    capped = np.minimum.accumulate(shares[given:])
+    scores = np.minimum(scores, capped.min(initial=np.inf))
+    scores[order] = np.concatenate([shares[:given], capped])
+    return order, scores, np.maximum(1 - np.cumsum(shares), 0)

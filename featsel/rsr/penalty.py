@@ -17,32 +17,14 @@ from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
 from featsel.rsr.solvers.irls import lambda_max, solve_irls
 from featsel.rsr.solvers.products import Pool, Products, weighted_products
 from featsel.rsr.solvers.targets import Target
+from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 
 FIRST_RATIO = 0.3
 _USUAL_TRIES, _MOST_TRIES = 5, 9
 _ABOUT_K = 1.1
-_RATIOS = (
-    0.001,
-    0.003,
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.15,
-    0.2,
-    0.3,
-    0.4,
-    0.5,
-    0.7,
-    0.85,
-    0.95,
-    1.5,
-    3,
-    10,
-    30,
-    100,
-)
+_RATIOS = (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.85, 0.95)
+_RATIOS_PAST_ONE = (1.5, 3, 10, 30, 100)  # for p < 1, whose W need not be 0 there
 _GLANCE = 12  # iterations, which are enough to tell an outcome
 
 
@@ -120,7 +102,7 @@ class Penalised:
             else:
                 ratio *= 2 if too_dense else 0.4
         if enough:
-            return max(enough, key=lambda solution: self._explained(np.sort(solution.ranking()[:k])))
+            return max(enough, key=lambda solution: self._explained(np.sort(solution.order[:k])))
         return max(too_few, key=_support, default=None)
 
     def _explained(self, chosen: np.ndarray) -> float:
@@ -154,7 +136,7 @@ class Penalised:
         return Outcome.IDENTITY if is_identity else Outcome.USEFUL
 
     def _useful_range(self) -> str:
-        ratios = [ratio for ratio in _RATIOS if self.p < 1 or ratio < 1]
+        ratios = _RATIOS + _RATIOS_PAST_ONE * (self.p < 1)
         outcome = cache(lambda ratio: self._judge(self._solve(ratio * self.lambda_max, max_iter=_GLANCE)))
         n, d = self.x.shape
         first = bisect_left(ratios, Outcome.USEFUL, key=outcome) if n >= d else ratios.index(0.1)
@@ -169,12 +151,10 @@ class Penalised:
 
     def _extend(self, solution: Solution, k: int) -> Solution:
         """Rows that are zero tie, so forward selection ranks as many of them as are needed."""
-        kept = solution.ranking()[: _support(solution)]
-        added = forward_select(self._products, k, SLIGHT_RIDGE, given=kept).chosen[len(kept) :]
-        scores = solution.scores.copy()
-        scores[added] = scores[kept[-1]] * np.linspace(1e-3, 0, len(added), endpoint=False)
-        note = f"no useful λ keeps {k} features: {len(kept)} are kept, and forward selection adds the rest"
-        return replace(solution, scores=scores, notes=(note,))
+        kept = Rules(tuple(solution.order.tolist()))
+        order = forward_select(self._products, k, SLIGHT_RIDGE, rules=kept).chosen
+        note = f"no useful λ keeps {k} features, so forward selection adds to the {_support(solution)} kept"
+        return replace(solution, order=order, notes=(note,))
 
     def _start(self, lam: float) -> np.ndarray:
         """The prefix of forward selection with the least loss + λ × size."""
@@ -190,7 +170,9 @@ class Penalised:
         """Forward selection's order, and the ℓ2,1 loss of each prefix as its squared residual suggests."""
         path = forward_select(self._products, min(size, *self.x.shape))
         if path.exhausted:  # any column would do for the last step, and most make W huge
-            sound = forward_select(self._products, len(path.chosen), SLIGHT_RIDGE, given=path.chosen[:-1])
+            sound = forward_select(
+                self._products, len(path.chosen), SLIGHT_RIDGE, rules=Rules(tuple(path.chosen[:-1]))
+            )
             path = path._replace(chosen=sound.chosen)
         left = 1 - np.cumsum([0, *path.gains]) / self._products.total
         return path.chosen, self._empty_loss * np.sqrt(np.maximum(left, 0))

@@ -1,0 +1,1 @@
+"""`select`: the linear and kernel searches for a label, and the choice between them."""
