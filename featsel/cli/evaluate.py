@@ -164,4 +164,4 @@ def _cell(line: dict[str, Any], key: str) -> Any:
     if spread is not None:
         flattered = key == "reconstruction" and line["note"]
         return f"{round(100 * value, 1) + 0.0:5.1f}±{100 * spread:.1f}{' optimistic' if flattered else ''}"
-    return f"{value:5.2f}" if key == "stability" else value
+    return f"{round(value, 2) + 0.0:5.2f}" if key == "stability" else value

@@ -16,7 +16,7 @@ from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory, take_columns, to_dense
 
 _COLUMNS = 8  # more would slow every selection, and tell little more
-_HARMONICS = 8
+_HARMONICS = 64  # shared among the columns, so that a short selection tells as much as a long one
 _ROWS_A_HARMONIC = 4  # twice the numbers that a harmonic adds, so that the values cannot be solved for
 _SAMPLE_ROWS = 2000  # enough for a column's spread, and for the covariance of the waves
 _LEVEL, _LEVEL_AT_SAME_SIZE = 1e-4, 3e-3
@@ -25,12 +25,12 @@ _LEVEL, _LEVEL_AT_SAME_SIZE = 1e-4, 3e-3
 
 def fingerprint(data: Dataset, chosen: np.ndarray) -> dict[str, list[float]]:
     """For the first chosen columns, by rank: the count of values, the waves' log₂ unit, and their means."""
-    record = {}
+    record, most = {}, _HARMONICS // np.clip(len(chosen), 2, _COLUMNS)
     for rank, values in enumerate(_columns(data, chosen), 1):
         values = values[np.isfinite(values)]
         sample = np.sort(values[:: 1 + len(values) // _SAMPLE_ROWS])
         unusual = np.count_nonzero(values != sample[len(sample) // 2]) if len(values) else 0
-        if harmonics := min(_HARMONICS, int(unusual) // _ROWS_A_HARMONIC):
+        if harmonics := int(min(most, unusual // _ROWS_A_HARMONIC)):
             # From the 16th to the 84th percentile is two standard deviations, whatever a wild cell holds.
             halves = sample[[len(sample) * 16 // 100, len(sample) * 84 // 100]] / 2
             unit = int(np.frexp(halves[1] - halves[0] or np.abs(values / 2 - halves[0]).max())[1])
@@ -68,8 +68,9 @@ def shares_rows(
     if not gaps:
         return False
     # Rounding spoils the waves that are short beside its step, so the longer ones are also tried alone.
-    blur, longest = np.array(blurs), np.array(harmonics) == 1
-    subsets = (blur >= 0, blur <= 1, blur <= 0.25, longest & (blur <= 2))
+    # A drift among the rows spoils the longest, so the others are too.
+    blur, times = np.array(blurs), np.array(harmonics)
+    subsets = (blur >= 0, blur <= 1, blur <= 0.25, (times == 1) & (blur <= 2), (times > 2) & (blur <= 1))
     chance = min(_chance(np.array(gaps)[each], np.array(noise)[each]) for each in subsets)
     return chance < (_LEVEL_AT_SAME_SIZE if same_size else _LEVEL)
 

@@ -70,7 +70,9 @@ def folds_of(data: Dataset, splitter: Splitter, count: int, seed: int) -> tuple[
 
 
 def _related(data: Dataset) -> str:
-    names = [*data.carried_of(Kind.SUBJECT), *([] if data.ids is None else [data.id_name])]
+    keys = {name: data.carried[name] for kind in (Kind.SUBJECT, Kind.ID) for name in data.carried_of(kind)}
+    keys |= {} if data.ids is None else {data.id_name: data.ids}
+    names = [name for name, values in keys.items() if len(set(values.tolist())) < len(values)]
     return "identical rows" + (f", and rows with the same {' or '.join(map(repr, names))}," if names else "")
 
 
