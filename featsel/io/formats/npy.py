@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -16,10 +17,11 @@ from numpy.lib import format as npy_format
 
 from featsel.compute.memory import format_size, require_memory
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import to_dense
+from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line, some_of
 from featsel.io.formats.arrays.assemble import find_parts, label_columns
 from featsel.io.formats.arrays.disk import DiskMatrix, raw_part
+from featsel.io.formats.arrays.export import dense_parts
 from featsel.io.formats.arrays.guards import check_declared_size, damaged, decoding
 from featsel.io.formats.arrays.variables import Variable, Variables, as_variable, table_of_records
 from featsel.io.formats.protocol import Codec
@@ -48,22 +50,25 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
     """The matrix alone, dense. The header is written last, when the number of rows is known."""
     rows, dtype = 0, None
     with atomic_path(path) as temporary, open(temporary, "r+b") as file:
-        for data in chunks:
-            if data.levels:
-                raise FeatselError(
-                    f"cannot write {one_line(path)}: .npy holds numbers alone, and would lose the text in "
-                    f"{some_of(list(map(data.name, data.levels)))}; write .csv, .parquet or .h5"
-                )
-            x = to_dense(data.x)
+        for x in chain.from_iterable(dense_parts(_numbers(data, path)) for data in chunks):
             if dtype is None:
                 dtype = x.dtype
-                file.write(_header(dtype, (0, data.n_features)))
+                file.write(_header(dtype, (0, x.shape[1])))
             elif not np.can_cast(x.dtype, dtype):
-                dtype = _widen(file, rows * data.n_features, dtype, np.result_type(dtype, x.dtype))
+                dtype = _widen(file, rows * x.shape[1], dtype, np.result_type(dtype, x.dtype))
             file.write(np.ascontiguousarray(x, dtype).data)
             rows += len(x)
         file.seek(0)
-        file.write(_header(dtype, (rows, data.n_features)))
+        file.write(_header(dtype, (rows, x.shape[1])))
+
+
+def _numbers(data: Dataset, path: str) -> Matrix:
+    if data.levels:
+        raise FeatselError(
+            f"cannot write {one_line(path)}: .npy holds numbers alone, and would lose the text in "
+            f"{some_of(list(map(data.name, data.levels)))}; write .csv, .parquet or .h5"
+        )
+    return data.x
 
 
 def _widen(file: BinaryIO, count: int, narrow: np.dtype, wide: np.dtype) -> np.dtype:

@@ -249,3 +249,14 @@ def test_biom_is_refused_by_name(file, refused):
     file.update({"observation/ids": NAMES, "sample/ids": IDS})
     file.attrs["format-url"] = "http://biom-format.org"
     refused(closed(file), "BIOM", "biom convert")
+
+
+def test_sparse_blocks_fit_the_budget_where_rows_differ(file, read, memory, dense):
+    x = np.zeros((2000, 100))
+    x[:150] = 1
+    group = put_sparse(file.create_group("X"), sparse.csr_array(x))
+    group["shape"] = x.shape
+    memory(200_000)
+    blocks = read(closed(file)).x
+    assert max(block.read().nnz for block in blocks.blocks) * 12 <= 200_000 / 8 + 100 * 12
+    assert np.array_equal(dense(blocks), x)

@@ -262,3 +262,9 @@ def test_without_mat_io_only_objects_are_refused(mat, read, refused, matrix, mon
     monkeypatch.setitem(sys.modules, "matio", None)
     assert read(plain).labels.tolist() == WORDS
     refused(path, "categoricals", "pip install mat-io")
+
+
+def test_a_cut_in_an_unused_variable_does_not_lose_the_labels_unseen(refused, matrix, tmp_path):
+    io.savemat(path := tmp_path / "data.mat", {"X": matrix, "other": np.ones((1, 500)), "Y": Y})
+    path.write_bytes(path.read_bytes()[:2000])
+    refused(path, "truncated")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from featsel.io.source import Source
 _LARGE_BYTES = 2**28
 _BYTES_PER_SPARSE_LINE = 64
 """What any job keeps for each row and each column, however few the entries."""
+_BYTES_PER_ENTRY = 12
 _NARROW = 2000
 """Up to this width, several blocks' Gram matrices at once cost little memory."""
 _ALL = slice(None)
@@ -33,6 +35,8 @@ class DiskMatrix:
     chunks: tuple[int, ...] = (1, 1)
     entries: int | None = None
     """How many entries a sparse matrix has. It is stored by rows."""
+    pointers: Callable[[], np.ndarray] | None = None
+    """Reads where each row of a sparse matrix starts among its entries, and where the last one ends."""
     flipped: bool = False
     sequential: bool = False
     """Its blocks are quickest to read one after another."""
@@ -67,7 +71,7 @@ def open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
     tall = not sparse and n > d and size > _LARGE_BYTES
     if can_stream and (stream or tall or not fits_with_copy(size, values)):
         require_memory(8 * values / n, f"{what}, even one row at a time,")
-        return _in_blocks(x, source.name, rows_per_block((12 if sparse else 8) * values / n))
+        return _in_blocks(x, source.name, _sparse_cuts(x, source.name) if sparse else _dense_cuts(x))
     cure = "in a file on disk, dense or stored by rows, it could be read in blocks"
     require_memory(2 * size if sparse and x.flipped else size, what, cure)
     return _read(x, source.name, _ALL)
@@ -96,11 +100,24 @@ def checked_sparse(x: Matrix) -> Matrix:
     return x
 
 
-def _in_blocks(x: DiskMatrix, name: str, step: int) -> RowBlocks:
-    n, chunk = x.shape[0], x.chunks[x.flipped]
+def _dense_cuts(x: DiskMatrix) -> list[int]:
+    """The first row of each block."""
+    step, chunk = rows_per_block(8 * x.shape[1]), x.chunks[x.flipped]
     if chunk <= step:  # whole chunks, or each would be unpacked for two blocks
         step -= step % chunk
-    spans = (slice(start, min(start + step, n)) for start in range(0, n, step))
+    return list(range(0, x.shape[0], step))
+
+
+def _sparse_cuts(x: DiskMatrix, name: str) -> list[int]:
+    """The first row of each block, by entries: the rows of a raw count matrix differ a thousandfold."""
+    assert x.pointers is not None
+    with decoding(name):
+        before = x.pointers()[:-1].astype(np.int64) + np.arange(x.shape[0])  # an empty row takes room too
+    return np.flatnonzero(np.diff(before // rows_per_block(_BYTES_PER_ENTRY), prepend=-(2**62))).tolist()
+
+
+def _in_blocks(x: DiskMatrix, name: str, cuts: list[int]) -> RowBlocks:
+    spans = (slice(start, stop) for start, stop in pairwise([*cuts, x.shape[0]]))
     blocks = tuple(Block(rows.stop - rows.start, partial(_read, x, name, rows)) for rows in spans)
     in_threads = x.shape[1] <= _NARROW and not x.sequential
     return RowBlocks(blocks, x.shape[1], ThreadRunner() if in_threads else Runner())

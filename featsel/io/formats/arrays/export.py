@@ -10,8 +10,9 @@ import numpy as np
 
 from featsel.data.categories import without_categories
 from featsel.data.dataset import Dataset, Kind
-from featsel.data.matrix import Matrix
+from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.io.labels import as_text, text_array, tidy_labels
+from featsel.io.sizes import rows_per_block
 
 
 class Export:
@@ -63,6 +64,12 @@ class Export:
                 carried_kinds=text_array([str(data.kinds.get(name, Kind.TEXT)) for name in data.carried]),
             )
         return variables
+
+
+def dense_parts(x: Matrix) -> Iterator[np.ndarray]:
+    """A chunk as dense runs of rows. A sparse chunk may be far too large to make dense at once."""
+    step = rows_per_block(8 * x.shape[1]) if is_sparse(x) else max(len(x), 1)
+    return (to_dense(x[start : start + step]) for start in range(0, x.shape[0], step))
 
 
 def table_variables(columns: dict[str, Any]) -> dict[str, np.ndarray]:

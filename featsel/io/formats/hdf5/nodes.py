@@ -100,7 +100,10 @@ class Nodes:
         if pointers.shape != (shape[0] + 1,) or data.shape != indices.shape:
             return unusable("is a damaged sparse matrix: its parts differ in length", seen, "numbers")
         part = partial(_sparse_part, self.source.path, (data.name, indices.name, pointers.name), shape)
-        matrix = DiskMatrix(part, shape, data.dtype.itemsize, entries=data.size, flipped=flipped)
+        starts = partial(_whole, self.source.path, pointers.name)
+        matrix = DiskMatrix(
+            part, shape, data.dtype.itemsize, entries=data.size, pointers=starts, flipped=flipped
+        )
         return Variable("numbers", seen, partial(self._checked, matrix, data, indices, pointers))
 
     def _checked(self, matrix: DiskMatrix, *datasets: h5py.Dataset) -> DiskMatrix:
@@ -143,6 +146,11 @@ def _has_bits(kind: h5py.h5t.TypeID) -> bool:
 def _problem(dataset: h5py.Dataset) -> str:
     is_complex = dataset.dtype.kind == "c" or dataset.dtype.names == ("real", "imag")
     return COMPLEX if is_complex else storage_problem(dataset)
+
+
+def _whole(path: str, name: str) -> np.ndarray:
+    with h5py.File(path, "r") as file:
+        return file[name][()]
 
 
 def _dense_part(path: str, name: str, rows: slice, columns: slice) -> np.ndarray:

@@ -34,7 +34,10 @@ def mat5_variables(source: Source) -> Variables:
         require_memory(_COPIES * size, f"reading {source.name}")
         allow_time_for(_USUAL_COMPRESSION * size)
         return load_with_objects(source, None)
-    listed = whosmat(source.path, appendmat=False, chars_as_strings=False)
+    with open(source.path, "rb") as file:
+        listed = whosmat(file, chars_as_strings=False)
+        if file.tell() > size:  # scipy steps over each variable, and does not mind stepping past the end
+            raise damaged(source.name, "a variable is cut short")
     if len({name for name, *_ in listed}) < len(listed):
         raise damaged(source.name, "two variables have one name")
     others = [name for name, _, kind in listed if kind not in _CLASSES]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from featsel.data.dataset import Dataset, Kind
-from featsel.data.matrix import to_dense
-from featsel.io.formats.arrays.export import Export, table_variables
+from featsel.io.formats.arrays.export import Export, dense_parts, table_variables
 from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles
 from featsel.io.labels import ConventionalName
 from featsel.io.names import distinct
@@ -27,7 +27,7 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
     """
     export, dtypes = Export(chunks), []
     with atomic_path(path) as temporary, tempfile.TemporaryFile(dir=os.path.dirname(temporary)) as waiting:
-        for x in map(to_dense, export.matrices()):
+        for x in chain.from_iterable(map(dense_parts, export.matrices())):
             np.save(waiting, x)
             dtypes.append(x.dtype)
         waiting.seek(0)
