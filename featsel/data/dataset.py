@@ -67,11 +67,8 @@ class Dataset:
     id_name: str = "id"
     carried: dict[str, np.ndarray] = field(default_factory=dict)
     """The columns that travel with the rows and are not features."""
-    annotations: dict[str, list[object]] = field(default_factory=dict)
-    """The columns that travel with the features, as AnnData's `var` does. None marks a gap.
-
-    Features that were appended later, such as categories, lie past the end of each list.
-    """
+    annotations: dict[str, dict[str, object]] = field(default_factory=dict)
+    """The columns that describe the features, as AnnData's `var` does, each by the features' names."""
     schema: Schema = field(default_factory=Schema)
     source: str = "the data"
     """The file, as messages name it."""
@@ -188,10 +185,6 @@ class Dataset:
             x=take_columns(self.x, indices),
             names=[self.name(index) for index in indices.tolist()],
             columns=indices + 1 if self.columns is None else self.columns[indices],
-            annotations={
-                name: [values[at] if at < len(values) else None for at in indices.tolist()]
-                for name, values in self.annotations.items()
-            },
             levels={at: self.levels[was] for at, was in enumerate(indices.tolist()) if was in self.levels},
             lines=self.lines[indices] if self.lines is not None and self.transposed else self.lines,
         )

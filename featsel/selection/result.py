@@ -103,7 +103,10 @@ class Selection:
         reduced = data.keep_features(self.locate(data))
         if data.names is None:
             reduced = replace(reduced, names=[feature.name for feature in self.features])
-        ranking = {key: [getattr(feature, key) for feature in self.features] for key in ("rank", "score")}
+        ranking = {
+            key: {reduced.name(at): getattr(feature, key) for at, feature in enumerate(self.features)}
+            for key in ("rank", "score")
+        }
         reduced = replace(reduced, annotations=reduced.annotations | ranking)
         stored = [0 if feature.is_category else feature.fill for feature in self.features]
         return settle_gaps(reduced, missing, None if None in stored else np.array(stored))

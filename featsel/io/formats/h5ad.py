@@ -56,10 +56,12 @@ def _write_obs(file: h5py.File, data: Dataset, rows: int) -> StoredRoles:
 
 def _write_var(file: h5py.File, data: Dataset) -> None:
     columns = []
-    for name, items in data.annotations.items():
-        padded = [*items, *[None] * (data.n_features - len(items))]
-        is_number = all(isinstance(item, int | float) for item in padded)
-        values = np.array(padded) if is_number else as_text(text_array(padded))
+    for name, by_feature in data.annotations.items():
+        items = list(map(by_feature.get, data.names or ()))
+        if items.count(None) == len(items):  # these are new features, such as an encoder's
+            continue
+        is_number = all(isinstance(item, int | float) for item in items)
+        values = np.array(items) if is_number else as_text(text_array(items))
         stored = None if name in ("rank", "score") and is_number else data.schema.var.get(name)
         columns.append((name, values, stored or _type_of(values, False)))
     named = [(key, *column[1:]) for key, column in zip(_keys(columns), columns, strict=True)]

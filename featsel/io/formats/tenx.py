@@ -27,16 +27,16 @@ from featsel.io.source import Source, open_source
 _MATRIX = re.compile(r"(.*)matrix\.mtx(\.gz)?")
 """GEO puts each sample's name in front of the names of its three files."""
 _BYTES_PER_ENTRY = 32  # as triples, and then by rows
-_CONVERT = "scipy.io.savemat('data.mat', {'X': scipy.io.mmread(FILE)})"
 
 
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
     path = _matrix_in(source) if source.is_folder else Path(source.given)
     barcodes, features = _beside(path, "barcodes"), _beside(path, "features", "genes")
     if barcodes is None or features is None:
+        file = "data.mtx" if source.given == "-" else str(path)
         raise FeatselError(
             f"{source.name} holds a Matrix Market file without the barcodes.tsv and features.tsv of a 10x "
-            f"folder; convert it in Python: {_CONVERT.replace('FILE', repr(str(path)))}"
+            f"folder; convert it in Python: scipy.io.savemat('data.mat', {{'X': scipy.io.mmread({file!r})}})"
         )
     genes = _columns(features, settings)
     var = annotations_of(

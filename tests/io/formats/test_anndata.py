@@ -1,5 +1,7 @@
 """AnnData, checked against the real library."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -90,7 +92,7 @@ def test_obs_is_carried_and_never_a_feature_unasked(cells, read, refused, tmp_pa
     assert read(path, label="obs/depth").targets().ravel().tolist() == cells.obs["depth"].tolist()
     assert read(path, label="g5").names == GENES[:5]
     assert read(path, id="note").ids[1] == "=é1"
-    assert read(path, exclude=("g1,depth",)).annotations["length"] == [0, 2, 3, 4, 5]
+    assert read(path, exclude=("g1,depth",)).annotations["length"]["g2"] == 2
     refused(path, "'bach'", "'batch'", label="bach")
 
 
@@ -113,6 +115,13 @@ def test_obs_as_labels_for_another_file(cells, read, tmp_path):
     cells.to_df().to_csv(path := tmp_path / "in.csv")
     assert read(path, labels=labels).labels.tolist() == cells.obs["cell_type"].tolist()
     assert read(path, labels=labels, label="plate").labels.tolist() == cells.obs["plate"].tolist()
+
+
+def test_new_features_do_not_take_the_genes_annotations(cells, read, tmp_path):
+    cells.write_h5ad(path := str(tmp_path / "cells.h5ad"))
+    write_chunks([replace(read(path), names=[f"unit{at}" for at in range(6)])], path)
+    out = anndata.read_h5ad(path)
+    assert (list(out.var), list(out.obs)) == ([], list(cells.obs))
 
 
 def test_text_output_leaves_annotations_out(cells, read, tmp_path):

@@ -134,7 +134,7 @@ def test_cell_ranger_gives_genes_alone_unless_asked(save, read, refused, matrix,
         GENES[:3],
         CELLS,
     )
-    assert data.annotations["gene_ids"] == list("abc")
+    assert data.annotations["gene_ids"]["r"] == "c"
     assert "'Antibody Capture'" in data.notes[0]
     assert read(path, key="antibody capture").names == ["s"]
     assert read(path, key="all").names == read(path, wanted=Wanted(["s"])).names == GENES

@@ -86,9 +86,13 @@ class AnnotatedMatrix:
         table = Table(open_matrix(self.x, source, stream), names)
         data = assign_roles(table, rest, False, source=source.name, notes=self.notes, **fields)
         places = np.arange(data.n_features) if data.columns is None else data.columns - 1
+        kept = list(map(data.name, range(data.n_features)))
         data = replace(
             data,
-            annotations={name: values[places].tolist() for name, values in var.columns.items()},
+            annotations={
+                name: dict(zip(kept, values[places].tolist(), strict=True))
+                for name, values in var.columns.items()
+            },
             schema=Schema(self.obs.all_types(), var.all_types(), self.obs.index_name, var.index_name),
         )
         if self.chosen is not None:
