@@ -147,6 +147,11 @@ def feature_table(selection: Selection) -> dict[str, Any]:
     table = {key: [getattr(f, key) for f in features] for key in ("rank", "index", "column", "name", "score")}
     if any(feature.stands_for is not None for feature in features):
         table["stands_for"] = [", ".join(member.name for member in f.stands_for or ()) for f in features]
+    # Scripts read the table by position, so later additions come last.
+    if any(feature.marks for feature in features):
+        table["marks"] = [str(feature.marks or "") for feature in features]
+    if any(feature.frequency is not None for feature in features):
+        table |= {key: [getattr(f, key) for f in features] for key in ("frequency", "group_frequency")}
     return table
 
 

@@ -26,6 +26,20 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """The class that a feature sets apart most from the other rows."""
+
+    class_name: str
+    direction: str
+    """The feature is "high" or "low" in that class. For a category, that is the share of `level`."""
+    level: str | None = None
+
+    def __str__(self) -> str:
+        words = f"{self.direction} in {self.class_name}"
+        return words if self.level is None else f"{self.level or '(blank)'}: {words}"
+
+
+@dataclass(frozen=True)
 class Feature:
     rank: int
     index: int
@@ -36,6 +50,11 @@ class Feature:
     """What a gap becomes, if the selection was made with --missing mean or median."""
     stands_for: tuple[Member, ...] | None = None
     is_category: bool = False
+    marks: Mark | None = None
+    frequency: float | None = None
+    """The share of the resamples that chose it again."""
+    group_frequency: float | None = None
+    """The share of the resamples that chose it, or a feature that it stands for."""
 
 
 @dataclass(frozen=True)

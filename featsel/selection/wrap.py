@@ -9,6 +9,7 @@ import numpy as np
 
 from featsel.data.blocks import RowBlocks
 from featsel.errors import counted
+from featsel.selection.marks import marks_of
 from featsel.selection.origin import origin_of
 from featsel.selection.problem import Problem
 from featsel.selection.result import Feature, Selection
@@ -33,13 +34,19 @@ def to_selection(
     scores[prepared.kept] = own_scores
     order = np.concatenate([prepared.kept[ranked], np.delete(np.arange(data.n_features), prepared.kept)])
     fills = [None] * k if prepared.fill is None else prepared.fill[best].tolist()
+    described = zip(order[:k].tolist(), fills, marks_of(problem, best), strict=True)
     features = tuple(
-        Feature(rank, index, data.column(index), data.name(index), float(scores[index]), fill)
-        if index not in data.levels
-        else Feature(
-            rank, index, data.column(index), data.name(index), float(scores[index]), is_category=True
+        Feature(
+            rank,
+            index,
+            data.column(index),
+            data.name(index),
+            float(scores[index]),
+            None if index in data.levels else fill,
+            is_category=index in data.levels,
+            marks=marks,
         )
-        for rank, (index, fill) in enumerate(zip(order[:k].tolist(), fills, strict=True), 1)
+        for rank, (index, fill, marks) in enumerate(described, 1)
     )
     notes, details = [*prepared.notes, *solution.notes], dict(solution.details)
     if padding := int(problem.idle[best[len(problem.included) :]].sum()):

@@ -15,11 +15,14 @@ from featsel.io.names import names_in
 from featsel.io.output import atomic_path
 from featsel.io.settings import Wanted
 from featsel.selection.origin import Origin
-from featsel.selection.result import Feature, Member, Selection
+from featsel.selection.result import Feature, Mark, Member, Selection
 
 FORMAT = "featsel-selection"
 VERSION = 2
-"""Version 2 added categories, lists in `params` and empty selections. A version 1 file is a valid one."""
+"""Version 2 added categories, marks, frequencies, lists in `params` and empty selections.
+
+A version 1 file is a valid one.
+"""
 _NUMBER = (int, float)
 _LARGEST = 2**28
 
@@ -33,10 +36,7 @@ def selection_json(selection: Selection) -> str:
         "objective": selection.objective,
         "converged": selection.converged,
         "iterations": selection.iterations,
-        "features": [
-            {key: value for key, value in asdict(feature).items() if value is not None and value is not False}
-            for feature in selection.features
-        ],
+        "features": list(map(_record, selection.features)),
         "input": {
             key: value for key, value in asdict(selection.origin).items() if value or key != "fingerprint"
         },
@@ -46,6 +46,14 @@ def selection_json(selection: Selection) -> str:
         "notes": selection.notes,
     }
     return json.dumps(document, indent=2, allow_nan=False) + "\n"
+
+
+def _record(feature: Feature) -> dict[str, Any]:
+    record = asdict(feature)
+    if marks := feature.marks:
+        level = {} if marks.level is None else {"level": marks.level}
+        record["marks"] = {"class": marks.class_name, "direction": marks.direction, **level}
+    return {key: value for key, value in record.items() if value is not None and value is not False}
 
 
 def save_selection(selection: Selection, path: str) -> None:
@@ -159,10 +167,22 @@ def _feature(record: dict[str, Any]) -> Feature:
     if "stands_for" in record:
         listed = _get(record, "stands_for", list, dict)
         members = tuple(Member(*_place(each), _get(each, "correlation", _NUMBER)) for each in listed)
-    fill = _get(record, "fill", (*_NUMBER, type(None)))
-    is_category = bool(_get(record, "is_category", (bool, type(None))))
     return Feature(
-        _get(record, "rank", int), *_place(record), _get(record, "score", _NUMBER), fill, members, is_category
+        _get(record, "rank", int),
+        *_place(record),
+        _get(record, "score", _NUMBER),
+        _get(record, "fill", (*_NUMBER, type(None))),
+        members,
+        bool(_get(record, "is_category", (bool, type(None)))),
+        _mark(record["marks"]) if "marks" in record else None,
+        _get(record, "frequency", (*_NUMBER, type(None))),
+        _get(record, "group_frequency", (*_NUMBER, type(None))),
+    )
+
+
+def _mark(record: Any) -> Mark:
+    return Mark(
+        _get(record, "class", str), _get(record, "direction", str), _get(record, "level", (str, type(None)))
     )
 
 
