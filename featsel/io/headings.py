@@ -3,32 +3,37 @@
 import re
 
 _PERSONS = "patient|subject|participant|donor|mouse|animal|person|individual"
-_RECORDS = f"sample|case|record|row|customer|user|{_PERSONS}"
+_RECORDS = f"sample|case|record|row|customer|client|user|passenger|employee|{_PERSONS}"
 
 ID = re.compile(rf"(?i:id|.*[_ .-]ids?|id[_ .-].*|({_RECORDS}|gene)id)|.*[a-z](Id|ID)")
 """patient_id, PassengerId, userid."""
 INDEX = re.compile(r"(?i:index|idx|level_0|__index_level_0__)")
 """What pandas calls its row numbers when it makes a column of them."""
-SUBJECT = re.compile(rf"(?i:({_PERSONS})([_ .-]?(id|no|number))?|(sample|customer|user)[_ .-]?id)")
+SUBJECT = re.compile(
+    rf"(?i:({_PERSONS})([_ .-]?(id|no|number))?|sample([_ .-]?name)?"
+    r"|(sample|customer|user)[_ .-]?id)"
+)
 """Someone who may have given several rows."""
 CODES = re.compile(f"{ID.pattern}|{INDEX.pattern}|{SUBJECT.pattern}")
-CODES_HINT = re.compile(f"id|index|level_0|{_PERSONS}")
+CODES_HINT = re.compile(f"id|index|sample|level_0|{_PERSONS}")
 """Found in any such heading in lower case, and much quicker to seek among 100,000 genes."""
 PERHAPS_ID = re.compile(
     rf"[A-Z]{{1,2}}ID|(?i:(.*[_ .])?(no\.?|nr|code|key)|[psu]id|order|obs|({_RECORDS})([_ .]?num(ber)?)?)"
 )
 """PID, Order, sample. Such a heading may also be a measurement's, as the gene BID is."""
-SAMPLE_ID = re.compile(rf"{CODES.pattern}|{PERHAPS_ID.pattern}|(?i:samples?([_ .-]?name)?|barcode)")
+SAMPLE_ID = re.compile(rf"{CODES.pattern}|{PERHAPS_ID.pattern}|(?i:.*id|samples|barcode)")
 """An ID that is fit to name the samples."""
 ROW_NAMES = re.compile(rf"{CODES.pattern}|(?i:sample|name|gene|probe|feature|wavelength)")
 """The corner of a table whose first column names the rows."""
 
-CHROMOSOME = re.compile(r"(?i:chr|chrom|chromosome|seqnames?)")
-POSITION = re.compile(r"(?i:(chrom)?(start|end|stop)|pos|position|width|strand)")
-"""A feature's place on a chromosome. Without one, Start and End may be samples."""
+LOCUS = re.compile(r"(?i:chr|chrom|chromosome|seqnames?|strand)")
+POSITION = re.compile(r"(?i:(chrom)?(start|end|stop)|pos|position|width)")
+"""A feature's place on a chromosome. Without a LOCUS beside them, Start and End may be samples."""
+MEASURED = re.compile(rf"{POSITION.pattern}|(?i:(gene[_ .]?|effective_)?length|total|sum|mean|average)")
+"""A figure about a feature, which cannot serve as its name."""
 ANNOTATION = re.compile(
-    rf"{CHROMOSOME.pattern}|(?i:.*[_ .]ids?|geneid|entrez.*|gene|probe|feature|(gene[_ .]?|effective_)?length"
-    r"|(wave ?(length|number)|raman shift|frequency|m/z|retention time)s?\b.*|mz|rt|total|sum|mean|average)"
+    rf"(?!{POSITION.pattern}$)(?:{LOCUS.pattern}|{MEASURED.pattern}|(?i:.*[_ .]ids?|geneid|entrez.*"
+    r"|gene|probe|feature|(wave ?(length|number)|raman shift|frequency|m/z|retention time)s?\b.*|mz|rt))"
 )
 """In a table with features in rows, a column that describes the feature and is no sample."""
 RESULT = re.compile(

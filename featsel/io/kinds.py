@@ -101,6 +101,8 @@ class ColumnKinds:
         ids.sort(key=_places_by_name(data).__getitem__ if len(ids) > 1 else None)
         if self._settings.wanted and (name := self._settings.wanted.roles.get("id")) in self._kinds:
             return name if self._kinds[name] in (Kind.ID, Kind.TEXT) else None
+        if data.names is None and "column 1" in ids and "column 1" not in data.carried:
+            return "column 1"  # it counts the rows, and only as the ID is it known again in new rows
         # In a few rows any text is distinct, so there a heading such as sample shows nothing.
         naming = headings.SAMPLE_ID if data.n_samples >= _FEWEST_SUBJECTS else headings.ID
         return next((name for name in ids if naming.fullmatch(name)), None)

@@ -36,7 +36,7 @@ def annotation_columns(
             raise unknown_name(source, "--samples", next(iter(absent), ""), names or (), "column")
         return set(range(width)) - set(found) | (set(text) if settings.samples == ("*",) else set())
     names = names or ()
-    has_places = any(map(headings.CHROMOSOME.fullmatch, names))
+    has_places = any(map(headings.LOCUS.fullmatch, names))
     headed = {
         at
         for at, name in enumerate(names)

@@ -65,6 +65,7 @@ def test_houses_need_only_the_label(pack, read, saved):
         ("patient_id", np.arange(40) // 4, Kind.SUBJECT),
         ("mouse", [*np.arange(39) // 4, "x"], Kind.CATEGORY),
         ("mouse", [f"J{row // 4}" for row in range(40)], Kind.SUBJECT),
+        ("sample", [f"s{row // 2}" for row in range(40)], Kind.SUBJECT),
         ("store_id", np.arange(40) % 3, Kind.CATEGORY),
         ("subject", ["maths", "art"] * 20, Kind.CATEGORY),
         ("ticket", [f"A/5 {row}" if row % 4 else row // 20 for row in range(40)], Kind.TEXT),
@@ -173,13 +174,14 @@ def test_wanted_columns_keep_their_training_kinds(saved):
         list(read_chunks(saved(text), ReadSettings(wanted=Wanted(["other"]))))
 
 
-def test_wanted_columns_of_a_file_without_names(saved):
+def test_wanted_columns_of_a_file_without_names(read, saved):
     path = saved("".join(f"{row},{A[row]},{'oops' if row == 30 else B[row]}\n" for row in range(40)))
     (chunk,) = read_chunks(path, ReadSettings(wanted=Wanted(None, [0, 1])))
     assert chunk.x[:, 1].tolist() == A.tolist()
     with pytest.raises(FeatselError, match="line 31, column 3"):
         list(read_chunks(path, ReadSettings(wanted=Wanted(None, [2]))))
-    (chunk,) = read_chunks(path, ReadSettings(wanted=Wanted(None, [0], roles={"id": "column 1"})))
+    trained = read(saved("".join(f"{row},{A[row]},{B[row]}\n" for row in range(40)), "train.csv"))
+    (chunk,) = read_chunks(path, ReadSettings(wanted=Wanted(None, [0], roles=trained.roles())))
     assert (chunk.n_features, chunk.x[:, 0].tolist()) == (2, A.tolist())
 
 
@@ -206,3 +208,11 @@ def test_rows_remember_their_place():
 def test_titanic(read, shared):
     data = with_categories(read(shared("formats/field/titanic.csv"), label="Survived"))
     assert set(data.names) == {"Pclass", "Age", "SibSp", "Parch", "Fare", "Sex", "Cabin", "Embarked"}
+
+
+def test_wanted_rows_of_a_transposed_file(saved):
+    path = saved("gene,s1,s2,s3\ng1,1,2,3\ng2,4,oops,6\ng3,9,8,7\ng4,1,1,2\ng5,1,1,2\n")
+    (chunk,) = read_chunks(path, ReadSettings(transpose=True, wanted=Wanted(["g3"])))
+    assert chunk.x[:, chunk.names.index("g3")].tolist() == [9, 8, 7]
+    with pytest.raises(FeatselError, match="'oops'"):
+        list(read_chunks(path, ReadSettings(transpose=True, wanted=Wanted(["g2"]))))

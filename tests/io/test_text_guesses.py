@@ -222,3 +222,12 @@ def test_a_terminal_gets_no_control_codes(monkeypatch):
         None,
     )
     assert screen.buffer.getvalue().decode().replace("\n", "").isprintable()
+
+
+def test_genes_are_named_wherever_their_names_stand(read, saved):
+    text = features_in_rows(
+        {"Length": 300 + 7 * np.arange(8) ** 2, "Strand": "+", "End": 9}, {"Geneid": GENES}
+    )
+    header, rows = text.split("\n", 1)
+    data = read(saved(f"{header}\n\t\t-\t-\t-\t-\t-\t\n{rows}"), transpose=True)
+    assert (data.ids.tolist(), data.names) == (SAMPLES, GENES)

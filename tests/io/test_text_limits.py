@@ -61,3 +61,8 @@ def test_text_counts_against_the_memory(read, refused, saved, memory):
     memory(2 * MIB)
     refused(path, "the text in", "--memory", "--exclude")
     assert read(path, exclude=("note",)).n_samples == 30_000
+
+
+def test_a_line_counts_against_the_memory(refused, saved, memory):
+    memory(MIB)
+    refused(saved("a,b\n1," + "x" * MIB), "line 2", "--memory")

@@ -8,9 +8,10 @@ from itertools import chain
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
+from featsel.compute.memory import fits_in_memory, format_size, memory_budget
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
+from featsel.errors import FeatselError
 from featsel.io.cells import to_number, to_texts
 from featsel.io.formats.text.checks import CellChecks
 from featsel.io.formats.text.layout import Layout
@@ -41,12 +42,16 @@ class Assembler:
     def take(self, batches: Iterator[Rows]) -> Iterator[np.ndarray]:
         """The numbers of each batch, without any rows of totals."""
         for rows in batches if self._settings.all_rows else self._totals.without_totals(batches):
-            self._checks.add(rows)
+            self._checks.add(self._without_unwanted_words(rows))
             text = {at: self._compact(rows.text[at], shared) for at, shared in self._shared.items()}
             self._kept.append(replace(rows, x=np.empty(0), text=text, words=[]))
             self.n_rows += len(rows.x)
-            cure = "leave out columns of text with --exclude"
-            require_memory(self.text_bytes, f"the text in {self._layout.source}", cure)
+            if not fits_in_memory(self.text_bytes):
+                raise FeatselError(
+                    f"the text in {self._layout.source} passes the {format_size(memory_budget())} of memory "
+                    f"that is available at {self._layout.unit} {rows.lines[0]:,}; give more --memory, or "
+                    "leave out columns of text with --exclude"
+                )
             yield rows.x
 
     def dataset(self, x: Matrix, whole: bool = True) -> Dataset:
@@ -78,6 +83,19 @@ class Assembler:
             return data
         text_rows: list[Record] = [record for rows in batches for record in rows.text_rows]
         return turned(data, text_rows, layout, self._settings)
+
+    def _without_unwanted_words(self, rows: Rows) -> Rows:
+        """With features in rows, a word matters only in a row that is wanted."""
+        wanted, at = self._settings.wanted, self._layout.roles.id
+        if not (rows.words and self._layout.transposed and wanted and wanted.names) or at is None:
+            return rows
+        names = {name.casefold() for name in wanted.names}
+        lines = {
+            line
+            for line, name in zip(rows.lines, rows.text[at], strict=True)
+            if name.strip().casefold() in names
+        }
+        return replace(rows, words=[word for word in rows.words if word[0] in lines])
 
     def _compact(self, cells: list[str], shared: dict[str, str]) -> list[str]:
         """The cells, with one string for each text that repeats, as a category's do."""

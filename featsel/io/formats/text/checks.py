@@ -43,7 +43,7 @@ class CellChecks:
         self._words: Counter[int] = Counter()
         self._numbers = np.zeros(layout.width - len(layout.text), np.intp)
 
-    def add(self, rows: Rows) -> Rows:
+    def add(self, rows: Rows) -> None:
         needed = self._layout.needed
         for line, at, cell in rows.words:
             if needed is None or at in needed:
@@ -55,7 +55,6 @@ class CellChecks:
                 if cell.strip():
                     place = self._layout.place(line, at)
                     raise FeatselError(f"{place}: {cell.strip()!r} is in a column with no name; add one")
-        return rows
 
     def ask_for_late_text(self) -> None:
         """Have the table read again if some column has more words than slips would explain."""

@@ -72,9 +72,7 @@ class HeaderFinder:
 
     def _below_names(self, header: int, start: int) -> Top:
         records, end = self._records, header + 1
-        # In a transposed file a row of words is a variable, such as the labels.
-        may_have_units = not (self._settings.transpose or self._settings.all_rows)
-        while end < start and may_have_units and self._is_units(records[end]):
+        while end < start and not self._settings.all_rows and self._is_units(records[end]):
             end += 1
         above = self._left_out(records[:header], "above the header", "--skip-rows")
         units = self._left_out(records[header + 1 : end], "of units", "--all-rows")
@@ -152,6 +150,8 @@ class HeaderFinder:
         if numbers or not words:
             return False
         first = record.cells[0].strip()
+        if self._settings.transpose:  # there a named row of words is a variable, such as the labels
+            return not first and self._names_units(record)
         alike = len({record.cells[at].strip() for at in self._numeric if at < len(record.cells)}) == 1
         if first and 0 in self._texts and alike and not _UNIT.fullmatch(first):
             return False

@@ -132,33 +132,25 @@ def _for_rows_of_samples(
 def _for_rows_of_features(
     layout: Layout, found: set[int], rows: list[list[str]], settings: ReadSettings
 ) -> Layout:
-    """Read as text the columns that annotate the features. The first that can name the features does so."""
-    roles = layout.roles
-    annotations = annotation_columns(
-        layout.names, layout.width, found | roles.positions(), settings, layout.source
-    )
-    free = [
-        at for at in sorted({*annotations, *roles.positions()}) if at not in (*roles.excluded, *roles.empty)
-    ]
-    if settings.id is None or roles.id is None:
-        naming = [at for at in free if not counts_rows([row[at] for row in rows])]
-        first = naming[0] if naming and (roles.id not in naming or naming[0] in found) else roles.id
-        chosen = roles.id if roles.id in found else first if first is not None else next(iter(free), None)
-        roles = replace(roles, id=chosen, spare=tuple(at for at in free if at != chosen))
-    guessed = (
-        ()
-        if settings.samples
-        else tuple(
-            sorted(
-                at
-                for at in found - layout.roles.positions()
-                if not headings.ANNOTATION.fullmatch(layout.heading(at)) and at != roles.id
-            )
-        )
-    )
-    return replace(
-        layout, roles=roles, text=tuple(sorted({*annotations, *roles.positions()})), guessed_text=guessed
-    )
+    """Read as text the columns that annotate the features, and let the fittest of them name the features."""
+    roles, aside = layout.roles, layout.roles.positions()
+    text = aside | annotation_columns(layout.names, layout.width, found | aside, settings, layout.source)
+    free = sorted(text - {*roles.excluded, *roles.empty})
+
+    def fitness(at: int) -> tuple[bool, ...]:
+        cells = [row[at] for row in rows]
+        is_measured = at not in found and bool(headings.MEASURED.fullmatch(layout.heading(at)))
+        is_distinct = 2 * len(set(cells)) > len(cells)
+        return not is_measured, is_distinct, not counts_rows(cells), at in found, at == roles.id
+
+    if free and (settings.id is None or roles.id is None):
+        # Numbers in the first column, such as wavelengths or Entrez IDs, come before any text.
+        first = free[0] == 0 and all(fitness(0)[:3]) and roles.id is None
+        naming = 0 if first else max(free, key=fitness)
+        roles = replace(roles, id=naming, spare=tuple(at for at in free if at != naming))
+    unsure = set() if settings.samples or settings.wanted else found - aside - {roles.id}
+    guessed = tuple(at for at in sorted(unsure) if not headings.ANNOTATION.fullmatch(layout.heading(at)))
+    return replace(layout, roles=roles, text=tuple(sorted(text)), guessed_text=guessed)
 
 
 def _about_columns(settings: ReadSettings, names: list[str] | None, width: int) -> ReadSettings:

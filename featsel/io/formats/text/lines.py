@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import weakref
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from featsel.compute.memory import memory_limit
 from featsel.errors import FeatselError
 from featsel.io.formats.text.records import Record
 
@@ -24,6 +26,7 @@ MOST_BLANK_LINES = 2**21
 """Beyond a few for each row of data. Twice the rows of a sheet, which Excel may export as bare commas."""
 _MOST_BLANK_CHARACTERS = 2**27
 _BLANKS_FOR_A_ROW = 4
+_LINE_COPIES = 3  # its pieces, the line, and the text that is parsed
 _DECODED_AT_ONCE = 2**16
 
 csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
@@ -45,21 +48,25 @@ class Lines:
         self.number = 1
         """The number of the next line."""
         self._ahead: deque[str] = deque()
+        self._longest = min(LONGEST_LINE, (memory_limit.get() or math.inf) / _LINE_COPIES)
         self._blank_lines = self._blank_characters = 0
 
     def take(self, characters: int, at_least: int = 1) -> list[str]:
         """Whole lines up to about this many characters, with their line ends. Empty at the end."""
         lines: list[str] = []
-        ahead, readline = self._ahead, self._text.readline
+        ahead, readline, longest = self._ahead, self._text.readline, int(self._longest)
         try:
             while (characters > 0 or len(lines) < at_least) and (
-                line := ahead.popleft() if ahead else readline(LONGEST_LINE + 1)
+                line := ahead.popleft() if ahead else readline(longest + 1)
             ):
                 lines.append(line)
                 characters -= (length := len(line))
-                if length > LONGEST_LINE:
+                if length > longest:
+                    number = self.number + len(lines) - 1
+                    if longest < LONGEST_LINE:
+                        raise FeatselError(f"{self.name}, line {number}: the line is too long for --memory")
                     raise FeatselError(
-                        f"{self.name}, line {self.number + len(lines) - 1}: the line is longer than "
+                        f"{self.name}, line {number}: the line is longer than "
                         f"{LONGEST_LINE:,} characters; check --format, or save the table as HDF5 or .npy"
                     )
         except UnicodeError as error:

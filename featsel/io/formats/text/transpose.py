@@ -24,7 +24,9 @@ def turned(upright: Dataset, text_rows: list[Record], layout: Layout, settings: 
         int(np.searchsorted(upright.lines, line)): text_array(to_texts(cells)) for line, cells, _ in text_rows
     }
     x = np.delete(upright.x, list(text), axis=0) if text else upright.x
-    names = None if upright.ids is None else [tidy(name) for name in upright.ids]
+    names = (
+        None if upright.ids is None else [tidy(name) or f"row {at}" for at, name in enumerate(upright.ids, 1)]
+    )
 
     is_row = not settings.id or find_column(settings.id, layout.names, layout.width) is None
     absent = resolve_names(settings.exclude, layout.names or (), layout.width).absent
