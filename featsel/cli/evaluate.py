@@ -61,7 +61,8 @@ _ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
 @click.option(
     "--plot", type=options.FILE, metavar="FILE", help="Draw quality against k, as .png, .svg or .pdf."
 )
-@options.scale_option(EvaluateSettings.scale, "standard; log-counts for raw counts")
+@options.scale_option(EvaluateSettings.scale, options.USUAL_SCALE)
+@click.option("--keep-outliers", is_flag=True, help="Let wild cells and rows count.")
 @options.seed_option
 @ordered_option
 @reading_options

@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import fill_gaps
 from featsel.data.matrix import Matrix, in_memory
 from featsel.data.moments import column_moments
+from featsel.data.prepare import prepare
 from featsel.data.splits import Fold
 from featsel.evaluation import judges, methods
-from featsel.evaluation.inputs import judged_inputs
 from featsel.evaluation.measures import Classes, Numbers, Tallies, ratio
 from featsel.evaluation.ridge import Reconstruction
 from featsel.evaluation.settings import EvaluateSettings
 from featsel.evaluation.summary import BASELINES
+from featsel.linalg.matrices import Scaled
+from featsel.linalg.prepared import scaled_matrix
 
 
 class Entry(NamedTuple):
@@ -39,7 +42,7 @@ class Job:
 
     data: Dataset
     plain_width: int
-    """The features after so many are categories, which only methods that need labels choose."""
+    """The features after so many are categories, which methods that ignore labels do not choose."""
     truth: Classes | Numbers | None
     entries: list[Entry]
     searched: dict[Entry, int]
@@ -61,22 +64,21 @@ def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
         for entry in job.entries
         if entry.method == "fsae"
     }
-    inputs = judged_inputs(train, test, settings.missing, str(settings.scale))
+    train_x, test_x, owners = _scaled(train, test, settings)
     del train, test
-    reconstruction = Reconstruction(inputs.train, inputs.test, sum(map(len, choices.values())))
-    judge = _Judge(job, Fold(fold.train[inputs.kept], fold.test))
-    found = {}
+    reconstruction = Reconstruction(train_x, test_x, sum(map(len, choices.values())))
+    judge, found = _Judge(job, fold), {}
     for entry in job.entries:
         if entry.method in BASELINES:
             share, tallies = 0.0, judge.baseline()
         elif entry.method == "all":
-            share, tallies = 1.0, judge.tallies(inputs.train.points(), inputs.test.points())
+            share, tallies = 1.0, judge.tallies(train_x.points(), test_x.points())
         else:
             if entry in units:
-                columns, seen, unseen = None, units[entry][0][inputs.kept], units[entry][1]
+                columns, (seen, unseen) = None, units[entry]
             else:
-                columns = inputs.columns_of(choices[entry])
-                seen, unseen = inputs.train.columns(columns), inputs.test.columns(columns)
+                columns = np.flatnonzero(np.isin(owners, choices[entry]))
+                seen, unseen = train_x.columns(columns), test_x.columns(columns)
             share, tallies = reconstruction.share(seen, unseen, columns), judge.tallies(seen, unseen)
         tallies["reconstruction"] = ratio(share * len(fold.test), len(fold.test))
         found[entry] = Measured(tallies, choices.get(entry))
@@ -86,6 +88,17 @@ def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
 def _part(data: Dataset, rows: np.ndarray) -> Dataset:
     part = data.keep_rows(np.isin(np.arange(data.n_samples), rows))
     return replace(part, x=in_memory(part.x), source=f"a fold of {data.source}")
+
+
+def _scaled(train: Dataset, test: Dataset, settings: EvaluateSettings) -> tuple[Scaled, Scaled, np.ndarray]:
+    """The rows as the judges see them, and the feature that each of their columns comes from."""
+    scale = str(settings.scale)
+    prepared = prepare(train, settings.missing, scale, keep_outliers=True)  # the wild ones are gone by now
+    indicators, owners = Indicators.fit(train) if train.levels else None, np.arange(train.n_features)
+    if indicators is not None:
+        owners = np.concatenate([owners[: indicators.features[0]], indicators.features])
+    train_x, test_x = (scaled_matrix(part, scale, indicators) for part in (prepared, prepared.new_rows(test)))
+    return train_x, test_x, owners
 
 
 def _choices(job: Job, train: Dataset, fold_seed: int) -> dict[Entry, np.ndarray]:
@@ -98,7 +111,7 @@ def _choices(job: Job, train: Dataset, fold_seed: int) -> dict[Entry, np.ndarray
             found[entry] = job.saved[: entry.k]
         elif entry in job.searched:
             if (search := (entry.method, job.searched[entry])) not in searches:
-                pool = train if entry.method in methods.NEED_LABELS else plain
+                pool = train if methods.takes_categories(entry.method, train) else plain
                 searches[search] = methods.choose(entry.method, pool, search[1], job.settings)
             found[entry] = searches[search][: entry.k]
     return found

@@ -8,29 +8,37 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.evaluation.settings import EvaluateSettings
+from featsel.predict.select import select
+from featsel.predict.settings import SelectSettings
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.rsr.select import select as rsr_select
 from featsel.rsr.settings import PRESERVE, RsrSettings
 
 NEED_LABELS = ("rsr-labels", "fisher")
-"""These also choose among the categories."""
 RANKINGS = ("fisher", "laplacian", "variance")
 """These score each column alone, so the choice for any k is the start of that for a larger one."""
 
 
+def takes_categories(method: str, data: Dataset) -> bool:
+    """Whether it chooses among all the features, as random columns and whatever predicts the label do."""
+    return method in (*NEED_LABELS, "random") or (
+        method in ("select", "trace-ratio") and data.labels is not None
+    )
+
+
 def choose(method: str, train: Dataset, k: int, settings: EvaluateSettings) -> np.ndarray:
     """The indices of the k features that the method's own command would choose, best first."""
-    scale, missing, seed = settings.scale, settings.missing, settings.seed
+    shared = {name: getattr(settings, name) for name in ("scale", "missing", "seed", "keep_outliers")}
+    if method == "select":
+        return select(train, SelectSettings(k=k, **shared)).indices
     if method.startswith("rsr"):
-        preserve = method.partition("-")[2] or PRESERVE[0]
-        asked = RsrSettings(k, preserve=preserve, scale=str(scale), missing=missing, seed=seed)
-        return rsr_select(train, asked).indices
-    if (method, scale) == ("variance", "standard"):
-        scale = "center"
-    if method == "trace-ratio" and not train.has_classes:
-        train = replace(train, labels=None)
-    return rank(train, RankSettings(method, k, scale=scale, missing=missing, seed=seed)).indices
+        return rsr_select(
+            train, RsrSettings(k, preserve=method.partition("-")[2] or PRESERVE[0], **shared)
+        ).indices
+    if (method, settings.scale) == ("variance", "standard"):
+        shared["scale"] = "center"
+    return rank(train, RankSettings(method, k, **shared)).indices
 
 
 def encode(

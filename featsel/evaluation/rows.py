@@ -8,12 +8,12 @@ import numpy as np
 
 from featsel.compute.memory import fits_in_memory, memory_budget, require_memory
 from featsel.data.blocks import RowBlocks
+from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import in_memory, is_sparse
 from featsel.data.related import label_strata
 from featsel.data.splits import Fold, Splitter, sample_rows
 from featsel.errors import FeatselError, counted
-from featsel.evaluation.inputs import MOST_LEVELS
 from featsel.rsr.solvers.targets import GRAM_LIMIT
 
 _WORK = 1e10
@@ -87,7 +87,7 @@ def _obstacle(data: Dataset, splitter: Splitter) -> str:
 
 def _widths(data: Dataset) -> tuple[float, float]:
     """The columns that the judges see, and the cells that a row takes. Sparse rows count what they hold."""
-    indicators = sum(min(len(texts), MOST_LEVELS) for texts in data.levels.values())
+    indicators = len(Indicators.fit(data).features) if data.levels else 0
     x = in_memory(replace(data.x, blocks=data.x.blocks[:1])) if isinstance(data.x, RowBlocks) else data.x
     cells = 3 * x.nnz / x.shape[0] if is_sparse(x) else x.shape[1]  # a value, its index, and a copy by column
     return min(cells, x.shape[1]) + indicators, cells + indicators

@@ -9,18 +9,20 @@ import numpy as np
 
 from featsel.compute.progress import Progress, silent
 from featsel.compute.runner import Runner
-from featsel.data.categories import with_categories
+from featsel.data.categories import number_count, numbers_of, with_categories
+from featsel.data.counts import are_counts
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import in_memory
-from featsel.data.prepare import class_codes, usable_data
+from featsel.data.moments import column_moments
+from featsel.data.prepare import class_codes, prepare, usable_data
 from featsel.data.related import splitter_for
 from featsel.data.settings import SCALES
+from featsel.data.wild import tame
 from featsel.errors import FeatselError, UsageError, check_choice, counted
 from featsel.evaluation import rows, summary
 from featsel.evaluation.fold import Entry, Job, Measured, measure_fold
-from featsel.evaluation.inputs import prepared_numbers
 from featsel.evaluation.measures import truth_of
-from featsel.evaluation.methods import NEED_LABELS, RANKINGS
+from featsel.evaluation.methods import NEED_LABELS, RANKINGS, takes_categories
 from featsel.evaluation.saved import Leak, leak_of
 from featsel.evaluation.settings import (
     CLASSIFIERS,
@@ -58,6 +60,7 @@ def evaluate(
     if runner is None:  # a cluster's workers read the rows for themselves
         data = compacted(replace(data, x=in_memory(data.x)))
     missing = settings.missing if settings.missing in ("mean", "median") else "error"
+    data, wild_notes = (data, ()) if settings.keep_outliers else _tamed(data, settings.scale)
     scale, row_notes = _survey(data, missing, settings.scale)
     folds, fold_notes = rows.folds_of(data, splitter_for(data), settings.folds, settings.seed)
     searched, search_notes = _searches(entries, data, settings)
@@ -66,16 +69,14 @@ def evaluate(
     job = Job(
         data, plain_width, truth, entries, searched, saved, replace(settings, scale=scale, missing=missing)
     )
-    progress("folds", 0, {})
-    measured = []
-    for each in (runner or Runner()).run(partial(measure_fold, job, fold) for fold in folds):
-        measured.append(each)
-        progress("folds", len(measured) / len(folds), {})
+    measured = (runner or Runner()).collect(
+        (partial(measure_fold, job, fold) for fold in folds), "folds", progress
+    )
 
     results, deciding = _results(job, measured, leak)
     params = {"folds": len(folds), "classifier": settings.classifier, "scale": scale}
     params |= {"missing": settings.missing, "seed": settings.seed, "vs_random": deciding}
-    notes = [*gap_notes, *row_notes, *sample_notes, *fold_notes, *size_notes, *search_notes]
+    notes = [*gap_notes, *wild_notes, *row_notes, *sample_notes, *fold_notes, *size_notes, *search_notes]
     if data.labels is None:
         notes.append("there are no labels, so only reconstruction and stability are measured")
     return summary.Evaluation(results, params, (*notes, *leak.notes))
@@ -145,10 +146,19 @@ def _drop_gaps(
     return cleaned.data, int(np.sum(cleaned.kept < plain_width)), saved, cleaned.notes
 
 
+def _tamed(data: Dataset, scale: str | None) -> tuple[Dataset, tuple[str, ...]]:
+    """Without wild cells and rows, before the split: among the test rows one would decide every measure."""
+    moments = column_moments(data.x)
+    numbers = moments.of(slice(number_count(data)))
+    tamed = tame(
+        data, moments, scale in (None, "log-counts") and are_counts(lambda: numbers_of(data), numbers)
+    )
+    return tamed.data, tamed.notes
+
+
 def _survey(data: Dataset, missing: str, scale: str | None) -> tuple[str, list[str]]:
     """The one scaling that every fold uses, and what there is to say of the rows as a whole."""
-    if (prepared := prepared_numbers(data, missing, scale)) is None:
-        return scale or SCALES[0], []
+    prepared = prepare(data, missing, scale, keep_outliers=True)
     scale = prepared.scale or SCALES[0]
     return scale, [*prepared.notes, *twins_notice(prepared, scale)]
 
@@ -161,12 +171,12 @@ def _entries(
     ks = sorted({feature_count(k, data) for k in asked})
     entries, notes = [], []
     for method in settings.methods:
-        if method not in NEED_LABELS and plain_width < data.n_features:
-            cure = "--method rsr-labels chooses among the categories too"
+        if not takes_categories(method, data) and plain_width < data.n_features:
+            cure = "--method select chooses among the categories too"
             if not plain_width:
                 raise FeatselError(f"{method} needs columns of numbers, and {data.source} has none; {cure}")
             notes.append(f"{method} uses only the {counted(plain_width, 'column')} of numbers; {cure}")
-        most = data.n_features if method in (*NEED_LABELS, "fsae") else plain_width
+        most = data.n_features if takes_categories(method, data) or method == "fsae" else plain_width
         entries += [Entry(method, k) for k in sorted({min(k, most) for k in ks})]
     if saved is not None:
         entries += [Entry("selection", k) for k in sorted({min(k, len(saved)) for k in (*ks, len(saved))})]
@@ -213,7 +223,7 @@ def _results(job: Job, measured: list[dict[Entry, Measured]], leak: Leak) -> tup
         line |= {"stability": None, "vs_random": None, "note": leak.remark if method == "selection" else None}
         choices = [each for fold in measured if (each := fold[Entry(method, k)].chosen) is not None]
         if choices and method != "selection":
-            width = job.data.n_features if method in (*NEED_LABELS, "random") else job.plain_width
+            width = job.data.n_features if takes_categories(method, job.data) else job.plain_width
             line["stability"] = summary.stability(choices, width)
         if method in job.settings.methods or (method == "selection" and not leak.spoils_verdict):
             line["vs_random"] = summary.versus(own[deciding], found["random", k][deciding])

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from featsel.data.categories import number_count, without_categories
 from featsel.data.checksums import chance_of_equal_rows
 from featsel.data.dataset import Kind
 from featsel.data.matrix import Matrix, in_memory
@@ -26,7 +27,7 @@ _MOST = 0.5  # of the rows. Replicated proteomics has 0.85, and 25 other public 
 
 def twins_notice(prepared: Prepared, scale: str) -> list[str]:
     data = prepared.data
-    if data.ordered or data.carried_of(Kind.SUBJECT):
+    if not number_count(data) or data.ordered or data.carried_of(Kind.SUBJECT):
         return []
     # A run of rows keeps repeats together, where a random sample would part them.
     most = int(np.clip(np.sqrt(_WORK / data.n_features), _FEWEST_ROWS, _MOST_ROWS))
@@ -34,10 +35,11 @@ def twins_notice(prepared: Prepared, scale: str) -> list[str]:
     data = replace(data, x=in_memory(data.x))
     if (groups := related_rows(data)) is not None:  # one row stands for each group that folds keep whole
         data = data.keep_rows(np.isin(np.arange(len(groups)), np.unique(groups, return_index=True)[1]))
-    n = data.n_samples
+    n, data = data.n_samples, without_categories(data)
     if n * chance_of_equal_rows(data.x, np.arange(n)) > 0.01:
         return []  # discrete rows are close by chance
-    points, codes = scaled_matrix(replace(prepared, data=data), scale).points(), data.classes()[0]
+    numbers = replace(prepared, data=data, moments=prepared.moments.of(slice(data.n_features)))
+    points, codes = scaled_matrix(numbers, scale).points(), data.classes()[0]
     classes = [
         np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes + 1) > _NEIGHBORS) - 1
     ]

@@ -221,6 +221,26 @@ def test_a_category_is_one_feature_that_the_judges_see_whole(cli, tmp_path, judg
     assert found["rsr"]["accuracy"] < 0.65 and found["rsr"]["accuracy"] < found["random"]["accuracy"]
 
 
+@pytest.mark.parametrize("method", ["select", "rsr-labels", "fisher", "trace-ratio"])
+def test_methods_with_labels_take_categories_and_numeric_targets(cli, tmp_path, method):
+    save_table(tmp_path / "table.csv", 120, 0)
+    assert results(cli, "table.csv", "--method", method, "-k", 1)[method]["accuracy"] == 1
+    x = np.random.default_rng(0).normal(size=(120, 12))
+    save_csv(tmp_path / "numbers.csv", x, x[:, 3] - x[:, 7])
+    line = results(cli, "numbers.csv", "--method", method, "-k", 2)[method]
+    assert (line["r2"], line["vs_random"]) == (pytest.approx(1), "better")
+
+
+def test_a_wild_cell_among_the_test_rows_decides_nothing():
+    x = correlated(200, 10)
+    data = Dataset(x[:, 1:].copy(), labels=x[:, 0], label_kind=LabelKind.NUMBERS)
+    clean = evaluate(data, EvaluateSettings(ks=(6,))).results[-2]["r2"]
+    data.x[17, 2] = 9999
+    tamed, kept = (evaluate(data, EvaluateSettings(ks=(6,), keep_outliers=keep)) for keep in (False, True))
+    assert kept.results[-2]["r2"] < 0 < tamed.results[-2]["r2"] == pytest.approx(clean, abs=0.02)
+    assert "9999 at row 18" in tamed.notes[0]
+
+
 def test_a_method_that_ignores_labels_runs_out_of_numbers(cli, tmp_path):
     save_table(tmp_path / "table.csv", 100, 0)
     assert results(cli, "table.csv", "-k", 3)["rsr"]["k"] == 2
