@@ -91,6 +91,8 @@ class Dataset:
     """Each row's 1-based number among the file's samples, where that is not its index + 1."""
     line_word: str = "line"
     """What messages call an entry of `lines`. A sheet has rows."""
+    unnamed_ids: bool = False
+    """The IDs had no heading, so if they are numbers they may only count the rows."""
     is_table: bool = False
     """The file is a table, where any column may be an ID. In a matrix every column is a feature."""
 

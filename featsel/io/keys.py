@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,38 +70,39 @@ def find_join(
     identifying = [name for name in named if _identifies(data, name, theirs[name])]
     pairs = [(name, at) for at, name in shared.items() if name in identifying or _is_distinct(columns[at])]
     pairs += [(name, at) for name in identifying for at in columns if shared.get(at) != name]
-    best, best_merit = None, (False, 0, False)
-    for name, at in pairs:
-        as_numbers = _differ_in_padding(theirs[name], columns[at])
-        keys, ours = (
-            set(_unpadded(each) if as_numbers else each) - {""} for each in (theirs[name], columns[at])
-        )
-        common, same_heading = len(keys & ours), shared.get(at) == name
-        # Ages and ratings overlap with row numbers by chance.
-        is_plausible = (
-            same_heading
-            or at == 0
-            or (2 * common >= min(len(keys), len(ours)) and 2 * len(ours) > len(columns[at]))
-        )
-        merit = (not _numbers_rows(columns[at]), common, same_heading)
-        if common and is_plausible and merit > best_merit:
-            is_code = name not in named and all(map(str.isdigit, keys)) and not _is_numeric(name, settings)
-            has_header = same_heading or columns[at][0] not in theirs[name]
-            best, best_merit = Join((name,), (at,), has_header, as_numbers, is_code), merit
-    if not best_merit[0] and len(shared) > 1:
+    weighed = [_weigh(name, theirs[name], at, columns[at], shared.get(at) == name) for name, at in pairs]
+    best = max(filter(None, weighed), key=lambda found: found[0], default=(None, None))[1]
+    if best is None or _numbers_rows(columns[best.ours[0]]):
         together = list(zip(*(columns[at] for at in shared), strict=True))
-        if len(set(together)) == len(together):  # such as a subject and a visit
+        if len(shared) > 1 and len(set(together)) == len(together):  # such as a subject and a visit
             return Join(tuple(shared.values()), tuple(shared), has_header=True, as_numbers=True)
-    unmatched = [
-        name
-        for name, at in pairs
-        if shared.get(at) == name and (headings.CODES.fullmatch(name) or name in identifying)
-    ]
-    if best is None or (unmatched and not best_merit[0]):
-        _refuse_strangers(data, columns, theirs, unmatched + identifying, shared, source)
-    elif settings.id is None:
-        _refuse_row_numbers(data, theirs[best.theirs[0]], columns[best.ours[0]], source, whole)
-    return best
+        unmatched = [name for name in shared.values() if name in identifying or headings.ID.fullmatch(name)]
+        if best is None or unmatched:
+            _refuse_strangers(data, columns, theirs, unmatched + identifying, shared, source)
+    if best is None:
+        return None
+    name, column = best.theirs[0], columns[best.ours[0]]
+    if settings.id is None and _goes_in_order(data, name, theirs[name], column, source, whole):
+        return None
+    is_code = name not in named and all(map(str.isdigit, theirs[name])) and not _is_numeric(name, settings)
+    return replace(best, is_code=is_code)
+
+
+def _weigh(
+    name: str, keys: list[str], at: int, column: list[str], same_heading: bool
+) -> tuple[tuple[bool, int, bool], Join] | None:
+    """How good a key the data's column `name` and the labels' column `at` make. None if they make none."""
+    as_numbers = _differ_in_padding(keys, column)
+    theirs, ours = (set(_unpadded(each) if as_numbers else each) - {""} for each in (keys, column))
+    if not (common := theirs & ours):
+        return None
+    if not same_heading:
+        # Ages and ratings overlap with row numbers by chance, as names do not.
+        by_chance = all(map(str.isdigit, common)) and 2 * len(common) < min(len(theirs), len(ours))
+        if by_chance or 2 * len(ours) <= len(column):
+            return None
+    join = Join((name,), (at,), same_heading or column[0] not in keys, as_numbers)
+    return (not _numbers_rows(column), len(common), same_heading), join
 
 
 def _identifies(data: Dataset, name: str, keys: list[str]) -> bool:
@@ -133,18 +135,27 @@ def _numbers_rows(column: list[str]) -> bool:
     return bool(_UNNAMED.fullmatch(column[0])) and counts_rows(column[1:])
 
 
-def _refuse_row_numbers(data: Dataset, keys: list[str], column: list[str], source: str, whole: bool) -> None:
-    """Row numbers that were reset in one file and not in the other say nothing about which rows match."""
+def _goes_in_order(
+    data: Dataset, name: str, keys: list[str], column: list[str], source: str, whole: bool
+) -> bool:
+    """Whether the key only counts the rows in both files, perhaps from 0 in one and from 1 in the other.
+
+    Row numbers that were reset in just one file say nothing about which rows match, and are refused.
+    """
     ours = column[1:]
+    unnamed = data.unnamed_ids and name == data.id_name
     could_be_in_order = len(keys) == len(ours) or (not whole and len(keys) < len(ours))
-    was_reset = _UNNAMED.fullmatch(column[0]) and (counts_rows(ours) or counts_rows(keys))
-    if was_reset and could_be_in_order and keys != ours[: len(keys)]:
-        name = data.id_name if data.id_name != "id" or not data.is_table else "1"
-        raise FeatselError(
-            f"{data.source} and {source} number their rows differently ({some_of(keys, 3)} against "
-            f"{some_of(ours, 3)}), so it is unclear which rows match; give --id '' to pair them in order, "
-            f"or --id {name} to join them by number"
-        )
+    if not (could_be_in_order and (unnamed or _UNNAMED.fullmatch(name) or _UNNAMED.fullmatch(column[0]))):
+        return False
+    if keys == ours[: len(keys)] or not (counts_rows(keys) or counts_rows(ours)):
+        return False
+    if counts_rows(keys) and counts_rows(ours):
+        return True
+    raise FeatselError(
+        f"{data.source} and {source} number their rows differently ({some_of(keys, 3)} against "
+        f"{some_of(ours, 3)}), so it is unclear which rows match; give --id '' to pair them in order, "
+        f"or --id {'1' if unnamed else shlex.quote(name)} to join them by number"
+    )
 
 
 def _refuse_strangers(

@@ -212,7 +212,7 @@ def _text_kind(name: str, cells: Sequence[str] | np.ndarray, settings: ReadSetti
     if _is_subject(name, sizes, settings):
         return Kind.SUBJECT
     if len(sizes) >= _NEARLY_DISTINCT * len(cells):
-        return Kind.ID
+        return Kind.ID if len(cells) >= _FEWEST_SUBJECTS or headings.CODES.fullmatch(name) else Kind.TEXT
     return Kind.CATEGORY if 2 * len(sizes) <= len(cells) + 1 else Kind.TEXT
 
 

@@ -115,13 +115,9 @@ class LabelFile:
 
     def _only_other_column(self) -> int:
         rest = [at for at in range(len(self._columns)) if not self._join or at not in self._join.ours]
-        if (
-            len(rest) > 1
-            and rest[0] == 0
-            and (
-                not self._tops[0] or counts_rows(self._columns[0][1:]) or (not self._join and len(rest) == 2)
-            )
-        ):
+        numbers_rows = not self._tops[0] or counts_rows(self._columns[0][1:])
+        names_rows = not self._join and len(rest) == 2
+        if len(rest) > 1 and rest[0] == 0 and (numbers_rows or names_rows):
             del rest[0]
         if len(rest) != 1:
             raise FeatselError(
@@ -131,12 +127,8 @@ class LabelFile:
 
     def _has_header(self, column: list[str], samples: int) -> bool:
         top, has_row_names = column[0], len(self._tops) > 1 and not self._tops[0]
-        named = (
-            *LABEL_NAMES,
-            *(self._settings.label or "").lower().split(","),
-            (self._settings.label or "").lower(),
-        )
-        if (top and top.lower() in named) or has_row_names:
+        asked = (self._settings.label or "").lower()
+        if (top and top.lower() in (*LABEL_NAMES, asked, *asked.split(","))) or has_row_names:
             return True
         if len(column) == samples:
             numbers = tidy_labels(text_array(column[1:])).dtype != object

@@ -160,6 +160,9 @@ def to_dataset(table: Table, roles: Roles, **fields: Any) -> Dataset:
         data = replace(data, labels=values(roles.label), label_name=name(roles.label) if names else "label")
     if roles.id is not None:
         data = replace(data, ids=as_text(values(roles.id)), id_name=name(roles.id) if names else "id")
+        data = replace(
+            data, unnamed_ids=bool(table.names and table.names[roles.id].lower() in ("", _PANDAS_INDEX))
+        )
     if data.transposed and data.lines is not None:
         data = replace(data, lines=data.lines[numeric[features]])
     notes = []

@@ -90,3 +90,11 @@ def test_qiime_metadata(top, read, saved):
         saved("# from biom\n#OTU ID\ts1\ts2\nt1\t1\t2\nt2\t5\t3\n"), transpose=True, labels=y, label="site"
     )
     assert (data.labels.tolist(), data.names) == (["skin", "gut"], ["t1", "t2"])
+
+
+def test_row_numbers_are_not_taken_for_another_files_ids(read, refused, saved):
+    x, numbers = saved(X.to_csv()), np.arange(1, 25)
+    y = saved(pd.DataFrame({"patient": numbers, "y": Y}).to_csv(index=False), "y.csv")
+    assert read(x, labels=y).labels.tolist() == Y.tolist()
+    y = saved(pd.DataFrame({"patient": numbers[SHUFFLED], "y": Y}).to_csv(index=False), "y.csv")
+    refused(x, "unclear", labels=y)

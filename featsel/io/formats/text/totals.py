@@ -86,14 +86,18 @@ class Totals:
             expected = sums if _TOTAL.match(name) else means
             near = np.abs(values - expected) <= np.maximum(_rounding(values), 1e-3 * np.abs(values))
             return bool(near.size and near.mean() >= _AGREEING)
-        label = self._layout.roles.label
-        is_labelled = (
-            label is not None and not is_gap(cell := rows.text[label][row]) and cell.strip().isdigit()
-        )
-        # A few rows of small whole numbers can add up to another by chance.
         if self._rows < 3 or np.count_nonzero(values) < 2 or abs(values).max() <= 4:
             return False
-        return bool(np.allclose(values, sums, rtol=1e-5, atol=0) and not (is_labelled and self._rows < 10))
+        # A few rows of whole numbers can add up to another by chance, so there a label marks a sample.
+        label = self._layout.roles.label
+        if (
+            self._rows < 10
+            and not (values % 1).any()
+            and label is not None
+            and not is_gap(rows.text[label][row])
+        ):
+            return False
+        return bool(np.allclose(values, sums, rtol=1e-5, atol=0))
 
     @np.errstate(all="ignore")
     def _check_named(self) -> None:
