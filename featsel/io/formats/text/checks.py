@@ -49,7 +49,7 @@ class CellChecks:
             if needed is None or at in needed:
                 self._first_word.setdefault(at, (line, cell))
                 self._words[at] += 1
-        self._numbers += (rows.x == rows.x).sum(axis=0) if np.isnan(rows.x.sum()) else len(rows.x)
+        self._numbers += (rows.x == rows.x).sum(axis=0) if np.isnan(rows.sums).any() else len(rows.x)
         for at in self._layout.roles.empty if needed is None else ():
             for line, cell in zip(rows.lines, rows.text[at], strict=True):
                 if cell.strip():

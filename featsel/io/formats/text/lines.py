@@ -47,6 +47,7 @@ class Lines:
         self.name = name
         self.number = 1
         """The number of the next line."""
+        self._characters = 0
         self._ahead: deque[str] = deque()
         self._longest = min(LONGEST_LINE, (memory_limit.get() or math.inf) / _LINE_COPIES)
         self._blank_lines = self._blank_characters = 0
@@ -54,6 +55,7 @@ class Lines:
     def take(self, characters: int, at_least: int = 1) -> list[str]:
         """Whole lines up to about this many characters, with their line ends. Empty at the end."""
         lines: list[str] = []
+        self._characters += characters
         ahead, readline, longest = self._ahead, self._text.readline, int(self._longest)
         try:
             while (characters > 0 or len(lines) < at_least) and (
@@ -72,11 +74,17 @@ class Lines:
         except UnicodeError as error:
             raise self._undecodable(error) from error
         self.number += len(lines)
+        self._characters -= characters
         return lines
 
     def put_back(self, lines: list[str]) -> None:
         self._ahead.extendleft(reversed(lines))
         self.number -= len(lines)
+        self._characters -= sum(map(len, lines))
+
+    def bytes_taken(self) -> int:
+        """About how much of a file on disk the lines so far fill. The decoder has read a little further."""
+        return max(self._characters, self._text.buffer.tell() - 2 * _DECODED_AT_ONCE, 1)
 
     def bookmark(self) -> tuple[int, int] | None:
         """Where the next line starts, unless it was put back."""

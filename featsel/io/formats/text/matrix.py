@@ -70,7 +70,7 @@ class MatrixBuilder:
         expected = self._rows
         if self._source.path:
             expected = max(
-                expected, expected * os.path.getsize(self._source.path) // self._source.stream.tell()
+                expected, expected * os.path.getsize(self._source.path) // self._lines.bytes_taken()
             )
         cells = expected * self._width
         size = 8 * cells + expected * text_bytes_a_row

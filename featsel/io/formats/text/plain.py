@@ -55,7 +55,7 @@ class PlainParser:
         if self._start == self._stop or not self._separator.isascii():
             return None
         try:
-            quoted = any(self._quote in line for line in lines)
+            quoted = self._quote in "".join(lines)
             runs, edges = self._cut(self._hide_separators(lines) if quoted else lines)
             if len(lines[-1]) > LONGEST_CELL and any(
                 len(cells[-1]) > LONGEST_CELL for cells in edges.values()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,14 @@ class Rows:
     text_rows: list[Record] = field(default_factory=list)
     """In a transposed file, the rows of text. They are NaN in `x`."""
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def sums(self) -> np.ndarray:
+        """Each column's sum, which is NaN where the column has a gap."""
+        return self.x.sum(axis=0)
+
     def keep_first(self, count: int) -> None:
+        vars(self).pop("sums", None)
         self.words = [word for word in self.words if word[0] < self.lines[count]]
         self.x, self.lines = self.x[:count], self.lines[:count]
         self.text = {at: cells[:count] for at, cells in self.text.items()}

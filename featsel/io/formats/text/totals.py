@@ -63,7 +63,7 @@ class Totals:
     @np.errstate(all="ignore")
     def _add(self, rows: Rows, start: int, stop: int) -> None:
         x = rows.x[start:stop]
-        sums, counts = x.sum(axis=0), len(x)
+        sums, counts = rows.sums if len(x) == len(rows.x) else x.sum(axis=0), len(x)
         if np.isnan(sums).any():
             # fmax and fmin turn NaN to 0 without a branch, at a fraction of the cost of nansum.
             sums, counts = (np.fmax(x, 0) + np.fmin(x, 0)).sum(axis=0), (x == x).sum(axis=0)
