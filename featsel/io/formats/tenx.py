@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from featsel.errors import FeatselError, some_of
 from featsel.io.formats.arrays.annotated import annotations_of, genes_in_rows
 from featsel.io.formats.arrays.feature_types import of_one_type
 from featsel.io.formats.arrays.gene_rows import tab_records
-from featsel.io.formats.arrays.guards import damaged, decoding
+from featsel.io.formats.arrays.guards import damaged, isolated
 from featsel.io.formats.protocol import Codec
 from featsel.io.formats.text.lines import Lines
 from featsel.io.labels import text_array
@@ -44,7 +45,8 @@ def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
     )
     obs = annotations_of(_columns(barcodes, settings)[0])
     with open_source(str(path)) as packed, packed.on_disk() as matrix:
-        counts = genes_in_rows(_load(matrix), obs, var, settings)
+        x = isolated(partial(_load, matrix), matrix)  # scipy crashes on a file that ends within a line
+        counts = genes_in_rows(x, obs, var, settings)
         data = of_one_type(counts, settings.key, settings, source.name).dataset(matrix, settings, stream)
     return replace(data, source=source.name)
 
@@ -78,14 +80,12 @@ def _columns(path: Path, settings: ReadSettings) -> list[np.ndarray]:
 
 
 def _load(source: Source) -> Matrix:
-    with decoding(source.name):
-        _, _, entries, _, field, _ = mminfo(source.path)
-        if field == "complex" or entries > os.path.getsize(source.path):
-            raise damaged(source.name, "it does not hold the counts that it declares")
-        require_memory(
-            _BYTES_PER_ENTRY * entries, f"reading {source.name}", "Cell Ranger's .h5 is read in blocks"
-        )
-        return mmread(source.path, spmatrix=False)
+    _, _, entries, _, field, _ = mminfo(source.path)
+    if field == "complex" or entries > os.path.getsize(source.path):
+        raise damaged(source.name, "it does not hold the counts that it declares")
+    cure = "Cell Ranger's .h5 file can be read in blocks"
+    require_memory(_BYTES_PER_ENTRY * entries, f"reading {source.name}", cure)
+    return mmread(source.path, spmatrix=False)
 
 
 CODEC = Codec(read)

@@ -41,13 +41,13 @@ _UNSUPPORTED = (
     BIOM,
     Unsupported(
         "R data (RDS)",
-        "convert it in R: write.csv(as.matrix(readRDS(FILE)), 'data.csv')",
+        "convert it in R: write.csv(readRDS(FILE), 'data.csv'), with as.matrix() round a sparse matrix",
         rb"X\n\0\0\0[\x02\x03]",
         (".rds",),
     ),
     Unsupported(
         "R data (RData)",
-        "convert it in R: write.csv(as.matrix(get(load(FILE)[1])), 'data.csv')",
+        "convert it in R: write.csv(get(load(FILE)[1]), 'data.csv')",
         rb"RD[XA][23]\n",
         (".rdata", ".rda"),
     ),

@@ -146,6 +146,10 @@ def test_10x_folders_from_geo_and_broken_ones(read, refused, matrix, tmp_path):
     folder = tenx_folder(tenx_folder(tmp_path / "geo", matrix, "A_"), 2 * matrix, "B_")
     refused(folder, "several matrices", "B_matrix.mtx.gz")
     assert read(folder / "B_matrix.mtx.gz").x.toarray().tolist() == (2 * matrix[:, :3]).tolist()
+    (folder / "B_matrix.mtx.gz").write_bytes(
+        b"%%MatrixMarket matrix coordinate integer general\n4 6 3\n2 2 1 "
+    )
+    refused(folder / "B_matrix.mtx.gz", "truncated")
     (folder / "A_barcodes.tsv").write_text("one\n")
     refused(folder / "A_matrix.mtx.gz", "6 samples", "describes 1")
     (folder / "A_barcodes.tsv").unlink()

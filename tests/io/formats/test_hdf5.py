@@ -216,7 +216,8 @@ def test_a_coordinate_or_a_gene_annotation_is_no_label(file, read, matrix):
     assert read(closed(file)).labels is None
 
 
-def test_a_gap_in_pandas_text_is_no_class(file, read):
+@pytest.mark.parametrize("by_column", [False, True])
+def test_a_gap_in_pandas_text_is_no_class(by_column, file, read):
     group = file.create_group("df")
     listed = {"values_cols": ["a", "label"], "non_index_axes": [(1, ["a", "label"])]}
     group.attrs.update({name: np.bytes_(pickle.dumps(value, 0)) for name, value in listed.items()})
@@ -225,6 +226,8 @@ def test_a_gap_in_pandas_text_is_no_class(file, read):
     group["table"].attrs.update(
         {f"{name}_kind": np.bytes_(pickle.dumps([name], 0)) for name in ("a", "label")}
     )
+    if by_column:
+        group.attrs["nan_rep"], group["table"].attrs["label_nan_rep"] = b"N.", b"nan"
     assert read(closed(file)).labels.tolist() == ["T", ""]
 
 

@@ -54,15 +54,17 @@ def test_a_pandas_frame(index, read, matrix, tmp_path):
 
 
 @pytest.mark.parametrize("group", [7, 450, 3000])
-def test_blocks_fit_the_budget_and_a_pass_opens_the_file_once(group, parquet, read, memory, monkeypatch):
+def test_blocks_fit_the_budget_and_a_pass_unpacks_each_group_once(group, parquet, read, memory, monkeypatch):
     x = np.random.default_rng(0).random((3000, 5))
     path = parquet(dict(zip("abcde", x.T, strict=True)), row_group_size=group)
     memory(100_000)
-    blocks, opened = read(path).x, []
-    monkeypatch.setattr(rows, "open_file", lambda path: opened.append(path) or pq.ParquetFile(path))
+    blocks, unpacked = read(path).x, []
+    unpack = rows._Reader._unpack
+    monkeypatch.setattr(rows._Reader, "_unpack", lambda self, at: unpacked.append(at) or unpack(self, at))
     assert isinstance(blocks, RowBlocks)
     assert max(block.rows for block in blocks.blocks) * 5 * 8 <= 100_000 / 8
-    assert (np.array_equal(blocks.load(), x), len(opened)) == (True, 1)
+    assert np.array_equal(blocks.load(), x)
+    assert unpacked == list(range(pq.read_metadata(path).num_row_groups))
     assert np.array_equal(np.concatenate([block.read() for block in blocks.blocks[::-1]][::-1]), x)
 
 

@@ -39,7 +39,7 @@ class DiskMatrix:
     """Reads where each row of a sparse matrix starts among its entries, and where the last one ends."""
     flipped: bool = False
     sequential: bool = False
-    """Its blocks are quickest to read one after another."""
+    """Its blocks are slow to unpack, and quickest one after another."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -68,7 +68,7 @@ def open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
     size = values * (x.itemsize + 4 * sparse)
     check_declared_size(size, what, source.path)
     can_stream = values and not source.temporary and not (sparse and x.flipped)
-    tall = not sparse and n > d and size > _LARGE_BYTES
+    tall = not (sparse or x.sequential) and n > d and size > _LARGE_BYTES
     if can_stream and (stream or tall or not fits_with_copy(size, values)):
         require_memory(8 * values / n, f"{what}, even one row at a time,")
         return _in_blocks(x, source.name, _sparse_cuts(x, source.name) if sparse else _dense_cuts(x))

@@ -15,6 +15,7 @@ from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
 from featsel.io.labels import as_text, text_array
 from featsel.io.table import Table
 
+_PICKLED_NONE = "N."
 _LITERALS = {
     "UNICODE",
     "BINUNICODE",
@@ -96,8 +97,10 @@ def _appendable(group: h5py.Group, nodes: Nodes) -> Table:
         if text_attribute(dataset, f"{key}_meta") == "category":
             categories = nodes.values(reduce(nodes.member, ("meta", key, "meta", "table"), group))["values"]
             stored = text_array([*as_text(categories), ""])[stored]
-        elif stored.dtype.kind == "S":  # pandas spells a gap among text as nan_rep
-            stored = np.where(stored == (text_attribute(group, "nan_rep") or "nan").encode(), b"", stored)
+        elif stored.dtype.kind == "S":
+            # pandas spells a gap among text as nan_rep: the table's or, since pandas 3.1, the column's.
+            gap = text_attribute(dataset, f"{key}_nan_rep") or text_attribute(group, "nan_rep")
+            stored = stored if gap == _PICKLED_NONE else np.where(stored == gap.encode(), b"", stored)
         names, block = _pickled_list(dataset, f"{key}_kind"), stored.reshape(len(stored), -1).T
         if len(names) != len(block):
             raise FeatselError(

@@ -18,7 +18,7 @@ from featsel.io.formats.arrays.disk import DiskMatrix
 from featsel.io.formats.arrays.guards import check_declared_size, decoding
 from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles
 from featsel.io.formats.arrays.variables import fits_a_float, with_heading
-from featsel.io.formats.parquet.rows import open_file, read_part
+from featsel.io.formats.parquet.rows import read_part
 from featsel.io.formats.parquet.writer import write, write_table
 from featsel.io.formats.protocol import Codec
 from featsel.io.labels import as_text, text_array
@@ -33,7 +33,7 @@ _PANDAS_INDEX = "__index_level_0__"
 def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
     refuse_key(settings, source.name)
     with source.on_disk() as source:
-        with decoding(source.name), open_file(source.path) as file:
+        with decoding(source.name), pq.ParquetFile(source.path) as file:
             fields, nested = _fields(file)
             names, stored = [_heading(field) for field in fields], _stored_roles(file)
             aside, by_name = set[int](), stored.width != len(names)
@@ -51,7 +51,7 @@ def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
 
 
 def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    with source.on_disk() as source, decoding(source.name), open_file(source.path) as file:
+    with source.on_disk() as source, decoding(source.name), pq.ParquetFile(source.path) as file:
         return [with_heading(_heading(field), _column(file, field, source)) for field in _fields(file)[0]]
 
 
