@@ -43,8 +43,10 @@ def _write_obs(file: h5py.File, data: Dataset, rows: int) -> StoredRoles:
         is_factor = data.kinds.get(name) in (Kind.CATEGORY, Kind.SUBJECT)
         columns.append((name, values, schema.obs.get(name) or _type_of(values, is_factor)))
     for name, values in data.label_columns().items():
-        stored = None if name in data.carried else schema.obs.get(name)  # or it is from --labels
-        columns.append((name, values, stored or _type_of(values, True)))
+        stored = schema.obs.get(name)
+        columns.append(
+            (name, values, stored if stored and _holds(stored, values) else _type_of(values, True))
+        )
     keys, places = _keys(columns), {name: at for at, name in enumerate(schema.obs)}
     order = sorted(range(len(columns)), key=lambda at: places.get(columns[at][0], len(places)))
     ids = as_text(np.arange(rows)) if data.ids is None else data.ids
@@ -70,6 +72,17 @@ def _write_var(file: h5py.File, data: Dataset) -> None:
 
 def _type_of(values: np.ndarray, is_factor: bool) -> ColumnType:
     return ColumnType(values.dtype, () if is_factor and values.dtype == object else None)
+
+
+def _holds(stored: ColumnType, labels: np.ndarray) -> bool:
+    """Whether the type loses nothing of the labels, which --labels may have put in a column's place."""
+    if stored.dtype.kind == "O":
+        return True
+    if labels.dtype == object:
+        return {*(stored.categories or ()), ""}.issuperset(labels.tolist())
+    known = labels[~np.isnan(labels)]
+    with np.errstate(all="ignore"):
+        return np.array_equal(known.astype(stored.dtype), known)
 
 
 def _key(name: str) -> str:

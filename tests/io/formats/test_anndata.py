@@ -117,6 +117,14 @@ def test_obs_as_labels_for_another_file(cells, read, tmp_path):
     assert read(path, labels=labels, label="plate").labels.tolist() == cells.obs["plate"].tolist()
 
 
+@pytest.mark.parametrize("values", [["u", "v"], [0.5, 1.5]])
+def test_labels_that_replace_a_column_keep_their_own_type(values, cells, read, saved, tmp_path):
+    cells.write_h5ad(path := str(tmp_path / "cells.h5ad"))
+    labels = saved("age\n" + "".join(f"{value}\n" for value in values * (N // 2)))
+    write_chunks([read(path, labels=labels)], path)
+    assert anndata.read_h5ad(path).obs["age"].tolist() == values * (N // 2)
+
+
 def test_new_features_do_not_take_the_genes_annotations(cells, read, tmp_path):
     cells.write_h5ad(path := str(tmp_path / "cells.h5ad"))
     write_chunks([replace(read(path), names=[f"unit{at}" for at in range(6)])], path)

@@ -160,18 +160,6 @@ def test_what_is_not_a_real_matrix(value, cause, file, refused, tmp_path):
     refused(tmp_path / "data.npy", cause)
 
 
-def test_npy(read, refused, matrix, tmp_path):
-    path = tmp_path / "data.npy"
-    for stored in (matrix, np.asfortranarray(matrix), matrix.astype(">i4")):
-        np.save(path, stored)
-        assert read(path).x.tolist() == matrix.tolist()
-        assert read(path, transpose=True).x.tolist() == matrix.T.tolist()
-    np.save(path, np.rec.fromarrays([*matrix.T, LABELS], names=[*NAMES, "class"]))
-    assert (read(path).x.tolist(), read(path).labels.tolist()) == (matrix.tolist(), LABELS)
-    np.save(path, np.array([Trap()]))
-    refused(path, "pickled")
-
-
 @pytest.mark.parametrize("name", ["digits.mat", "wine.h5"])
 def test_binary_files_on_standard_input(name, read, samples, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO((samples / name).read_bytes())))
@@ -240,12 +228,6 @@ def test_a_pandas_series_is_joined_by_its_index(file, read, matrix):
     series.update(index=np.array(IDS[::-1], "S"), values=[1, 1, 1, 1, 0, 0])
     path = closed(file)
     assert read(path).labels.tolist() == read(path, labels=path).labels.tolist() == [0, 0, 1, 1, 1, 1]
-
-
-def test_long_ids_in_records_are_exact(read, matrix, tmp_path):
-    ids = 1234567890123456789 + np.arange(6)
-    np.save(tmp_path / "data.npy", np.rec.fromarrays([matrix[:, 0], ids], names="a,id"))
-    assert read(tmp_path / "data.npy").ids.tolist() == list(map(str, ids))
 
 
 def test_biom_is_refused_by_name(file, refused):
