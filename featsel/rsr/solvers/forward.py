@@ -20,7 +20,7 @@ SLIGHT_RIDGE = 1e-4
 """Enough to tell apart sets that all span the target, and too little to give up any of it."""
 _TIE = 1e-9  # gains this close differ by rounding
 _EXHAUSTED = 1e-10  # of the target; so little is rounding
-_LEVEL_CHARGE = 2  # Akaike's price for a further degree of freedom, in residual variances
+LEVEL_CHARGE = 2  # Akaike's price for a further degree of freedom, in residual variances
 
 
 class Path(NamedTuple):
@@ -138,4 +138,4 @@ class Forward:
         )
         freedom = max(float(np.vdot(inverse, gram)) - 1, 0)
         gain = float(np.vdot(inverse, energy - mixed - mixed.T))
-        return gain - _LEVEL_CHARGE * freedom * self.left / self.products.samples
+        return gain - LEVEL_CHARGE * freedom * self.left / self.products.samples
