@@ -16,6 +16,7 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
 from featsel.estimators.base import Estimator
 from featsel.estimators.frames import category_places, take_frame_columns
+from featsel.estimators.inverse import InverseMixin
 from featsel.rank.scores import rank
 from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select as select_by_rsr
@@ -29,7 +30,7 @@ _HALF = 0.5
 _COLUMN_LISTS = ("include", "forbid", "adjust")
 
 
-class BaseSelector(SelectorMixin, Estimator):
+class BaseSelector(InverseMixin, SelectorMixin, Estimator):
     k: int | float | str | None
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -54,6 +55,7 @@ class BaseSelector(SelectorMixin, Estimator):
         assert scores is not None
         self.indices_, self.scores_ = places[self.selection_.indices], np.zeros(self.n_features_in_)
         self.scores_[places[: len(scores)]] = scores
+        self._fit_inverse(data, self.selection_, places)
         return self
 
     def transform(self, X: Any) -> Any:

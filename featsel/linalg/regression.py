@@ -1,0 +1,68 @@
+"""Ridge regression of many targets from sums over rows, each target under a ridge of its own."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from featsel.linalg.matrices import dot_columns
+
+_RIDGES = np.logspace(3, -12, 46)  # falling, so that the stronger wins a tie
+_ROUNDING = 1e-14  # of a sum of squares
+
+
+class Linear(NamedTuple):
+    weights: np.ndarray
+    intercept: np.ndarray
+    mean: np.ndarray
+    """Of each target: the guess of one who has no predictors."""
+
+    def predict(self, z: np.ndarray) -> np.ndarray:
+        predicted = z @ self.weights
+        predicted += self.intercept
+        return predicted
+
+
+class TargetSums(NamedTuple):
+    """Of targets T, beside predictors Z. T lies near its mean, or the squares would lose their digits."""
+
+    total: np.ndarray
+    squares: np.ndarray
+    cross: np.ndarray
+    """ZᵀT"""
+
+    @classmethod
+    def of(cls, z: np.ndarray, targets: np.ndarray) -> TargetSums:
+        return cls(targets.sum(axis=0), dot_columns(targets, targets), z.T @ targets)
+
+    def merge(self, other: TargetSums) -> TargetSums:
+        return TargetSums(*map(np.add, self, other))
+
+
+class Ridges:
+    """The decomposition of the predictors, which all targets and all ridges share."""
+
+    def __init__(self, rows: int, total: np.ndarray, gram: np.ndarray) -> None:
+        """From the count, the sum and ZᵀZ of the predictors."""
+        self.rows, self.mean = rows, total / rows
+        centred = gram - np.outer(total, self.mean)
+        varies = centred.diagonal() > _ROUNDING * gram.diagonal()
+        lengths = np.sqrt(np.where(varies, centred.diagonal(), np.inf))[:, None]
+        values, axes = np.linalg.eigh(centred / lengths / lengths.T)
+        real = values > _ROUNDING * values.sum()
+        self.values, self.axes = values[real, None], axes[:, real] / lengths
+
+    def fit(self, sums: TargetSums) -> Linear:
+        """Each target takes the ridge that generalised cross-validation picks for it."""
+        turned = self.axes.T @ (sums.cross - np.outer(self.mean, sums.total))
+        scatter = sums.squares - sums.total**2 / self.rows
+        kept = (self.values / (self.values + _RIDGES)).T
+        left = np.maximum(scatter - (kept * (2 - kept)) @ (turned**2 / self.values), _ROUNDING * scatter)
+        freedom = self.rows - 1 - kept.sum(axis=1)
+        allowed = max(1, np.count_nonzero(freedom >= 1))
+        best = np.argmin(left[:allowed] / np.maximum(freedom[:allowed, None], 1) ** 2, axis=0)
+        turned /= self.values + _RIDGES[best]
+        weights = self.axes @ turned
+        mean = sums.total / self.rows
+        return Linear(weights, mean - self.mean @ weights, mean)

@@ -1,0 +1,1 @@
+"""Every column, in its own units, from the chosen ones."""

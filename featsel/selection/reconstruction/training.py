@@ -1,0 +1,154 @@
+"""Learning a reconstruction from rows that may be sparse, on disk, or have gaps and wild cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from featsel.compute.memory import require_memory, strip_length
+from featsel.data.blocks import RowBlocks
+from featsel.data.categories import level_codes, number_count, numbers_of
+from featsel.data.counts import are_counts
+from featsel.data.dataset import Dataset
+from featsel.data.matrix import Matrix, is_sparse, take_columns, to_dense
+from featsel.data.moments import Moments, column_moments
+from featsel.data.wild import tame
+from featsel.errors import counted, some_of
+from featsel.linalg.matrices import Sparse, spans
+from featsel.linalg.regression import Linear, Ridges, TargetSums
+from featsel.selection.reconstruction.model import Coding, Reconstruction
+from featsel.selection.settings import SelectionSettings
+
+_COPIES = 5  # of the weights, that are alive at once
+_PULL_LEFT = 1e-3  # of the pull of the gaps towards the mean, at which refitting stops
+_MOST_REFITS = 10
+
+
+@dataclass(frozen=True)
+class Training:
+    data: Dataset
+    chosen: np.ndarray
+    moments: Moments
+    """Of the cells that count. One outside their range is wild, and is treated as a gap."""
+    rows: np.ndarray
+    """A mask of the rows that count."""
+    holed: np.ndarray
+    """A mask of the columns that have gaps or wild cells."""
+    is_counts: bool
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, data: Dataset, chosen: np.ndarray, settings: SelectionSettings) -> Training:
+        """`settings` are the selection's, which say whether wild values count and what counts are."""
+        given = moments = column_moments(data.x)
+        is_counts = settings.scale == "log-counts" or (
+            settings.scale is None
+            and are_counts(lambda: numbers_of(data), moments.of(slice(number_count(data))))
+        )
+        rows, notes = np.ones(data.n_samples, bool), []
+        if not settings.keep_outliers:
+            tamed = tame(replace(data, rows=None), moments, is_counts)
+            moments = tamed.moments
+            if tamed.data.rows is not None:
+                rows = np.isin(np.arange(1, data.n_samples + 1), tamed.data.rows)
+                places = map(data.row_place, np.flatnonzero(~rows).tolist())
+                notes.append(f"left out {counted(int((~rows).sum()), 'wild row')}: {some_of(list(places))}")
+                given = column_moments(data.keep_rows(rows).x)
+        if (wild := (given.low < moments.low) | (given.high > moments.high)).any():
+            names = map(data.name, np.flatnonzero(wild).tolist())
+            notes.append(f"left out the wild cells of {some_of(list(names))}")
+        return cls(data, chosen, moments, rows, wild | (given.count < rows.sum()), is_counts, tuple(notes))
+
+    def fit(self, rows: np.ndarray | None = None) -> Reconstruction:
+        """From the rows of this mask, or from all. It takes one pass, and a few more if there are gaps."""
+        inputs, outputs = self._codings
+        rows = self.complete(self.rows if rows is None else rows & self.rows)
+        width = len(inputs.offset) * (1 + self.is_counts)
+        require_memory(
+            8 * _COPIES * width * (len(outputs.offset) + width),
+            f"rebuilding {self.data.n_features:,} columns from {len(self.chosen):,}",
+        )
+        total, gram, gaps, sums = 0.0, 0.0, np.zeros(self.data.n_features), None
+        for x in self.runs(rows, keep_sparse=not outputs.levels):
+            z = self._predictors(x)
+            total, gram = total + z.sum(axis=0), gram + z.T @ z
+            if is_sparse(x):
+                centred = Sparse(x.astype(np.float64), outputs.offset)
+                part = TargetSums(
+                    centred.cross(np.ones((len(z), 1)))[0], centred.column_squares(), centred.cross(z)
+                )
+            else:
+                gaps[self.holed] += np.isnan(x[:, self.holed]).sum(axis=0)
+                part = TargetSums.of(z, outputs.encode(x))
+            sums = part if sums is None else sums.merge(part)
+        assert sums is not None
+        ridges = Ridges(int(rows.sum()), np.asarray(total), np.asarray(gram))
+        linear = ridges.fit(sums)
+        if gaps.any():
+            self._refit_around_gaps(linear, ridges, sums, rows, gaps[outputs.numbers] / ridges.rows)
+        return Reconstruction(self.chosen, inputs, outputs, linear)
+
+    def runs(self, rows: np.ndarray, keep_sparse: bool = False) -> Iterator[Matrix]:
+        """The rows of this mask a few at a time, dense unless allowed not to be, with NaN where unknown."""
+        x, start, holed = self.data.x, 0, np.flatnonzero(self.holed)
+        low, high = self.moments.low[holed], self.moments.high[holed]
+        for block in (each.read() for each in x.blocks) if isinstance(x, RowBlocks) else [x]:
+            wanted = np.flatnonzero(rows[start : start + block.shape[0]])
+            start += block.shape[0]
+            stays = keep_sparse and is_sparse(block) and not holed.size
+            cells = block.nnz / block.shape[0] + len(self.chosen) if stays else len(self._codings[1].offset)
+            for part in spans(len(wanted), strip_length(16 * cells)):
+                run = block[wanted[part]] if stays else to_dense(block[wanted[part]])
+                if holed.size:
+                    run, values = run.astype(np.float64, copy=False), run[:, holed]
+                    run[:, holed] = np.where((low <= values) & (values <= high), values, np.nan)
+                yield run
+
+    def _predictors(self, x: Matrix) -> np.ndarray:
+        return self._codings[0].encode(to_dense(take_columns(x, self.chosen)))
+
+    def complete(self, rows: np.ndarray) -> np.ndarray:
+        """Those with every chosen cell, unless they are few: a filled predictor would bend the whole fit."""
+        if not self.holed[self.chosen].any():
+            return rows
+        complete = rows & self._has_chosen_cells
+        return complete if 2 * complete.sum() > rows.sum() else rows
+
+    @cached_property
+    def _has_chosen_cells(self) -> np.ndarray:
+        runs = self.runs(np.ones_like(self.rows))
+        return np.concatenate([~np.isnan(x[:, self.chosen]).any(axis=1) for x in runs])
+
+    def _refit_around_gaps(
+        self, linear: Linear, ridges: Ridges, sums: TargetSums, rows: np.ndarray, shares: np.ndarray
+    ) -> None:
+        """Fill each gap in a target with its prediction and fit again, which tends to the fit without it."""
+        holed = np.flatnonzero(shares)
+        features, known = self._codings[1].numbers[holed], TargetSums(*(each[..., holed] for each in sums))
+        rate = min(shares.max() + len(ridges.values) / ridges.rows, _PULL_LEFT ** (1 / _MOST_REFITS))
+        for _ in range(round(np.log(_PULL_LEFT) / np.log(rate))):
+            own = Linear(*(each[..., holed] for each in linear))
+            pairs = ((self._predictors(x), np.isnan(x[:, features])) for x in self.runs(rows))
+            filled = (TargetSums.of(z, own.predict(z) * is_gap) for z, is_gap in pairs)
+            for old, new in zip(linear, ridges.fit(reduce(TargetSums.merge, filled, known)), strict=True):
+                old[..., holed] = new
+
+    @cached_property
+    def _codings(self) -> tuple[Coding, Coding]:
+        """Of the chosen features, and of all."""
+        levels, means = self.data.levels, np.where(self.moments.count > 0, self.moments.mean, np.nan)
+        shares = {
+            index: np.bincount(codes, minlength=len(levels[index])) / len(codes)
+            for index, codes in level_codes(self.data).items()
+        }
+
+        def coding(features: np.ndarray, with_logs: bool) -> Coding:
+            is_category = np.isin(features, list(levels))
+            own = {at: int(features[at]) for at in np.flatnonzero(is_category).tolist()}
+            offset = np.concatenate([means[features[~is_category]], *(shares[was] for was in own.values())])
+            return Coding(offset, {at: levels[was] for at, was in own.items()}, with_logs)
+
+        return coding(self.chosen, self.is_counts), coding(np.arange(self.data.n_features), False)

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from featsel.linalg.regression import _RIDGES, Ridges, TargetSums
+
+
+def fit(z, targets):
+    return Ridges(len(z), z.sum(axis=0), z.T @ z).fit(TargetSums.of(z, targets))
+
+
+def literal(z, target):
+    """Generalised cross-validation with the hat matrix written out."""
+    centred, left = z - z.mean(axis=0), target - target.mean()
+    gram = centred.T @ centred
+
+    def solver(ridge):
+        return np.linalg.solve(gram + ridge * np.diag(gram.diagonal()), centred.T)
+
+    def score(ridge):
+        hat = centred @ solver(ridge)
+        return np.sum((left - hat @ left) ** 2) / (len(z) - 1 - np.trace(hat)) ** 2
+
+    return solver(min(_RIDGES, key=score)) @ left
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_target_gets_the_ridge_that_the_hat_matrix_picks(seed):
+    rng = np.random.default_rng(seed)
+    z = rng.normal(1, 1, (40, 6)) * np.logspace(-3, 3, 6)
+    targets = z / z.std(axis=0) @ rng.normal(size=(6, 4)) + rng.normal(size=(40, 4)) * [0.1, 1, 5, 50]
+    found = fit(z, targets)
+    np.testing.assert_allclose(found.weights.T, [literal(z, each) for each in targets.T], rtol=1e-6)
+    np.testing.assert_allclose(found.predict(z).mean(axis=0), targets.mean(axis=0))
+
+
+def test_constant_and_repeated_predictors_do_no_harm():
+    values = np.random.default_rng(0).normal(size=(30, 1))
+    z = np.hstack([values, values, np.full_like(values, 0.1)])
+    np.testing.assert_allclose(fit(z, 3 * values + 2).predict(z), 3 * values + 2, atol=1e-5)
+    np.testing.assert_allclose(fit(z[:, 2:], values).predict(z[:, 2:]), values.mean())
