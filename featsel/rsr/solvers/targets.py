@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsel.compute.memory import require_memory
-from featsel.linalg.low_rank import sketch
+from featsel.linalg.low_rank import leading_eigenvectors, sketch
 from featsel.linalg.matrices import ALL, Columns, Scaled, gram_factor, squared_rows
 
 GRAM_LIMIT = 5000
 """The longest side of a Gram matrix: 200 MB."""
 SKETCH_RANK = 256  # the loss is then within 1% of that with the exact target
 _SMOOTHING_STEPS = 2  # one step leaves much noise, and many merge the clusters
+_GRAPH_COMPONENTS = 30
+"""Among counts, the noise in the later components would decide who is near. From 15 to 50 do alike."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def cluster_target(x: Scaled, neighbors: int, seed: int) -> Target:
         smooth = sketch(x, SKETCH_RANK, seed)
     else:
         smooth = x.columns(ALL) if d <= n else gram_factor(x.row_gram())
-    graph = neighbor_graph(x.points(), neighbors, heat=False)
+    axes = leading_eigenvectors(smooth.T @ smooth, _GRAPH_COMPONENTS)[0]
+    graph = neighbor_graph(smooth @ axes, neighbors, heat=False)
     for _ in range(_SMOOTHING_STEPS):
         smooth = graph @ smooth / graph.sum(axis=1)[:, None]
     return Target(smooth)
