@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.linalg.matrices import dot_columns
+from featsel.linalg.matrices import dot_columns, spans
 
 _RIDGES = np.logspace(3, -12, 46)  # falling, so that the stronger wins a tie
 _ROUNDING = 1e-14  # of a sum of squares
+_CONSTANT = 1e-9  # of a predictor's square: well above what rounding leaves of a constant over many rows
+_STRIP_CELLS = 2**16
 
 
 class Linear(NamedTuple):
@@ -37,7 +39,10 @@ class TargetSums(NamedTuple):
         return cls(targets.sum(axis=0), dot_columns(targets, targets), z.T @ targets)
 
     def merge(self, other: TargetSums) -> TargetSums:
-        return TargetSums(*map(np.add, self, other))
+        """Adds the sums of other rows to these, in place."""
+        for own, more in zip(self, other, strict=True):
+            own += more
+        return self
 
 
 class Ridges:
@@ -47,7 +52,7 @@ class Ridges:
         """From the count, the sum and ZᵀZ of the predictors."""
         self.rows, self.mean = rows, total / rows
         centred = gram - np.outer(total, self.mean)
-        varies = centred.diagonal() > _ROUNDING * gram.diagonal()
+        varies = centred.diagonal() > _CONSTANT * gram.diagonal()
         lengths = np.sqrt(np.where(varies, centred.diagonal(), np.inf))[:, None]
         values, axes = np.linalg.eigh(centred / lengths / lengths.T)
         real = values > _ROUNDING * values.sum()
@@ -55,6 +60,12 @@ class Ridges:
 
     def fit(self, sums: TargetSums) -> Linear:
         """Each target takes the ridge that generalised cross-validation picks for it."""
+        weights, mean = np.empty(sums.cross.shape), sums.total / self.rows
+        for strip in spans(len(mean), max(256, _STRIP_CELLS // len(weights))):
+            weights[:, strip] = self._weights(TargetSums(*(each[..., strip] for each in sums)))
+        return Linear(weights, mean - self.mean @ weights, mean)
+
+    def _weights(self, sums: TargetSums) -> np.ndarray:
         turned = self.axes.T @ (sums.cross - np.outer(self.mean, sums.total))
         scatter = sums.squares - sums.total**2 / self.rows
         kept = (self.values / (self.values + _RIDGES)).T
@@ -62,7 +73,4 @@ class Ridges:
         freedom = self.rows - 1 - kept.sum(axis=1)
         allowed = max(1, np.count_nonzero(freedom >= 1))
         best = np.argmin(left[:allowed] / np.maximum(freedom[:allowed, None], 1) ** 2, axis=0)
-        turned /= self.values + _RIDGES[best]
-        weights = self.axes @ turned
-        mean = sums.total / self.rows
-        return Linear(weights, mean - self.mean @ weights, mean)
+        return self.axes @ (turned / (self.values + _RIDGES[best]))

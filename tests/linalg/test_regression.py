@@ -38,3 +38,10 @@ def test_constant_and_repeated_predictors_do_no_harm():
     z = np.hstack([values, values, np.full_like(values, 0.1)])
     np.testing.assert_allclose(fit(z, 3 * values + 2).predict(z), 3 * values + 2, atol=1e-5)
     np.testing.assert_allclose(fit(z[:, 2:], values).predict(z[:, 2:]), values.mean())
+
+
+@pytest.mark.parametrize("value", [1 / 2930, 0.3, 1 / 7])
+def test_a_level_that_no_training_row_has_gets_no_weight(value):
+    rng = np.random.default_rng(0)
+    z = np.column_stack([rng.normal(size=2300), np.full(2300, -value)])
+    assert not fit(z, rng.normal(size=(2300, 3)) + z[:, :1]).weights[1].any()

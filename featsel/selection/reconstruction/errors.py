@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from featsel.data.related import splitter_for
+from featsel.selection.reconstruction.model import Reconstruction
 from featsel.selection.reconstruction.training import Training
 
 _FOLDS = 5
@@ -32,19 +34,21 @@ class Errors(NamedTuple):
 
 def held_out_errors(training: Training, seed: int) -> Errors | None:
     """None where no rows can be held out. Gaps and wild values are not scored."""
-    data, categories = training.data, list(training.data.levels)
+    data = training.data
     errors = Errors(*np.zeros((3, data.n_features)))
     for fold in splitter_for(data, by_label=False).folds(_FOLDS, seed):
         train, test = (training.rows & np.isin(np.arange(data.n_samples), side) for side in fold)
-        if not train.any():
-            continue
-        model = training.fit(train)
-        usual = model.outputs.decode(model.linear.mean[None].copy())
-        for x in training.runs(training.complete(test)):
-            errors.cells[:] += np.count_nonzero(~np.isnan(x), axis=0)
-            for sums, guess in (errors.squares, model.rebuild(x[:, model.chosen])), (errors.baseline, usual):
-                misses = guess - x
-                misses[:, categories] = misses[:, categories] != 0
-                sums += np.nansum(np.square(misses, out=misses), axis=0)
+        if train.any():
+            _score(training.fit(train), training.runs(training.complete(test)), errors)
     errors.baseline[training.moments.constant] = 0
     return errors if errors.cells.any() else None
+
+
+def _score(model: Reconstruction, runs: Iterable[np.ndarray], errors: Errors) -> None:
+    usual, categories = model.outputs.decode(model.linear.mean[None].copy()), list(model.outputs.levels)
+    for x in runs:
+        errors.cells[:] += np.count_nonzero(~np.isnan(x), axis=0)
+        for sums, guess in (errors.squares, model.rebuild(x[:, model.chosen])), (errors.baseline, usual):
+            misses = guess - x
+            misses[:, categories] = misses[:, categories] != 0
+            sums += np.nansum(np.square(misses, out=misses), axis=0)

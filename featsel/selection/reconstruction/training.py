@@ -22,7 +22,8 @@ from featsel.linalg.regression import Linear, Ridges, TargetSums
 from featsel.selection.reconstruction.model import Coding, Reconstruction
 from featsel.selection.settings import SelectionSettings
 
-_COPIES = 5  # of the weights, that are alive at once
+_COPIES = 4  # of the weights, that are alive at once
+_BYTES_A_CELL = 32  # of a run of rows, with its copies
 _PULL_LEFT = 1e-3  # of the pull of the gaps towards the mean, at which refitting stops
 _MOST_REFITS = 10
 
@@ -84,6 +85,7 @@ class Training:
                 gaps[self.holed] += np.isnan(x[:, self.holed]).sum(axis=0)
                 part = TargetSums.of(z, outputs.encode(x))
             sums = part if sums is None else sums.merge(part)
+            del part
         assert sums is not None
         ridges = Ridges(int(rows.sum()), np.asarray(total), np.asarray(gram))
         linear = ridges.fit(sums)
@@ -100,7 +102,7 @@ class Training:
             start += block.shape[0]
             stays = keep_sparse and is_sparse(block) and not holed.size
             cells = block.nnz / block.shape[0] + len(self.chosen) if stays else len(self._codings[1].offset)
-            for part in spans(len(wanted), strip_length(16 * cells)):
+            for part in spans(len(wanted), strip_length(_BYTES_A_CELL * cells)):
                 run = block[wanted[part]] if stays else to_dense(block[wanted[part]])
                 if holed.size:
                     run, values = run.astype(np.float64, copy=False), run[:, holed]
@@ -133,7 +135,9 @@ class Training:
             own = Linear(*(each[..., holed] for each in linear))
             pairs = ((self._predictors(x), np.isnan(x[:, features])) for x in self.runs(rows))
             filled = (TargetSums.of(z, own.predict(z) * is_gap) for z, is_gap in pairs)
-            for old, new in zip(linear, ridges.fit(reduce(TargetSums.merge, filled, known)), strict=True):
+            for old, new in zip(
+                linear, ridges.fit(reduce(TargetSums.merge, filled).merge(known)), strict=True
+            ):
                 old[..., holed] = new
 
     @cached_property
