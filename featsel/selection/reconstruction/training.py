@@ -17,7 +17,7 @@ from featsel.data.matrix import Matrix, is_sparse, take_columns, to_dense
 from featsel.data.moments import Moments, column_moments
 from featsel.data.wild import tame
 from featsel.errors import counted, some_of
-from featsel.linalg.matrices import Sparse, spans
+from featsel.linalg.matrices import spans
 from featsel.linalg.regression import Linear, Ridges, TargetSums
 from featsel.selection.reconstruction.model import Coding, Reconstruction
 from featsel.selection.settings import SelectionSettings
@@ -77,10 +77,7 @@ class Training:
             z = self._predictors(x)
             total, gram = total + z.sum(axis=0), gram + z.T @ z
             if is_sparse(x):
-                centred = Sparse(x.astype(np.float64), outputs.offset)
-                part = TargetSums(
-                    centred.cross(np.ones((len(z), 1)))[0], centred.column_squares(), centred.cross(z)
-                )
+                part = _sparse_sums(z, x, outputs.offset)
             else:
                 gaps[self.holed] += np.isnan(x[:, self.holed]).sum(axis=0)
                 part = TargetSums.of(z, outputs.encode(x))
@@ -156,3 +153,12 @@ class Training:
             return Coding(offset, {at: levels[was] for at, was in own.items()}, with_logs)
 
         return coding(self.chosen, self.is_counts), coding(np.arange(self.data.n_features), False)
+
+
+def _sparse_sums(z: np.ndarray, x: Matrix, offset: np.ndarray) -> TargetSums:
+    """Of x − offset, which is never filled in."""
+    moments, cross = column_moments(x), z.T @ x
+    for row, total in zip(cross, z.sum(axis=0), strict=True):
+        row -= total * offset
+    shift = moments.mean - offset
+    return TargetSums(len(z) * shift, moments.scatter + len(z) * shift**2, cross)
