@@ -6,6 +6,8 @@ from typing import Any
 from featsel.data.settings import MISSING, SEED
 
 GROUP_CORRELATION = 0.5
+STRONG_CORRELATION = 0.7
+"""From here on two columns share half of their variance, and --fdr does not try to tell them apart."""
 
 
 @dataclass(frozen=True, kw_only=True)
