@@ -7,8 +7,9 @@ import click
 from featsel.cli import options
 from featsel.cli.choosing import choosing_options, note_unused_label, with_names_resolved
 from featsel.cli.ranking import Outputs, output_options, run_selection
-from featsel.cli.reading import reading_options
+from featsel.cli.reading import ordered_option, reading_options
 from featsel.cli.running import running_options, scheduler_option
+from featsel.errors import UsageError
 from featsel.io.settings import ReadSettings
 from featsel.linalg.settings import NEIGHBORS
 from featsel.rank.settings import RANK_METHODS, RankSettings
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 @options.seed_option
 @output_options
 @reading_options
+@ordered_option
 @options.missing_option()
 @scheduler_option
 @running_options
@@ -47,6 +49,8 @@ def rank(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | No
 
     settings = RankSettings(**given)
     scores.check(settings, uses_graph=settings.method not in ("fisher", "variance"))
+    if reading.ordered and not outputs.stability:
+        raise UsageError("--ordered has no effect without --stability, since no rows are held out")
 
     def choose(dataset: Dataset) -> Selection:
         if settings.method in ("laplacian", "variance"):

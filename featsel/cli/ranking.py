@@ -1,7 +1,8 @@
-"""The outputs that `rsr select` and `rank` share."""
+"""The outputs that `select`, `rsr select` and `rank` share."""
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from featsel.cli.console import notice, print_lines, show_table
+from featsel.cli.console import notice, print_lines, progress_bar, show_table
 from featsel.cli.files import check_outputs, read, write_scores
 from featsel.cli.options import FILE, bundled
 from featsel.cli.running import cluster_runner
@@ -32,6 +33,7 @@ class Outputs:
     reduced: str | None
     groups: bool
     min_correlation: float | None
+    stability: int | None
 
 
 output_options = bundled(
@@ -54,6 +56,12 @@ output_options = bundled(
         metavar="R",
         help=f"The least |r| for a place in a group.  [default: {GROUP_CORRELATION}]",
     ),
+    click.option(
+        "--stability",
+        type=click.IntRange(2),
+        metavar="N",
+        help="Add how often each feature is chosen again in N random halves of the rows.",
+    ),
 )
 
 
@@ -71,11 +79,19 @@ def run_selection(
         data = data if runner is None else _on_cluster(data, runner)
         selection = choose(data)
         notice(*selection.notes)
-        if outputs.groups or outputs.form == "groups" or outputs.min_correlation is not None:
+        lacks_groups = any(feature.stands_for is None for feature in selection.features)
+        if outputs.min_correlation is not None or (
+            lacks_groups and (outputs.groups or outputs.form == "groups")
+        ):
             from featsel.selection.groups import with_groups
 
             least = GROUP_CORRELATION if outputs.min_correlation is None else outputs.min_correlation
             selection = with_groups(selection, data, least)
+        if outputs.stability:
+            from featsel.predict.stability import with_stability
+
+            with progress_bar() as progress:
+                selection = with_stability(selection, data, outputs.stability, progress, runner)
         _write_files(selection, data, outputs)
     if "-" not in (outputs.scores, outputs.reduced):
         print_selection(selection, outputs.form or ("json" if outputs.output == "-" else "table"))
@@ -96,6 +112,9 @@ def _check(outputs: Outputs, inputs: list[str | None]) -> None:
     files = [outputs.output, outputs.scores, outputs.reduced]
     if [outputs.scores, outputs.reduced].count("-") + (outputs.output == "-" or bool(outputs.form)) > 1:
         raise UsageError("only one result can go to standard output; give the others a file")
+    shows_features = outputs.form in (None, "table", "json") and "-" not in (outputs.scores, outputs.reduced)
+    if outputs.stability and not (shows_features or outputs.output):
+        raise UsageError("--stability has no effect on this output; add -o FILE, or print the table")
     if outputs.reduced:
         check_matrix_path(outputs.reduced)
     if outputs.scores:
@@ -115,7 +134,9 @@ def _write_files(selection: Selection, data: Dataset, outputs: Outputs) -> None:
     from featsel.io.saved.selection import save_selection
     from featsel.io.write import write_chunks, write_table
 
-    if outputs.reduced:
+    if outputs.reduced and not selection.features:
+        _leave_nothing_at(outputs.reduced)
+    elif outputs.reduced:
         write_chunks([selection.apply(data, selection.params["missing"])], outputs.reduced)
     if outputs.scores and selection.scores is not None:
         write_scores(selection.candidates_in(data), selection.scores, outputs.scores, selection.order)
@@ -124,6 +145,16 @@ def _write_files(selection: Selection, data: Dataset, outputs: Outputs) -> None:
             save_selection(selection, outputs.output)
         else:
             write_table(feature_table(selection), outputs.output)
+
+
+def _leave_nothing_at(path: str) -> None:
+    """No format holds a table without columns, and an earlier file would pass for this result."""
+    from featsel.io.output import is_stream
+
+    is_stale = path != "-" and not is_stream(path) and os.path.isfile(path)
+    if is_stale:
+        os.remove(path)
+    notice("there are no columns for --reduced to write" + f", so the earlier {path} is removed" * is_stale)
 
 
 def print_selection(selection: Selection, form: str) -> None:
@@ -137,7 +168,7 @@ def print_selection(selection: Selection, form: str) -> None:
     elif form == "names":
         print_lines(feature.name for feature in features)
     elif form == "columns":
-        print_lines([",".join(str(feature.column) for feature in features)])
+        print_lines([",".join(str(feature.column) for feature in features)] if features else [])
     else:
         show_table(_group_table(selection) if form == "groups" else feature_table(selection))
 

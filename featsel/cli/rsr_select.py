@@ -73,8 +73,10 @@ def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | 
     from featsel.rsr import select as rsr
 
     settings = rsr.resolve(RsrSettings(**given))
-    if reading.ordered and settings.k not in (None, "auto"):
-        raise UsageError("--ordered has no effect with a given k, since no rows are held out")
+    if reading.ordered and settings.k not in (None, "auto") and not outputs.stability:
+        raise UsageError(
+            "--ordered has no effect with a given k and no --stability, since no rows are held out"
+        )
 
     def choose(dataset: Dataset) -> Selection:
         if settings.preserve != "labels":

@@ -45,7 +45,9 @@ class _Path(NamedTuple):
     """How many columns of `basis` had been taken before each step."""
 
 
-def beat_chance(products: Products, dummies: Dummies, known: np.ndarray, q: float, progress: Progress) -> Chance:
+def beat_chance(
+    products: Products, dummies: Dummies, known: np.ndarray, q: float, progress: Progress
+) -> Chance:
     """`known` holds the constant and the covariates, which are no longer in X."""
     path, is_cut_short = _path_into_noise(products, dummies, known, q, progress)
     if not (steps := len(path.features)):

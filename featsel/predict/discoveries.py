@@ -102,10 +102,11 @@ class Scrutiny:
         if not len(features):
             return features, features
         alike = self._alike(features)
-        doubts, leaders = self._doubts(products, features, alike), np.flatnonzero(_leaders(alike[:, features]))
+        doubts, pairs = self._doubts(products, features, alike), alike[:, features]
+        leaders = np.flatnonzero(_leaders(pairs))
         leaders = leaders[np.argsort(doubts[leaders], kind="stable")]
         leaders = leaders[np.cumsum(doubts[leaders]) <= self.q * np.arange(1, len(leaders) + 1)]
-        return features[leaders], np.union1d(features[leaders], features[alike[leaders].any(axis=0)[features]])
+        return features[leaders], np.union1d(features[leaders], features[pairs[leaders].any(axis=0)])
 
     def _doubts(self, products: ColumnProducts, features: np.ndarray, alike: np.ndarray) -> np.ndarray:
         """For each feature, the chance that its place belongs to a column outside its group.

@@ -19,6 +19,7 @@ from featsel.rsr.solvers.products import Products, weighted_products
 from featsel.rsr.solvers.swap import rank_columns
 from featsel.rsr.solvers.targets import Target
 from featsel.selection.groups import grouped, varying_numbers
+from featsel.selection.halves import CENTERED_SCALES
 from featsel.selection.problem import Problem, pose
 from featsel.selection.result import Selection
 from featsel.selection.settings import STRONG_CORRELATION, SelectionSettings
@@ -37,8 +38,9 @@ def discover(data: Dataset, settings: SelectionSettings, q: float, progress: Pro
 def centered(problem: Problem) -> Problem:
     """The tests need centred columns, which not every --scale gives."""
     n = problem.x.shape[0]
-    is_centered = problem.scale in ("standard", "center", "log-counts")
-    return problem if is_centered else replace(problem, x=adjusted(problem.x, np.full((n, 1), n**-0.5)))
+    if problem.scale in CENTERED_SCALES:
+        return problem
+    return replace(problem, x=adjusted(problem.x, np.full((n, 1), n**-0.5)))
 
 
 def solve(problem: Problem, q: float, seed: int, progress: Progress = silent) -> Solution:
@@ -53,10 +55,12 @@ def solve(problem: Problem, q: float, seed: int, progress: Progress = silent) ->
 
     notes = [_verdict(len(found), len(chance.passed), q, problem)]
     if subjects is not None:
-        notes.append(f"related rows were shuffled together, as {counted(subjects.max() + 1, 'subject')}")
+        notes.append(
+            f"related rows count as one, which leaves {counted(subjects.max() + 1, 'independent sample')}"
+        )
     if chance.is_cut_short:
         notes.append(f"the search ends at {counted(len(chance.passed), 'column')}, so there may be more")
-    details = {"discoveries": len(found), "beat_chance": len(chance.passed)}
+    details: dict[str, float] = {"discoveries": len(found), "beat_chance": len(chance.passed)}
     return replace(_ranked(products, found, problem), details=details, notes=tuple(notes))
 
 

@@ -23,7 +23,9 @@ def with_groups(selection: Selection, data: Dataset, least_correlation: float) -
     settings = selection.shared_settings()
     scale = "log-counts" if settings.scale == "log-counts" else "standard"
     data = selection.candidates_in(data)
-    return grouped(selection, pose(data, replace(settings, scale=scale, include=(), forbid=())), least_correlation)
+    return grouped(
+        selection, pose(data, replace(settings, scale=scale, include=(), forbid=())), least_correlation
+    )
 
 
 def grouped(selection: Selection, problem: Problem, least_correlation: float) -> Selection:

@@ -81,6 +81,20 @@ def test_groups_list_what_each_feature_stands_for(cli, tmp_path):
     assert len(cli(*SELECT, "--print", "groups").stdout.splitlines()) == 7
 
 
+@pytest.mark.parametrize("command", [SELECT, ("rank", "data.csv", "-k", 3, "--method", "fisher")])
+def test_stability_adds_frequencies_after_all_other_columns(cli, frame, command):
+    plain = [line.split("\t") for line in cli(*command, "--groups").stdout.splitlines()]
+    result = cli(*command, "--groups", "--stability", 10, "--ordered", "-o", "chosen.json")
+    table = [line.split("\t") for line in result.stdout.splitlines()]
+    assert [row[:-2] for row in table] == plain
+    assert table[0][-2:] == ["frequency", "group_frequency"]
+    selection = load_selection("chosen.json")
+    assert selection.params["stability"] == 10
+    for row, feature in zip(table[1:], selection.features, strict=True):
+        assert 0 <= float(row[-2]) == feature.frequency <= feature.group_frequency == float(row[-1]) <= 1
+    assert "no effect" in cli(*command, "--ordered", status=2).stderr
+
+
 def test_apply_matches_by_name_and_needs_no_labels(cli, frame):
     names = cli(*SELECT, "-o", "chosen.json", "--print", "names").stdout.split()
     frame.drop(columns=["label"]).iloc[:7, ::-1].to_csv("new.csv", index=False)
@@ -171,6 +185,8 @@ def test_dropped_columns_leave_positions_as_in_the_file(cli, frame):
         "-k 2 --ridge -1",
         "-k 2 --ridge 1 --p 1",
         "-k 2 --ordered",
+        "-k 2 --stability 1",
+        "-k 2 --stability 10 --print names",
         "-k 2 --memory lots",
         "-k 2 --reduced out.xlsx",
         "-k 2 --reduced - --print names",
@@ -275,7 +291,18 @@ def test_a_version_1_selection_opens_whole(cli, samples):
 
 
 def test_a_damaged_selection_is_refused_or_still_sound(cli, frame):
-    cli(*SELECT, "-o", "chosen.json", "--groups", "--missing", "mean")
+    cli(
+        *SELECT,
+        "-o",
+        "chosen.json",
+        "--groups",
+        "--missing",
+        "mean",
+        "--preserve",
+        "labels",
+        "--stability",
+        2,
+    )
     text, rng = Path("chosen.json").read_text(), np.random.default_rng(0)
     lines, refused = text.splitlines(), 0
     damaged = [text[:cut] for cut in range(0, len(text) - 2, 97)] + ["[" * 100_000, "[]", '{"format": 1}']

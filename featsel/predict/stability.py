@@ -1,0 +1,55 @@
+"""--stability for a selection by any method."""
+
+from __future__ import annotations
+
+from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Runner
+from featsel.data.dataset import Dataset
+from featsel.errors import FeatselError, UsageError
+from featsel.rank.resample import RankRepeat
+from featsel.rank.settings import RANK_METHODS
+from featsel.rsr.resample import GramRepeat, RowRepeat, repeat_of, settings_of
+from featsel.rsr.settings import RsrSettings
+from featsel.rsr.solvers.forward import SLIGHT_RIDGE
+from featsel.selection.groups import with_groups
+from featsel.selection.result import Selection
+from featsel.selection.settings import GROUP_CORRELATION
+from featsel.selection.stability import resampled_choices, with_frequencies
+
+
+def with_stability(
+    selection: Selection,
+    data: Dataset,
+    resamples: int,
+    progress: Progress = silent,
+    runner: Runner | None = None,
+) -> Selection:
+    """The selection, which was made from `data`, with each feature's `frequency` and `group_frequency`.
+
+    The groups are those in `stands_for`, or else those that --groups would list.
+    """
+    if resamples < 2:
+        raise UsageError("--stability needs at least 2 resamples")
+    if not selection.features:
+        return selection
+    data = selection.candidates_in(data)
+    repeat, seed = _repeat(selection, data), selection.shared_settings().seed
+    choices = resampled_choices(repeat.halves.problem, repeat, resamples, seed, runner or Runner(), progress)
+    has_groups = selection.features[0].stands_for is not None
+    grouped = selection if has_groups else with_groups(selection, data, GROUP_CORRELATION)
+    return with_frequencies(selection, grouped, choices)
+
+
+def _repeat(selection: Selection, data: Dataset) -> RankRepeat | RowRepeat | GramRepeat:
+    if selection.method == "names":
+        raise FeatselError("a list of names does not say how it was chosen, so the choice cannot be repeated")
+    if selection.origin.features != data.n_features or (selection.locate(data) != selection.indices).any():
+        raise FeatselError(f"{data.source} has other columns than the selection was made from")
+    if selection.method in RANK_METHODS:
+        return RankRepeat.of(selection, data)
+    if "fdr" in selection.params:  # half of the rows would discover less, however sound the discoveries
+        shared = selection.shared_settings().shared()
+        return repeat_of(
+            selection, data, RsrSettings(solver="swap", preserve="labels", ridge=SLIGHT_RIDGE, **shared)
+        )
+    return repeat_of(selection, data, settings_of(selection))
