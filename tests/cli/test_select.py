@@ -266,7 +266,7 @@ def test_a_terminal_gets_progress_and_a_table_with_names_as_text(spawn, tmp_path
     [
         ("--help", "numpy"),
         ("rsr select wine.h5 -k 2", "scipy"),
-        ("rsr select digits.mat -k 2", "scipy"),
+        ("rsr select digits.mat -k 2", "scipy.linalg"),
         ("rsr select breast_cancer.csv -k 2", "scipy"),
     ],
 )
