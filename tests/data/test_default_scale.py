@@ -65,6 +65,7 @@ def test_planted_words_are_found_among_rare_ones(preserve):
         ([str(400 + 2 * j) for j in range(20)], "center"),
         ([f"X{4000 - 3.857 * j:.1f}" for j in range(20)], "center"),
         ([f"{j} Hz" for j in range(20)], "center"),
+        ([f"wl{j + 1}" for j in range(20)], "center"),
         ([str(j) for j in range(20)], None),
         ([f"x_{j + 1:03}" for j in range(20)], None),
         ([f"gene{100 + j}" for j in range(20)], None),
