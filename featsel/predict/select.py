@@ -15,4 +15,6 @@ def select(
     data: Dataset, settings: SelectSettings, progress: Progress = silent, runner: Runner | None = None
 ) -> Selection:
     preserve = "data" if data.labels is None else "labels"
-    return rsr.select(data, RsrSettings(settings.k or "auto", preserve=preserve, **settings.shared()), progress)
+    return rsr.select(
+        data, RsrSettings(settings.k or "auto", preserve=preserve, **settings.shared()), progress
+    )
