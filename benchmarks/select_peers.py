@@ -28,7 +28,10 @@ def fastcan(x, y, k, is_numeric):
 
 
 def best_subset(x, y, k, is_numeric):
-    varying, options = np.flatnonzero(x.any(axis=0)), {"support_size": [min(k, len(x) - 2)], "thread": THREADS}
+    varying, options = (
+        np.flatnonzero(x.any(axis=0)),
+        {"support_size": [min(k, len(x) - 2)], "thread": THREADS},
+    )
     if is_numeric:
         weights = abess.LinearRegression(**options).fit(x[:, varying], y).coef_
     else:
@@ -73,7 +76,9 @@ def lightgbm(x, y, k, is_numeric):
 def forest_rfe(x, y, k, is_numeric):
     """Drops 40% of the columns a round, by the importances of 100 trees."""
     options = {"max_features": 0.33} if is_numeric else {}
-    model = (RandomForestRegressor if is_numeric else RandomForestClassifier)(n_jobs=THREADS, random_state=0, **options)
+    model = (RandomForestRegressor if is_numeric else RandomForestClassifier)(
+        n_jobs=THREADS, random_state=0, **options
+    )
     kept = np.arange(x.shape[1])
     while len(kept) > k:
         kept = kept[_top(model.fit(x[:, kept], y).feature_importances_, max(k, int(0.6 * len(kept))))]

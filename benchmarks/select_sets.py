@@ -13,7 +13,16 @@ GROUPS = {
     "classes": ("MNIST", "Fashion", "Isolet", "zeisel", "mice", "musk", "spam", "DNA", "TOX-171", "COIL20"),
     "numbers": ("ames", "crime", "meats", "bloodbrain", "permeability"),
     "others": ("clusters", "checker", "friedman", "skewed", "GLIOMA", "warpAR10P", "ORL", "PCMAC", "churn"),
-    "untouched": ("rings", "products", "lognormal", "pixraw10P", "PIE_32x32", "digits", "breast_cancer", "telco"),
+    "untouched": (
+        "rings",
+        "products",
+        "lognormal",
+        "pixraw10P",
+        "PIE_32x32",
+        "digits",
+        "breast_cancer",
+        "telco",
+    ),
 }
 _TABLES = {
     "mice": "class",
@@ -30,7 +39,10 @@ NUMERIC = {*GROUPS["numbers"], "friedman", "products"}
 
 def _skewed(rng, n, d, classes, spread):
     """A few dozen samples of raw intensities, in which each class raises a few genes."""
-    y, logs = np.arange(n) % classes, rng.normal(size=(n, 8)) @ rng.normal(size=(8, d)) / 5 + rng.normal(size=(n, d))
+    y, logs = (
+        np.arange(n) % classes,
+        rng.normal(size=(n, 8)) @ rng.normal(size=(8, d)) / 5 + rng.normal(size=(n, d)),
+    )
     for label in range(classes):
         logs[np.ix_(y == label, rng.choice(d, 15, replace=False))] += rng.uniform(0.6, 1.6, 15)
     return np.exp(spread * logs), y
@@ -58,7 +70,9 @@ def load_set(folder, name):
     if name in _TABLES:
         frame = pd.read_csv(folder / "tables" / f"{name}.csv", na_values=" ")
         y = frame.pop(_TABLES[name]).to_numpy()
-        frame = frame.drop(columns=["water", "protein", "mouse"], errors="ignore").select_dtypes("number")
+        frame = frame.drop(columns=["water", "protein", "mouse", "label"], errors="ignore").select_dtypes(
+            "number"
+        )
         x, y = frame.fillna(frame.mean()).to_numpy(), np.log(y) if name == "ames" else y
     elif name in ("clusters", "checker", "friedman", "skewed", "rings", "products", "lognormal"):
         x, y = _made(name)
@@ -83,7 +97,11 @@ def judge(split, chosen, is_numeric):
     """Test accuracy, or R² from 0 up, in percent: of extra trees, a linear model and nearest neighbours."""
     train, test, y_train, y_test = split
     if is_numeric:
-        models = ensemble.ExtraTreesRegressor(60, random_state=0), linear_model.Ridge(), neighbors.KNeighborsRegressor()
+        models = (
+            ensemble.ExtraTreesRegressor(60, random_state=0),
+            linear_model.Ridge(),
+            neighbors.KNeighborsRegressor(),
+        )
     else:
         nearest = neighbors.KNeighborsClassifier(3 if len(train) <= 400 else 5)
         models = ensemble.ExtraTreesClassifier(60, random_state=0), linear_model.LogisticRegression(), nearest

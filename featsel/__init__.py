@@ -1,7 +1,7 @@
 """Feature selection by regularised self-representation (RSR) and a guided auto-encoder (FSAE)."""
 
 __version__ = "0.1.0"
-__all__ = ["FSAE", "RSRSelector", "ScoreSelector"]
+__all__ = ["FSAE", "RSRSelector", "ScoreSelector", "Selector"]
 
 
 def __getattr__(name: str) -> type:

@@ -94,7 +94,9 @@ def _remember_debug(ctx: click.Context, _: click.Parameter, debug: bool) -> None
 
 @click.group(
     cls=Program,
-    modules={name: name for name in ("rank", "apply", "reconstruct", "evaluate", "inspect", "plot")},
+    modules={
+        name: name for name in ("select", "rank", "apply", "reconstruct", "evaluate", "inspect", "plot")
+    },
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="featsel")

@@ -6,8 +6,9 @@ import numpy as np
 
 from featsel.compute.memory import require_memory
 
-_LINEAR_REACH = 2  # robust standard deviations, within which a numeric target is left nearly as it is
+_LINEAR_REACH = 2  # robust standard deviations, within which a value is left nearly as it is
 _MAD_TO_SD = 1.4826
+_TYPICAL_ROWS = 500  # enough for a median and a spread
 
 
 def class_indicators(codes: np.ndarray) -> np.ndarray:
@@ -20,10 +21,20 @@ def class_indicators(codes: np.ndarray) -> np.ndarray:
     return indicators
 
 
-def compressed_targets(values: np.ndarray) -> np.ndarray:
+def compressed(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """Standardised, with the tails drawn in as a logarithm would, so that a few rows cannot decide."""
-    deviations = values - np.median(values, axis=0)
-    spreads = np.array([_MAD_TO_SD * np.median(np.abs(each[each != 0])) for each in deviations.T])
-    compressed = np.arcsinh(deviations / (_LINEAR_REACH * spreads))
-    compressed -= compressed.mean(axis=0)
-    return compressed / compressed.std(axis=0)
+    typical = np.sort(values[:: 1 + len(values) // _TYPICAL_ROWS], axis=0)
+    median = typical[len(typical) // 2]
+    distances = np.sort(np.abs(typical - median), axis=0)
+    # The median of the distances that are not 0, since counts and indicators are mostly at their median.
+    middle = np.minimum((np.count_nonzero(distances == 0, axis=0) + len(distances)) // 2, len(distances) - 1)
+    spreads = _MAD_TO_SD * np.take_along_axis(distances, middle[None], axis=0)[0]
+    result = values - median
+    if not spreads.all():
+        spreads = np.where(spreads > 0, spreads, np.abs(result).max(axis=0))
+    result /= _LINEAR_REACH * np.where(spreads > 0, spreads, 1)
+    result = np.arcsinh(result, dtype=dtype)
+    result -= result.mean(axis=0, dtype=np.float64)
+    lengths = np.sqrt(np.einsum("ij,ij->j", result, result) / len(result))
+    result /= np.where(lengths > 0, lengths, 1)
+    return result

@@ -33,7 +33,8 @@ class InverseMixin:
         chosen = selection.indices[: max(_FEWEST_PREDICTORS, _MOST_WEIGHTS // data.n_features)]
         if (count := max(_FEWEST_ROWS, _ROWS_PER_PREDICTOR * len(chosen))) < data.n_samples:
             data = data.keep_rows(sample_rows(data.classes()[0], count, settings.seed))
-        self._inverse, self._places = Training.of(compacted(data), chosen, settings).fit(), places
+        self._inverse = Training.of(compacted(data), chosen, settings).fit() if chosen.size else None
+        self._places = places
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Every column in its own units, from the output of `transform`, as `featsel reconstruct` gives.
@@ -42,6 +43,8 @@ class InverseMixin:
         """
         check_is_fitted(self)
         model, kept = self._inverse, np.sort(self.indices_)
+        if model is None:
+            raise ValueError("no column was chosen, so there is nothing to rebuild the others from")
         features = np.argsort(self._places)[kept]
         is_category = np.isin(features, list(model.outputs.levels))
         if not is_category.any():

@@ -17,6 +17,8 @@ from featsel.data.settings import MISSING, SEED
 from featsel.estimators.base import Estimator
 from featsel.estimators.frames import category_places, take_frame_columns
 from featsel.estimators.inverse import InverseMixin
+from featsel.predict.select import select
+from featsel.predict.settings import SelectSettings
 from featsel.rank.scores import rank
 from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select as select_by_rsr
@@ -89,6 +91,50 @@ def _named(given: Names, names: list[str]) -> tuple[str, ...]:
     """Columns are given by name or by position."""
     listed = () if given is None else [given] if isinstance(given, str) else given
     return tuple(each if isinstance(each, str) else names[each] for each in listed)
+
+
+class Selector(BaseSelector):
+    """`featsel select`: the columns that best predict y. The parameters are its options.
+
+    y may be classes, numbers or several columns of numbers, and a pandas or polars frame may hold text
+    and categories. By default `k` is chosen from the data, and is 0 if nothing predicts y. After `fit`,
+    `indices_` holds the chosen columns best first, `scores_` a score for every column, and `selection_`
+    the whole result. As in all of scikit-learn, `transform` keeps the columns in their original order.
+    """
+
+    def __init__(
+        self,
+        k: int | float | str | None = None,
+        *,
+        method: str = SelectSettings.method,
+        include: Names = None,
+        forbid: Names = None,
+        adjust: Names = None,
+        keep_outliers: bool = False,
+        scale: str | None = None,
+        missing: str = MISSING[0],
+        label_type: str | None = None,
+        random_state: Seed = SEED,
+    ) -> None:
+        self.k, self.method = k, method
+        self.include, self.forbid, self.adjust, self.keep_outliers = include, forbid, adjust, keep_outliers
+        self.scale, self.missing, self.label_type, self.random_state = (
+            scale,
+            missing,
+            label_type,
+            random_state,
+        )
+
+    def _reads_labels(self) -> bool:
+        return True
+
+    def _select(self, data: Dataset, lists: dict[str, tuple[str, ...]]) -> Selection:
+        return select(data, SelectSettings(**self._settings(**lists)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required, tags.target_tags.multi_output = self.method != SelectSettings.method, True
+        return tags
 
 
 class RSRSelector(BaseSelector):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
+from featsel.compute.memory import fits_in_memory, require_memory
 from featsel.data.splits import Fold
 from featsel.linalg.matrices import Adjusted, Dense, Scaled, Sparse, Streamed
+
+_COPIES = 4  # the rows, those of a fold, and the products of a search
 
 
 def keep_rows(x: Scaled, rows: np.ndarray) -> Scaled:
@@ -27,13 +29,36 @@ def _keep_masked(block: Scaled, wanted: np.ndarray) -> Scaled:
     return keep_rows(block, np.flatnonzero(wanted))
 
 
+def loaded(x: Scaled) -> Scaled:
+    """The same matrix in memory if it fits, and sparse if it was."""
+    if isinstance(x, Adjusted):
+        return Adjusted(loaded(x.x), x.left, x.right)
+    if not isinstance(x, Streamed):
+        return x
+    first = x.blocks.blocks[0].read()
+    row_bytes = 12 * first.stored.nnz / first.shape[0] if isinstance(first, Sparse) else 8 * x.shape[1]
+    if not fits_in_memory(_COPIES * row_bytes * x.shape[0]):
+        return x
+    return Sparse(x.points(), first.shift) if isinstance(first, Sparse) else Dense(x.points())
+
+
+def sample_centered(x: Scaled, rows: np.ndarray) -> Scaled:
+    """These rows, in memory if they fit, less their own mean."""
+    sample = loaded(keep_rows(x, rows))
+    return _shifted(sample, _mean(sample))
+
+
+def _mean(x: Scaled) -> np.ndarray:
+    return x.cross(np.full((x.shape[0], 1), 1 / x.shape[0]))
+
+
 def split_centered(x: Scaled, fold: Fold) -> tuple[Scaled, Scaled]:
     """The training and the test rows, less the training rows' mean.
 
     Centred on all rows, the training rows would give away the sum of the held-out ones.
     """
     train, test = keep_rows(x, fold.train), keep_rows(x, fold.test)
-    mean = train.cross(np.full((len(fold.train), 1), 1 / len(fold.train)))
+    mean = _mean(train)
     return _shifted(train, mean), _shifted(test, mean)
 
 

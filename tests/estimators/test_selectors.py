@@ -9,8 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from featsel import FSAE, RSRSelector, ScoreSelector
-from tests.synthetic import blobs
+from featsel import FSAE, RSRSelector, ScoreSelector, Selector
+from tests.synthetic import blobs, mixed_table
 
 
 @pytest.fixture
@@ -22,6 +22,8 @@ def cancer(samples):
 @pytest.mark.parametrize(
     "estimator",
     [
+        Selector(),
+        Selector(k=2),
         RSRSelector(),
         RSRSelector(k=2, preserve="labels"),
         *(ScoreSelector(method, k=2) for method in ("fisher", "laplacian", "trace-ratio", "variance")),
@@ -38,6 +40,7 @@ def test_passes_scikit_learns_checks(estimator):
 @pytest.mark.parametrize(
     ("estimator", "command"),
     [
+        (Selector(), "select"),
         (RSRSelector(k=6), "rsr select -k 6"),
         (RSRSelector(k=0.2, preserve="labels"), "rsr select -k 20% --preserve labels"),
         (RSRSelector(k=np.int64(4), p=0.5), "rsr select -k 4 --p 0.5"),
@@ -78,6 +81,29 @@ def test_a_grid_search_picks_the_better_setting(step, name, values):
     pipeline = Pipeline([("step", step), ("knn", KNeighborsClassifier(1))])
     search = GridSearchCV(pipeline, {f"step__{name}": values}, cv=3).fit(*blobs(200, 30, classes=5, apart=2))
     assert search.best_params_ == {f"step__{name}": values[1]}
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    "selector", [Selector(), RSRSelector(3, preserve="labels"), ScoreSelector(k=3)], ids=str
+)
+def test_frames_may_hold_categories(library, selector):
+    frame = mixed_table(400).drop(columns="sold").astype({"garden": "category"})
+    price = frame.pop("price")
+    frame.loc[3, "district"] = None
+    if library == "polars":
+        frame = pytest.importorskip("polars").from_pandas(frame)
+    reduced = selector.fit(frame, price).transform(frame)
+    assert (type(reduced), list(reduced.columns)) == (type(frame), ["district", "area", "garden"])
+    assert list(selector.get_feature_names_out()) == list(reduced.columns)
+    assert list(reduced["garden"]) == list(frame["garden"])
+    assert sorted(np.argsort(-selector.scores_, kind="stable")[:2]) == sorted(selector.indices_[:2]) == [2, 3]
+
+
+def test_columns_are_included_by_name_or_by_position():
+    frame = mixed_table(200).drop(columns="sold")
+    price = frame.pop("price")
+    assert Selector(3, include=[4, "age"], forbid="area").fit(frame, price).indices_.tolist() == [4, 6, 2]
 
 
 def test_importing_the_package_imports_nothing_heavy():

@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from featsel.cli import options
+from featsel.cli.choosing import choosing_options, with_names_resolved
+from featsel.cli.console import notice, progress_bar
+from featsel.cli.ranking import Outputs, output_options, run_selection
+from featsel.cli.reading import ordered_option, reading_options
+from featsel.cli.running import cluster_runner, running_options, scheduler_option
+from featsel.io.settings import ReadSettings
+from featsel.predict.settings import SELECT_METHODS, SelectSettings
+
+if TYPE_CHECKING:
+    from featsel.data.dataset import Dataset
+    from featsel.selection.result import Selection
+
+
+@click.command()
+@click.argument("data", type=options.FILE)
+@click.option(
+    "-k", metavar="K", help="How many features: a count, or a share such as 10%.  [default: from the data]"
+)
+@click.option(
+    "--method",
+    type=click.Choice(SELECT_METHODS),
+    default=SelectSettings.method,
+    show_default=True,
+    help="kernel finds interactions, and linear is quicker. auto compares them on held-out rows.",
+)
+@choosing_options
+@options.scale_option(None, "standard; log-counts for raw counts")
+@options.seed_option
+@output_options
+@reading_options
+@ordered_option
+@options.missing_option()
+@scheduler_option
+@running_options
+def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
+    """Print the columns of DATA that best predict its label, best first.
+
+    The label may be classes or numbers, and the columns numbers or categories. Without a label it
+    chooses the columns that stand for the rest, as `rsr select` does.
+
+    \b
+    Examples:
+      featsel select sample_data/breast_cancer.csv
+      featsel select sample_data/digits.mat -k 10 -o pixels.json
+    """
+    from featsel.predict import select as predict
+
+    settings = SelectSettings(**given)
+    predict.check(settings)
+    with cluster_runner(scheduler) as runner:
+
+        def choose(dataset: Dataset) -> Selection:
+            if dataset.labels is None and settings.method == SELECT_METHODS[0]:
+                notice("there is no label, so these columns stand for the rest; give --label to predict one")
+            with progress_bar() as progress:
+                return predict.select(dataset, with_names_resolved(settings, dataset), progress, runner)
+
+        run_selection(data, reading, outputs, None, choose)

@@ -1,0 +1,65 @@
+"""What the kernel search reads: a bounded, dense sample of the columns, with their tails drawn in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsel.compute.memory import strip_length
+from featsel.data.targets import compressed
+from featsel.linalg.matrices import Scaled, dot_columns, spans
+from featsel.selection.rules import Rules
+
+MOST_CELLS = 2**23
+"""Rows × columns of the sample, which bounds the search's memory and the time of a step."""
+_FEWEST_COLUMNS = 1024  # rows give way before the columns fall below this
+_BYTES_A_CELL = 4
+
+
+@dataclass(frozen=True)
+class Inputs:
+    x: np.ndarray
+    """Centred float32 columns. Each feature has a variance of 1, over all its columns if it is a category."""
+    columns: np.ndarray
+    """The place of each in the whole matrix."""
+    rules: Rules
+    """By the places in `x`."""
+
+    def owners(self) -> np.ndarray:
+        """The feature of each column."""
+        owners = np.arange(len(self.columns))
+        for feature, own in self.rules.groups.items():
+            owners[own] = feature
+        return owners
+
+
+def most_cells() -> int:
+    return strip_length(_BYTES_A_CELL, _BYTES_A_CELL * MOST_CELLS)
+
+
+def most_rows(width: int) -> int:
+    return most_cells() // min(width, _FEWEST_COLUMNS)
+
+
+def kernel_inputs(x: Scaled, target: np.ndarray, rules: Rules, least: int) -> Inputs:
+    """Of too many columns, those that best predict the target alone are kept: `least` or more."""
+    squares = x.column_squares()
+    features = np.flatnonzero(rules.free(x.shape[1]) & (squares > 0))
+    if len(features) > (room := max(most_cells() // x.shape[0], least)):
+        strips = (x.cross(target, part) for part in spans(x.shape[1], strip_length(8 * target.shape[1])))
+        energy = np.concatenate([dot_columns(strip, strip) for strip in strips])
+        features = np.sort(features[np.argsort(-energy[features] / squares[features], kind="stable")[:room]])
+    whole = [each for each in (*rules.included, *rules.groups) if each not in rules.forbidden]
+    columns = rules.columns_of(np.union1d(features, whole).astype(np.intp))
+    return inputs_of(x, columns, rules)
+
+
+def inputs_of(x: Scaled, columns: np.ndarray, rules: Rules) -> Inputs:
+    values, rules = np.empty((x.shape[0], len(columns)), np.float32), rules.among(columns)
+    for part in spans(len(columns), strip_length(16 * x.shape[0], 2**22)):
+        values[:, part] = compressed(x.columns(columns[part]), np.float32)
+    for own in rules.groups.values():
+        values[:, own] = indicators = x.columns(columns[own])
+        values[:, own] /= np.sqrt(indicators.var(axis=0).sum()) or 1
+    return Inputs(values, columns, rules)

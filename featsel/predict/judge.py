@@ -1,0 +1,44 @@
+"""How well some features predict held-out rows, by a linear and by a kernel regression."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from featsel.linalg.matrices import squared_rows
+from featsel.predict.kernel import matern, solve
+
+_KERNEL_ROWS = 1000
+_KERNEL_RIDGE = 0.3
+_CLIP = 6  # standard deviations; one far test row must not decide between two searches
+_RIDGES = np.logspace(-7, 1, 17)  # as shares of a column's square
+
+
+def held_out_losses(
+    train: np.ndarray, test: np.ndarray, target: np.ndarray, test_target: np.ndarray, seed: int
+) -> np.ndarray:
+    """The squared error of each test row, under each of the two regressions. All four are centred."""
+    if not train.size:
+        return np.tile(squared_rows(test_target), (2, 1))
+    test = np.clip(test, np.minimum(train.min(axis=0), -_CLIP), np.maximum(train.max(axis=0), _CLIP))
+    predictions = _linear(train, test, target), _kernel(train, test, target, seed)
+    return np.stack([squared_rows(each - test_target) for each in predictions])
+
+
+def _linear(train: np.ndarray, test: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """With the ridge that generalised cross-validation picks."""
+    n = len(train)
+    values, axes = np.linalg.eigh(train.T @ train)
+    values, along = np.maximum(values, 0), axes.T @ (train.T @ target)
+    inverses = 1 / (values + n * _RIDGES[:, None])
+    left = np.sum(target**2) - (inverses * (2 - values * inverses)) @ squared_rows(along)
+    freedom = n - 1 - inverses @ values
+    best = np.argmin(np.where(freedom >= 1, left / np.maximum(freedom, 1) ** 2, np.inf))
+    return test @ (axes @ (inverses[best][:, None] * along))
+
+
+def _kernel(train: np.ndarray, test: np.ndarray, target: np.ndarray, seed: int) -> np.ndarray:
+    rows = np.random.default_rng(seed).permutation(len(train))[:_KERNEL_ROWS]
+    spread = np.sqrt(train.var(axis=0).sum()) or 1
+    train, test = ((each / spread).astype(np.float32) for each in (train[rows], test))
+    dual = solve(matern(train, train)[0], target[rows].astype(np.float32), _KERNEL_RIDGE)
+    return matern(test, train)[0] @ dual

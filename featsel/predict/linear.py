@@ -1,0 +1,35 @@
+"""The linear search of `rsr select --preserve labels`, at any strength of its ridge."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsel.linalg.matrices import Scaled
+from featsel.rsr.solvers.forward import forward_select
+from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge
+from featsel.rsr.solvers.swap import Swap, rank_columns
+from featsel.rsr.solvers.targets import Target
+from featsel.selection.rules import Rules
+from featsel.selection.solution import Solution
+
+
+@dataclass(frozen=True)
+class LinearSearch:
+    """Its products are made once, and serve every strength."""
+
+    swap: Swap
+    leverage: np.ndarray
+
+    @classmethod
+    def of(cls, x: Scaled, target: np.ndarray, rules: Rules) -> LinearSearch:
+        swap = Swap(x, Target(target), rules, robust=False)
+        return cls(swap, leverages(x, swap.products.gram_diagonal))
+
+    def solve(self, k: int, strength: float) -> Solution:
+        swap, ridge = self.swap, prediction_ridge(strength, self.leverage)
+        found = swap.improve(forward_select(swap.products, k, ridge, rules=swap.rules), ridge)
+        order, scores, unexplained = rank_columns(swap.products, found.columns, ridge, swap.rules)
+        history = {"objective": found.losses, "unexplained": unexplained.tolist()}
+        return Solution(order, scores, found.losses[-1], len(found.losses) - 1, found.converged, history)

@@ -1,0 +1,62 @@
+"""The kernel criterion against its literal form and finite differences."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from featsel.predict.judge import held_out_losses
+from featsel.predict.kernel import RIDGE, matern, pulls, solve
+from featsel.predict.neighbors import exchange_by_neighbors
+from tests.synthetic import correlated
+
+
+def literal_kernel(rows, others):
+    reach = np.sqrt(3) * cdist(rows, others)
+    return (1 + reach) * np.exp(-reach)
+
+
+def literal_loss(rows, target):
+    target = target - target.mean(axis=0)
+    return np.trace(
+        target.T @ np.linalg.solve(literal_kernel(rows, rows) + RIDGE * np.eye(len(rows)), target)
+    )
+
+
+def test_the_kernel_is_materns():
+    rows, others = correlated(30, 5) / 5, correlated(7, 5, seed=1) / 5
+    np.testing.assert_allclose(matern(rows, others)[0], literal_kernel(rows, others), atol=1e-9)
+
+
+@pytest.mark.parametrize("targets", [1, 2, 5])
+def test_conjugate_gradients_solve_the_system(targets):
+    rows, target = correlated(80, 6) / 6, correlated(80, targets, seed=1)
+    kernel = literal_kernel(rows, rows)
+    expected = np.linalg.solve(kernel + 0.3 * np.eye(80), target)
+    np.testing.assert_allclose(solve(kernel, target, 0.3, 1e-10), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("targets", [1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_pulls_price_every_direction_as_finite_differences_do(targets, seed):
+    rows, target = correlated(40, 4, seed) / 5, correlated(40, targets, seed + 9)
+    direction = np.random.default_rng(seed).normal(size=4)
+    stretched = np.column_stack(
+        [rows, 1e-3 * rows @ direction]
+    )  # adds 1e-6 (v · difference)² to each distance²
+    fall = (literal_loss(rows, target) - literal_loss(stretched, target)) / 1e-6
+    assert 3 * direction @ rows.T @ pulls(rows, target, 1e-10) @ direction == pytest.approx(fall, rel=1e-3)
+
+
+def test_only_the_kernel_judge_sees_a_product():
+    x = np.random.default_rng(0).normal(size=(900, 2))
+    y = x[:, :1] * x[:, 1:]
+    linear, kernel = held_out_losses(x[:600], x[600:], y[:600], y[600:], 0).sum(axis=1) / np.sum(y[600:] ** 2)
+    assert kernel < 0.2 < 0.9 < linear
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_neighbours_exchange_noise_for_the_missing_column_unless_it_is_fixed(fixed):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(800, 10)).astype(np.float32)
+    y, free = np.sign(x[:, :1] * x[:, 7:8]), np.arange(10) != (3 if fixed else -1)
+    assert exchange_by_neighbors(x, y, None, [0, 3], free, rng) == ([0, 3] if fixed else [0, 7])
