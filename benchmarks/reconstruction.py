@@ -45,7 +45,8 @@ def judge(chosen, train, test, y_train, y_test):
     weights = ridge_coefficients(seen.T @ seen, seen.T @ train, np.vdot(train, train), len(seen))
     gain = np.vdot(weights, 2 * unseen.T @ test - unseen.T @ unseen @ weights)
     nearest = KNeighborsClassifier(1).fit(seen, y_train).score(unseen, y_test)
-    return 100 * gain / np.vdot(test, test), 100 * nearest
+    # As in `evaluate`, a share counts from 0 up, so that one wild fit cannot decide a mean.
+    return 100 * max(gain, 0) / np.vdot(test, test), 100 * nearest
 
 
 def measure(raw, y, splits):

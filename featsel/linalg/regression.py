@@ -11,6 +11,8 @@ from featsel.linalg.matrices import dot_columns, spans
 _RIDGES = np.logspace(3, -12, 46)  # falling, so that the stronger wins a tie
 _ROUNDING = 1e-14  # of a sum of squares
 _CONSTANT = 1e-9  # of a predictor's square: well above what rounding leaves of a constant over many rows
+_FREEDOM_COST = 1.2
+"""At 1, with about as many predictors as rows, some targets would be interpolated and predicted wildly."""
 _STRIP_CELLS = 2**16
 
 
@@ -70,7 +72,7 @@ class Ridges:
         scatter = sums.squares - sums.total**2 / self.rows
         kept = (self.values / (self.values + _RIDGES)).T
         left = np.maximum(scatter - (kept * (2 - kept)) @ (turned**2 / self.values), _ROUNDING * scatter)
-        freedom = self.rows - 1 - kept.sum(axis=1)
+        freedom = self.rows - 1 - _FREEDOM_COST * kept.sum(axis=1)
         allowed = max(1, np.count_nonzero(freedom >= 1))
         best = np.argmin(left[:allowed] / np.maximum(freedom[:allowed, None], 1) ** 2, axis=0)
         return self.axes @ (turned / (self.values + _RIDGES[best]))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from featsel.linalg.regression import _RIDGES, Ridges, TargetSums
+from featsel.linalg.regression import _FREEDOM_COST, _RIDGES, Ridges, TargetSums
 
 
 def fit(z, targets):
@@ -18,7 +18,7 @@ def literal(z, target):
 
     def score(ridge):
         hat = centred @ solver(ridge)
-        return np.sum((left - hat @ left) ** 2) / (len(z) - 1 - np.trace(hat)) ** 2
+        return np.sum((left - hat @ left) ** 2) / (len(z) - 1 - _FREEDOM_COST * np.trace(hat)) ** 2
 
     return solver(min(_RIDGES, key=score)) @ left
 
@@ -45,3 +45,9 @@ def test_a_level_that_no_training_row_has_gets_no_weight(value):
     rng = np.random.default_rng(0)
     z = np.column_stack([rng.normal(size=2300), np.full(2300, -value)])
     assert not fit(z, rng.normal(size=(2300, 3)) + z[:, :1]).weights[1].any()
+
+
+def test_about_as_many_predictors_as_rows_do_not_interpolate():
+    rng = np.random.default_rng(0)
+    z, noise = rng.normal(size=(545, 41)), rng.normal(size=(45, 500))
+    assert np.mean(fit(z[:45], noise).predict(z[45:]) ** 2) < 0.25
