@@ -19,6 +19,7 @@ from featsel.io.settings import ReadSettings
 from featsel.selection.settings import GROUP_CORRELATION
 
 if TYPE_CHECKING:
+    from featsel.compute.runner import Runner
     from featsel.data.dataset import Dataset
     from featsel.selection.result import Selection
 
@@ -71,8 +72,12 @@ def run_selection(
     outputs: Outputs,
     scheduler: str | None,
     choose: Callable[[Dataset], Selection],
+    resampler: Runner | None = None,
 ) -> None:
-    """Check the outputs, read, `choose`, and write."""
+    """Check the outputs, read, `choose`, and write.
+
+    With `scheduler` the file's blocks are read on that cluster. `resampler` only runs --stability.
+    """
     _check(outputs, [path, reading.labels])
     with cluster_runner(scheduler) as runner:
         data = read(path, reading, stream=runner is not None)
@@ -91,7 +96,7 @@ def run_selection(
             from featsel.predict.stability import with_stability
 
             with progress_bar() as progress:
-                selection = with_stability(selection, data, outputs.stability, progress, runner)
+                selection = with_stability(selection, data, outputs.stability, progress, runner or resampler)
         _write_files(selection, data, outputs)
     if "-" not in (outputs.scores, outputs.reduced):
         print_selection(selection, outputs.form or ("json" if outputs.output == "-" else "table"))

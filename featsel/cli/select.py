@@ -24,6 +24,12 @@ if TYPE_CHECKING:
     "-k", metavar="K", help="How many features: a count, or a share such as 10%.  [default: from the data]"
 )
 @click.option(
+    "--fdr",
+    type=float,
+    metavar="Q",
+    help="In place of -k: as many as can be had at this false discovery rate.",
+)
+@click.option(
     "--method",
     type=click.Choice(SELECT_METHODS),
     default=SelectSettings.method,
@@ -49,6 +55,7 @@ def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | 
     Examples:
       featsel select sample_data/breast_cancer.csv
       featsel select sample_data/digits.mat -k 10 -o pixels.json
+      featsel select sample_data/wine.h5 --fdr 0.1 --stability 100
     """
     from featsel.predict import select as predict
 
@@ -57,9 +64,9 @@ def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | 
     with cluster_runner(scheduler) as runner:
 
         def choose(dataset: Dataset) -> Selection:
-            if dataset.labels is None and settings.method == SELECT_METHODS[0]:
+            if dataset.labels is None and settings.method == SELECT_METHODS[0] and settings.fdr is None:
                 notice("there is no label, so these columns stand for the rest; give --label to predict one")
             with progress_bar() as progress:
                 return predict.select(dataset, with_names_resolved(settings, dataset), progress, runner)
 
-        run_selection(data, reading, outputs, None, choose)
+        run_selection(data, reading, outputs, None, choose, runner)

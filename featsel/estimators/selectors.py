@@ -19,6 +19,7 @@ from featsel.estimators.frames import category_places, take_frame_columns
 from featsel.estimators.inverse import InverseMixin
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
+from featsel.predict.stability import with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select as select_by_rsr
@@ -99,7 +100,8 @@ class Selector(BaseSelector):
     y may be classes, numbers or several columns of numbers, and a pandas or polars frame may hold text
     and categories. By default `k` is chosen from the data, and is 0 if nothing predicts y. After `fit`,
     `indices_` holds the chosen columns best first, `scores_` a score for every column, and `selection_`
-    the whole result. As in all of scikit-learn, `transform` keeps the columns in their original order.
+    the whole result, whose `features` hold the marks, the groups of `fdr` and the frequencies of
+    `stability`. As in all of scikit-learn, `transform` keeps the columns in their original order.
     """
 
     def __init__(
@@ -107,6 +109,8 @@ class Selector(BaseSelector):
         k: int | float | str | None = None,
         *,
         method: str = SelectSettings.method,
+        fdr: float | None = None,
+        stability: int | None = None,
         include: Names = None,
         forbid: Names = None,
         adjust: Names = None,
@@ -116,7 +120,7 @@ class Selector(BaseSelector):
         label_type: str | None = None,
         random_state: Seed = SEED,
     ) -> None:
-        self.k, self.method = k, method
+        self.k, self.method, self.fdr, self.stability = k, method, fdr, stability
         self.include, self.forbid, self.adjust, self.keep_outliers = include, forbid, adjust, keep_outliers
         self.scale, self.missing, self.label_type, self.random_state = (
             scale,
@@ -129,11 +133,15 @@ class Selector(BaseSelector):
         return True
 
     def _select(self, data: Dataset, lists: dict[str, tuple[str, ...]]) -> Selection:
-        return select(data, SelectSettings(**self._settings(**lists)))
+        settings = self._settings(**lists)
+        resamples = settings.pop("stability")
+        selection = select(data, SelectSettings(**settings))
+        return selection if resamples is None else with_stability(selection, data, resamples)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required, tags.target_tags.multi_output = self.method != SelectSettings.method, True
+        tags.target_tags.required = self.method != SelectSettings.method or self.fdr is not None
+        tags.target_tags.multi_output = True
         return tags
 
 

@@ -11,15 +11,16 @@ from featsel.compute.runner import Runner, ThreadRunner
 from featsel.data.dataset import Dataset
 from featsel.data.related import splitter_for
 from featsel.data.splits import Splitter, sample_rows
-from featsel.errors import FeatselError, check_choice, some_of
+from featsel.errors import FeatselError, UsageError, check_choice, some_of
 from featsel.linalg.folds import loaded, sample_centered
 from featsel.linalg.matrices import Scaled
 from featsel.predict.candidates import Candidate, candidates_for, run_candidates
+from featsel.predict.fdr import discover
 from featsel.predict.inputs import inputs_of, most_rows
 from featsel.predict.leaks import gives_away
 from featsel.predict.neighbors import LARGEST_K, exchange_by_neighbors
 from featsel.predict.race import FOLDS, Entry, Race, enough_folds, run_race
-from featsel.predict.settings import SELECT_METHODS, SelectSettings
+from featsel.predict.settings import LEAST_FDR, SELECT_METHODS, SelectSettings
 from featsel.rsr import select as rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.count import parse_k
@@ -41,6 +42,8 @@ def select(
     data: Dataset, settings: SelectSettings, progress: Progress = silent, runner: Runner | None = None
 ) -> Selection:
     check(settings)
+    if settings.fdr is not None:
+        return discover(data, settings, settings.fdr, progress)
     if data.labels is None and settings.method == SELECT_METHODS[0]:
         return rsr.select(data, RsrSettings(settings.k or "auto", **settings.shared()), progress)
     problem = pose(data, settings, f"--method {settings.method}" if data.labels is None else "select")
@@ -57,6 +60,14 @@ def check(settings: SelectSettings) -> None:
     check_choice("--method", settings.method, SELECT_METHODS)
     if settings.k is not None and settings.k != "auto":
         parse_k(settings.k)
+    if settings.fdr is None:
+        return
+    if settings.k is not None:
+        raise UsageError("give -k or --fdr, not both")
+    if not LEAST_FDR <= settings.fdr < 1:
+        raise UsageError(f"--fdr must be a share from {LEAST_FDR} to below 1, such as 0.1")
+    if settings.method == "kernel":
+        raise UsageError("--fdr tests linear effects, so it cannot go with --method kernel")
 
 
 @dataclass(frozen=True)

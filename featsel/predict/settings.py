@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from featsel.selection.settings import SelectionSettings
 
 SELECT_METHODS = ("auto", "linear", "kernel")
+LEAST_FDR = 0.001
+"""A rate of q takes 2 / q shuffled copies of the data."""
 
 
 @dataclass(frozen=True)
@@ -12,3 +14,5 @@ class SelectSettings(SelectionSettings):
     k: int | float | str | None = None
     """A count or a share. By default, or with "auto", the fewest that come within noise of the best."""
     method: str = SELECT_METHODS[0]
+    fdr: float | None = None
+    """In place of `k`: as many features as can be had at this false discovery rate."""

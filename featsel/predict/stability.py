@@ -6,11 +6,10 @@ from featsel.compute.progress import Progress, silent
 from featsel.compute.runner import Runner
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError
+from featsel.predict.resample import KernelRepeat, select_repeat
 from featsel.rank.resample import RankRepeat
 from featsel.rank.settings import RANK_METHODS
-from featsel.rsr.resample import GramRepeat, RowRepeat, repeat_of, settings_of
-from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.forward import SLIGHT_RIDGE
+from featsel.rsr.resample import GramRepeat, RowRepeat, rsr_repeat
 from featsel.selection.groups import with_groups
 from featsel.selection.result import Selection
 from featsel.selection.settings import GROUP_CORRELATION
@@ -40,16 +39,11 @@ def with_stability(
     return with_frequencies(selection, grouped, choices)
 
 
-def _repeat(selection: Selection, data: Dataset) -> RankRepeat | RowRepeat | GramRepeat:
+def _repeat(selection: Selection, data: Dataset) -> RankRepeat | KernelRepeat | RowRepeat | GramRepeat:
     if selection.method == "names":
         raise FeatselError("a list of names does not say how it was chosen, so the choice cannot be repeated")
     if selection.origin.features != data.n_features or (selection.locate(data) != selection.indices).any():
         raise FeatselError(f"{data.source} has other columns than the selection was made from")
     if selection.method in RANK_METHODS:
         return RankRepeat.of(selection, data)
-    if "fdr" in selection.params:  # half of the rows would discover less, however sound the discoveries
-        shared = selection.shared_settings().shared()
-        return repeat_of(
-            selection, data, RsrSettings(solver="swap", preserve="labels", ridge=SLIGHT_RIDGE, **shared)
-        )
-    return repeat_of(selection, data, settings_of(selection))
+    return (select_repeat if selection.method == "select" else rsr_repeat)(selection, data)

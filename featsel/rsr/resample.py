@@ -27,22 +27,24 @@ _FEW_ROWS = 200
 _NONE = np.empty(0, np.intp)
 
 
-def settings_of(selection: Selection) -> RsrSettings:
-    names = ("solver", "p", "preserve", "lambda_ratio", "tol", "max_iter", "ridge")
+def rsr_repeat(selection: Selection, data: Dataset) -> RowRepeat | GramRepeat:
+    names, k = (
+        ("solver", "p", "preserve", "lambda_ratio", "tol", "max_iter", "ridge"),
+        len(selection.features),
+    )
     own = {name: selection.params[name] for name in names if name in selection.params}
-    return resolve(RsrSettings(len(selection.features), **own, **selection.shared_settings().shared()))
-
-
-def repeat_of(selection: Selection, data: Dataset, settings: RsrSettings) -> RowRepeat | GramRepeat:
+    settings = resolve(RsrSettings(k, **own, **selection.shared_settings().shared()))
     purpose = "--stability" if settings.preserve == "labels" else None
     problem = pose(data, settings, purpose, for_graph=settings.preserve == "clusters")
-    halves, k = Halves(problem), len(selection.features)
     if settings.solver != "swap":
-        return RowRepeat(halves, settings, k, 0)
-    ridge = Goal.of(problem, settings, k).ridge(k)
-    if not has_gram(problem.x) or problem.x.shape[0] <= _FEW_ROWS or settings.preserve == "clusters":
-        return RowRepeat(halves, settings, k, ridge)
-    return GramRepeat(halves, k, ridge, _Sums.of(problem.x, problem.target))
+        return RowRepeat(Halves(problem), settings, k, 0)
+    return swap_repeat(problem, settings, k, Goal.of(problem, settings, k).ridge(k))
+
+
+def swap_repeat(problem: Problem, settings: RsrSettings, k: int, ridge: Ridge) -> RowRepeat | GramRepeat:
+    if has_gram(problem.x) and problem.x.shape[0] > _FEW_ROWS and settings.preserve != "clusters":
+        return GramRepeat(Halves(problem), k, ridge, _Sums.of(problem.x, problem.target))
+    return RowRepeat(Halves(problem), settings, k, ridge)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from featsel.data.dataset import Dataset
 from featsel.data.related import splitter_for
 from featsel.data.splits import Splitter
 from featsel.errors import FeatselError, counted
-from featsel.linalg.folds import keep_rows
-from featsel.linalg.matrices import Adjusted, Dense, Scaled, Sparse
+from featsel.linalg.folds import keep_rows, sample_centered
+from featsel.linalg.matrices import Scaled
 from featsel.selection.problem import Problem
 
 _LEAST_UNITS = 4  # two subjects, or rows, for each half
@@ -76,8 +76,7 @@ class Halves:
         )
 
     def matrix(self, rows: np.ndarray) -> Scaled:
-        x = keep_rows(self.problem.x, rows)
-        return _centered(x) if self.problem.scale in CENTERED_SCALES else x
+        return (sample_centered if self.problem.scale in CENTERED_SCALES else keep_rows)(self.problem.x, rows)
 
     def without_constants(self, half: Problem, squares: np.ndarray) -> Problem | None:
         """Rounding is all that is left of a constant column, and it must not compete."""
@@ -100,12 +99,3 @@ class Halves:
         data = self.problem.prepared.data
         labels = data.classes()[0] if data.has_classes else data.labels
         return Dataset(np.empty((data.n_samples, 0)), labels=labels, label_kind=data.label_kind)
-
-
-def _centered(x: Scaled) -> Scaled:
-    mean = x.cross(np.full((x.shape[0], 1), 1 / x.shape[0]))
-    if isinstance(x, Dense):
-        return Dense(np.subtract(x.x, mean, out=x.x))
-    if isinstance(x, Sparse):
-        return Sparse(x.stored, x.shift + mean[0])
-    return Adjusted(x, np.ones((x.shape[0], 1)), mean)

@@ -11,6 +11,8 @@ from featsel.data.blocks import Block, RowBlocks
 from featsel.data.dataset import Dataset, Kind
 from featsel.errors import FeatselError
 from featsel.predict.fdr import discover
+from featsel.predict.select import select
+from featsel.predict.settings import SelectSettings
 from featsel.predict.stability import with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
@@ -22,6 +24,7 @@ from featsel.selection.settings import SelectionSettings
 from featsel.selection.stability import resampled_choices
 
 METHODS = {
+    "linear": partial(select, settings=SelectSettings(4, "linear")),
     "data": partial(rsr.select, settings=RsrSettings(4)),
     "labels": partial(rsr.select, settings=RsrSettings(4, preserve="labels")),
     "clusters": partial(rsr.select, settings=RsrSettings(4, preserve="clusters")),
@@ -140,6 +143,13 @@ def test_rules_and_categories_hold_in_every_resample(rows):
     ):
         features = with_stability(selection, data, 6).features
         assert [(feature.name, feature.frequency) for feature in features] == [("x9", 1), ("site", 1)]
+
+
+def test_the_kernel_search_is_the_one_repeated_where_it_won():
+    x = np.random.default_rng(0).normal(size=(600, 12))
+    data = Dataset(x, labels=x[:, 3] * x[:, 8] > 0)
+    features = with_stability(select(data, SelectSettings(2)), data, 4).features
+    assert {feature.index: feature.frequency for feature in features} == {3: 1, 8: 1}
 
 
 def test_other_data_is_refused():
