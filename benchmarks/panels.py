@@ -164,8 +164,8 @@ def main():
     cells = anndata.read_h5ad(given.data / "pbmc_counts.h5ad")
     print_table(f"Blood cells, {K} genes", blood_cells(cells, given.splits, False))
     print_table("With five markers, no ribosomal genes and the batch", blood_cells(cells, given.splits, True))
-    print_table("Completing five markers", completion(cells, given.splits))
-    print_table(f"Brain cells, {K} genes", brain_cells(*load(given.data, "zeisel"), min(given.splits, 3)))
+    print_table("Completing five markers", completion(cells, min(given.splits, 3)))
+    print_table(f"Brain cells, {K} genes", brain_cells(*load(given.data, "zeisel"), min(given.splits, 2)))
 
 
 if __name__ == "__main__":
