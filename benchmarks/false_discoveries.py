@@ -13,7 +13,7 @@ from featsel.selection.settings import SelectionSettings
 
 Q = 0.1
 FIRST_SEED = 1000  # the method's constants were set on lower seeds
-PEER_DRAWS = 10
+PEER_DRAWS = 40  # with 10, the difference in power is lost in the noise
 
 
 def chain(rng, n, d, rho):

@@ -62,7 +62,7 @@ def whole_searches(data, settings, *both):
     return [rsr.select(data.keep_rows(mask), settings).indices for mask in masks]
 
 
-def agreement(folder, resamples=40):
+def agreement(folder, resamples=20):
     for name, step in (("TOX-171", 1), ("warpAR10P", 1), ("spam", 1), ("Fashion", 5)):
         x, y = load(folder, name)
         data = Dataset(x[:, ::step].astype(float), labels=y)

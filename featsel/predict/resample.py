@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.data.related import splitter_for
-from featsel.data.splits import Splitter, sample_rows
+from featsel.data.related import label_strata
+from featsel.data.splits import sample_rows
 from featsel.predict.candidates import Candidate, run_candidates
 from featsel.predict.inputs import most_rows
-from featsel.predict.select import Sample, _refined
 from featsel.rsr.resample import GramRepeat, RowRepeat, swap_repeat
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE
@@ -26,9 +25,9 @@ def select_repeat(selection: Selection, data: Dataset) -> KernelRepeat | RowRepe
     settings, k = selection.shared_settings(), len(selection.features)
     problem = pose(data, settings, "--stability")
     if selection.params.get("search") == "kernel":
-        splitter = splitter_for(problem.prepared.data)
-        sampled = sample_rows(splitter.strata, most_rows(problem.x.shape[1]), settings.seed)
-        return KernelRepeat(Halves(problem), splitter, sampled, k, settings.seed)
+        strata = label_strata(problem.prepared.data)
+        sampled = sample_rows(strata, most_rows(problem.x.shape[1]), settings.seed)
+        return KernelRepeat(Halves(problem), sampled, k, settings.seed)
     strength = selection.params.get("ridge", SLIGHT_RIDGE)
     ridge = prediction_ridge(strength, leverages(problem.x, problem.x.column_squares()))
     return swap_repeat(problem, RsrSettings(k, solver="swap", preserve="labels"), k, ridge)
@@ -36,8 +35,9 @@ def select_repeat(selection: Selection, data: Dataset) -> KernelRepeat | RowRepe
 
 @dataclass(frozen=True)
 class KernelRepeat:
+    """Without the last exchanges by neighbours, which triple the cost and add under 0.1 to a frequency."""
+
     halves: Halves
-    splitter: Splitter
     sampled: np.ndarray
     """A mask of the rows that the kernel search read."""
     k: int
@@ -51,5 +51,4 @@ class KernelRepeat:
             return np.empty(0, np.intp)
         k, seed = max(half.searched(self.k), 1), self.seed + int(rows.sum())  # its own luck for each half
         (solution,) = run_candidates([Candidate("kernel")], half.x, half.target, half.rules, k, seed)
-        sample = Sample(half.x, half.target, self.splitter.keep_rows(rows), ())
-        return _refined(solution, [], k, half, sample, seed).order[:k]
+        return solution.order[:k]

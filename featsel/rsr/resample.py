@@ -23,7 +23,7 @@ from featsel.selection.problem import Problem, pose
 from featsel.selection.result import Selection
 
 _FEW_ROWS = 200
-"""With so few the sample decides, not the search: further sweeps would move a frequency by about 0.03."""
+"""With so few the sample decides, not the search: one sweep gives nearly the frequencies of many."""
 _NONE = np.empty(0, np.intp)
 
 
@@ -98,7 +98,7 @@ class GramRepeat:
         ]
         # The whole's row weights would serve every half, but they favour the whole's choice.
         last = products if problem.target is not None else self._reweighted(products, columns, ridge, rows)
-        return half.rules.features_of(exchange(last, columns, ridge, half.rules, last is not products)[0])
+        return half.rules.features_of(exchange(last, columns, ridge, half.rules, False)[0])
 
     def _reweighted(
         self, products: Products, columns: np.ndarray, ridge: Ridge, rows: np.ndarray
