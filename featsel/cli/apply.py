@@ -6,13 +6,20 @@ from featsel.cli.files import check_outputs, read_rows
 from featsel.cli.options import FILE, missing_option
 from featsel.cli.reading import reading_options
 from featsel.cli.running import running_options
+from featsel.io.formats import written_extensions
 from featsel.io.settings import ReadSettings
 
 
 @click.command()
 @click.argument("selection", type=FILE)
 @click.argument("data", type=FILE)
-@click.option("-o", "--output", type=FILE, metavar="OUT", help="Its extension gives the format.")
+@click.option(
+    "-o",
+    "--output",
+    type=FILE,
+    metavar="OUT",
+    help=f"Its extension gives the format: {written_extensions()}.",
+)
 @reading_options
 @missing_option(None)
 @running_options

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from featsel.cli.options import FILE, Command, Decorator, stacked
+from featsel.io.formats import format_names
 from featsel.io.settings import DECIMAL_MARKS, LABEL_TYPES, ReadSettings
 
 
@@ -67,6 +68,6 @@ reading_options = stacked(
         default=ReadSettings.encoding,
         help="The encoding of a text file.  [default: UTF-8]",
     ),
-    click.option("--format", metavar="NAME", help="The format, such as csv or h5, if the file won't say."),
+    click.option("--format", metavar="NAME", help=f"The format, if the file won't say: {format_names()}."),
     _as_settings,
 )
