@@ -80,9 +80,12 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
         Kind.SUBJECT: "subject",
         Kind.ID: "IDs, not features:",
         Kind.CATEGORY: "categories, which are features for predicting a label:",
-        Kind.TEXT: "text, not features:",
     }
-    parts += [f"{words} {some_of(names)}" for of, words in headings.items() if (names := data.carried_of(of))]
+    listed = {words: data.carried_of(kind) for kind, words in headings.items()}
+    unused = data.carried_of(Kind.TEXT)
+    listed["annotations, not features:"] = [name for name in unused if name in data.schema.obs]
+    listed["text, not features:"] = [name for name in unused if name not in data.schema.obs]
+    parts += [f"{words} {some_of(names)}" for words, names in listed.items() if names]
     return "; ".join([*parts, *data.notes])
 
 
