@@ -46,10 +46,10 @@ def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers
     _need_rows(data)
     moments = column_moments(data.x)
     notes: tuple[str, ...] = ()
-    is_counts = scale in (None, "log-counts") and _are_counts(data, moments)
+    is_counts = scale in (None, "log-counts") and holds_counts(data, moments)
     if not keep_outliers:  # before the gaps are filled, or a wild cell would move the fill value
         data, moments, notes = tame(data, moments, is_counts)
-        is_counts = is_counts or (bool(notes) and _are_counts(data, moments))
+        is_counts = is_counts or (bool(notes) and holds_counts(data, moments))
     cleaned = usable_data(data, missing, moments)
     prepared = Prepared(**vars(replace(cleaned, notes=(*notes, *cleaned.notes))), scale=scale)
     if scale is None and is_counts:
@@ -59,7 +59,8 @@ def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers
     return _in_logarithms(prepared) if prepared.scale == "log-counts" else prepared
 
 
-def _are_counts(data: Dataset, moments: Moments) -> bool:
+def holds_counts(data: Dataset, moments: Moments) -> bool:
+    """Whether the numbers look like raw counts. `moments` are those of all the features."""
     return are_counts(lambda: numbers_of(data), moments.of(slice(number_count(data))))
 
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from featsel.compute.progress import Progress, silent
 from featsel.compute.runner import Runner
-from featsel.data.categories import number_count, numbers_of, with_categories
-from featsel.data.counts import are_counts
+from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import in_memory
 from featsel.data.moments import column_moments
-from featsel.data.prepare import class_codes, prepare, usable_data
+from featsel.data.prepare import class_codes, holds_counts, prepare, usable_data
 from featsel.data.related import splitter_for
 from featsel.data.settings import SCALES
 from featsel.data.wild import tame
@@ -149,10 +148,7 @@ def _drop_gaps(
 def _tamed(data: Dataset, scale: str | None) -> tuple[Dataset, tuple[str, ...]]:
     """Without wild cells and rows, before the split: among the test rows one would decide every measure."""
     moments = column_moments(data.x)
-    numbers = moments.of(slice(number_count(data)))
-    tamed = tame(
-        data, moments, scale in (None, "log-counts") and are_counts(lambda: numbers_of(data), numbers)
-    )
+    tamed = tame(data, moments, scale in (None, "log-counts") and holds_counts(data, moments))
     return tamed.data, tamed.notes
 
 
