@@ -10,10 +10,10 @@ import numpy as np
 from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import fill_gaps
-from featsel.data.matrix import Matrix, in_memory
+from featsel.data.matrix import Matrix, in_memory, take_columns
 from featsel.data.moments import column_moments
 from featsel.data.prepare import prepare
-from featsel.data.splits import Fold
+from featsel.data.splits import Fold, Splitter
 from featsel.evaluation import judges, methods
 from featsel.evaluation.measures import Classes, Numbers, Tallies, ratio
 from featsel.evaluation.ridge import Reconstruction
@@ -21,6 +21,8 @@ from featsel.evaluation.settings import EvaluateSettings
 from featsel.evaluation.summary import BASELINES
 from featsel.linalg.matrices import Scaled
 from featsel.linalg.prepared import scaled_matrix
+
+_INNER_FOLDS, _INNER_TEST_ROWS = 3, 500  # to fit the one weight of `blend`
 
 
 class Entry(NamedTuple):
@@ -43,6 +45,9 @@ class Job:
     data: Dataset
     plain_width: int
     """The features after so many are categories, which methods that ignore labels do not choose."""
+    allowed: np.ndarray
+    """A mask of the features that --forbid and --adjust leave."""
+    splitter: Splitter
     truth: Classes | Numbers | None
     entries: list[Entry]
     searched: dict[Entry, int]
@@ -69,10 +74,11 @@ def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
     reconstruction = Reconstruction(train_x, test_x, sum(map(len, choices.values())))
     judge, found = _Judge(job, fold), {}
     for entry in job.entries:
-        if entry.method in BASELINES:
+        if entry.method in BASELINES or (entry.method == "fdr" and not len(choices[entry])):
             share, tallies = 0.0, judge.baseline()
         elif entry.method == "all":
-            share, tallies = 1.0, judge.tallies(train_x.points(), test_x.points())
+            kept = slice(None) if job.allowed.all() else np.flatnonzero(job.allowed[owners])
+            share, tallies = 1.0, judge.tallies(*(_points(x, kept) for x in (train_x, test_x)))
         else:
             if entry in units:
                 columns, (seen, unseen) = None, units[entry]
@@ -83,6 +89,10 @@ def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
         tallies["reconstruction"] = ratio(share * len(fold.test), len(fold.test))
         found[entry] = Measured(tallies, choices.get(entry))
     return found
+
+
+def _points(x: Scaled, columns: np.ndarray | slice) -> Matrix:
+    return x.points() if isinstance(columns, slice) else take_columns(x.points(), columns)
 
 
 def _part(data: Dataset, rows: np.ndarray) -> Dataset:
@@ -106,7 +116,9 @@ def _choices(job: Job, train: Dataset, fold_seed: int) -> dict[Entry, np.ndarray
     for entry in job.entries:
         if entry.method == "random":
             rng = np.random.default_rng([job.settings.seed, fold_seed, entry.draw])
-            found[entry] = rng.permutation(train.n_features)[: entry.k]
+            found[entry] = rng.permutation(np.flatnonzero(job.allowed))[: entry.k]
+        elif entry.method == "fdr":
+            found[entry] = methods.choose(entry.method, train, entry.k, job.settings)
         elif entry.method == "selection" and job.saved is not None:
             found[entry] = job.saved[: entry.k]
         elif entry in job.searched:
@@ -121,6 +133,16 @@ def _plain(job: Job, data: Dataset) -> Dataset:
     return data if job.plain_width == data.n_features else data.keep_features(np.arange(job.plain_width))
 
 
+def _inner_fold(splitter: Splitter, rows: np.ndarray, seed: int) -> Fold | None:
+    """A split of these training rows, by their places in `rows`."""
+    places = np.argsort(rows)  # the splitter needs the file's order
+    folds = splitter.keep_rows(rows[places]).folds(_INNER_FOLDS, seed)
+    if not folds or len(folds[-1].train) < 2:
+        return None
+    tested = np.random.default_rng(seed).permutation(folds[-1].test)[:_INNER_TEST_ROWS]
+    return Fold(np.sort(places[folds[-1].train]), places[tested])
+
+
 class _Judge:
     """Predicts one fold's test labels from any columns."""
 
@@ -133,6 +155,9 @@ class _Judge:
             self.lesson = judges.Lesson(codes[self.taught], len(self.truth.weights))
         elif self.truth is not None:
             self.lesson = judges.Lesson(self.truth.values[fold.train[self.taught]])
+        self.inner = None
+        if self.settings.classifier == "blend":
+            self.inner = _inner_fold(job.splitter, fold.train[self.taught], self.settings.seed)
 
     def baseline(self) -> Tallies:
         assert self.truth is not None
@@ -142,7 +167,10 @@ class _Judge:
         if self.truth is None:
             return {}
         train, seed = train[self.taught], self.settings.seed
-        predicted = judges.predict(str(self.settings.classifier), train, self.lesson, test, seed)
+        if self.settings.classifier == "blend":
+            predicted = judges.blend(train, self.lesson, test, self.inner)
+        else:
+            predicted = judges.predict(str(self.settings.classifier), train, self.lesson, test, seed)
         found = self.truth.tallies(self.tested, predicted)
         if self.settings.clusters and isinstance(self.truth, Classes):
             found |= self.truth.cluster_tallies(

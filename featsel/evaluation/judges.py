@@ -15,6 +15,7 @@ from scipy import sparse
 from featsel.compute.memory import fits_in_memory
 from featsel.data.checksums import row_checksums
 from featsel.data.matrix import Matrix, is_sparse, to_dense
+from featsel.data.splits import Fold
 from featsel.evaluation.ridge import dual_ridge_coefficients, ridge_coefficients
 from featsel.linalg.matrices import Dense, Sparse
 from featsel.linalg.neighbors import distance_blocks, smallest
@@ -60,6 +61,26 @@ def predict(judge: str, train: Matrix, lesson: Lesson, test: Matrix, seed: int) 
     if judge == "trees":
         return _trees(train, lesson, test, seed)
     return _neighbors(train, lesson, test, min(int(judge.removesuffix("nn")), train.shape[0]))
+
+
+def blend(train: Matrix, lesson: Lesson, test: Matrix, inner: Fold | None) -> np.ndarray:
+    """The linear judge and five neighbours, weighted by least squares on an `inner` split of the lesson."""
+
+    def both(train: Matrix, lesson: Lesson, test: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        linear = predict("linear", train, lesson, test, 0)
+        return linear, predict("5nn", train, lesson, test, 0) - linear
+
+    weight = 0.5
+    if inner is not None:
+        part = Lesson(lesson.values[inner.train], lesson.classes)
+        linear, change = both(train[inner.train], part, train[inner.test])
+        wanted, change = (
+            (lesson.targets[inner.test].toarray() - linear) / lesson.spread,
+            change / lesson.spread,
+        )
+        weight = np.clip(np.vdot(wanted, change) / (np.vdot(change, change) or 1), 0, 1)
+    linear, change = both(train, lesson, test)
+    return linear + weight * change
 
 
 def _neighbors(train: Matrix, lesson: Lesson, test: Matrix, count: int) -> np.ndarray:

@@ -8,12 +8,14 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.evaluation.settings import EvaluateSettings
-from featsel.predict.select import select
+from featsel.predict.candidates import Candidate, run_candidates
+from featsel.predict.select import Sample, select
 from featsel.predict.settings import SelectSettings
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.rsr.select import select as rsr_select
 from featsel.rsr.settings import PRESERVE, RsrSettings
+from featsel.selection.problem import pose
 
 NEED_LABELS = ("rsr-labels", "fisher")
 RANKINGS = ("fisher", "laplacian", "variance")
@@ -22,14 +24,18 @@ RANKINGS = ("fisher", "laplacian", "variance")
 
 def takes_categories(method: str, data: Dataset) -> bool:
     """Whether it chooses among all the features, as random columns and whatever predicts the label do."""
-    return method in (*NEED_LABELS, "random") or (
+    return method in (*NEED_LABELS, "random", "fdr") or (
         method in ("select", "trace-ratio") and data.labels is not None
     )
 
 
 def choose(method: str, train: Dataset, k: int, settings: EvaluateSettings) -> np.ndarray:
     """The indices of the k features that the method's own command would choose, best first."""
-    shared = {name: getattr(settings, name) for name in ("scale", "missing", "seed", "keep_outliers")}
+    shared = settings.shared()
+    if method == "fdr":
+        return select(train, SelectSettings(fdr=settings.fdr, **shared)).indices
+    if method == "select" and settings.search:
+        return _search_alone(Candidate(*settings.search), train, k, settings)
     if method == "select":
         return select(train, SelectSettings(k=k, **shared)).indices
     if method.startswith("rsr"):
@@ -39,6 +45,13 @@ def choose(method: str, train: Dataset, k: int, settings: EvaluateSettings) -> n
     if (method, settings.scale) == ("variance", "standard"):
         shared["scale"] = "center"
     return rank(train, RankSettings(method, k, **shared)).indices
+
+
+def _search_alone(candidate: Candidate, train: Dataset, k: int, settings: EvaluateSettings) -> np.ndarray:
+    problem = pose(train, settings, "select")
+    sample, count = Sample.of(problem, settings.seed), max(problem.searched(k), 1)
+    (found,) = run_candidates([candidate], sample.x, sample.target, problem.rules, count, settings.seed)
+    return problem.prepared.kept[list(dict.fromkeys([*problem.included, *found.order[:count].tolist()]))]
 
 
 def encode(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from featsel.data.moments import column_moments
 from featsel.data.prepare import class_codes, holds_counts, prepare, usable_data
 from featsel.data.related import splitter_for
 from featsel.data.settings import SCALES
+from featsel.data.splits import Fold
 from featsel.data.wild import tame
 from featsel.errors import FeatselError, UsageError, check_choice, counted
 from featsel.evaluation import rows, summary
@@ -36,10 +37,23 @@ from featsel.selection.count import feature_count
 from featsel.selection.result import Selection
 
 _RANDOM_DRAWS = 3
+_MAIN_DRAWS = 10  # a verdict rests on these
 _USUAL_KS = (20, 50, 100)
 _NARROW_KS = (0.1, 0.25, 0.5)
 _LEAST_ROWS = 5
 _LARGE_CELLS = 5_000_000  # from here one search takes about a second
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    folds: list[Fold]
+    missing: str
+    """As it was asked for. The job has only what is left to do in each fold."""
+    leak: Leak
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    """Reasons why every figure may be optimistic."""
 
 
 def evaluate(
@@ -50,35 +64,50 @@ def evaluate(
     progress: Progress = silent,
 ) -> summary.Evaluation:
     """Cross-validate `settings.methods` and a saved selection at each k, beside random and all columns."""
+    return carry_out(plan_evaluation(data, settings, selection, runner is not None), runner, progress)
+
+
+def plan_evaluation(
+    data: Dataset, settings: EvaluateSettings, selection: Selection | None = None, on_cluster: bool = False
+) -> Plan:
     settings = _resolve(settings, data, selection)
-    plain_width, (data, saved) = data.n_features, _features(data, selection)
+    plain_width, (data, saved) = data.n_features, features_for(data, selection)
     leak = Leak() if selection is None or saved is None else leak_of(selection, data, saved)
     whole, plain_width, saved, gap_notes = _drop_gaps(data, plain_width, saved, settings.missing)
     entries, size_notes = _entries(whole, plain_width, settings, saved)
     data, sample_notes = rows.affordable_rows(whole, _largest_k(entries), settings.seed)
-    if runner is None:  # a cluster's workers read the rows for themselves
+    if not on_cluster:  # a cluster's workers read the rows for themselves
         data = compacted(replace(data, x=in_memory(data.x)))
     missing = settings.missing if settings.missing in ("mean", "median") else "error"
     data, wild_notes = (data, ()) if settings.keep_outliers else _tamed(data, settings.scale)
-    scale, row_notes = _survey(data, missing, settings.scale)
-    folds, fold_notes = rows.folds_of(data, splitter_for(data), settings.folds, settings.seed)
+    scale, row_notes, warnings = _survey(data, missing, settings.scale)
+    splitter = splitter_for(data)
+    folds, fold_notes = rows.folds_of(data, splitter, settings.folds, settings.seed)
     searched, search_notes = _searches(entries, data, settings)
 
     truth = truth_of(data, np.concatenate([fold.test for fold in folds]), whole)
-    job = Job(
-        data, plain_width, truth, entries, searched, saved, replace(settings, scale=scale, missing=missing)
-    )
-    measured = (runner or Runner()).collect(
-        (partial(measure_fold, job, fold) for fold in folds), "folds", progress
-    )
-
-    results, deciding = _results(job, measured, leak)
-    params = {"folds": len(folds), "classifier": settings.classifier, "scale": scale}
-    params |= {"missing": settings.missing, "seed": settings.seed, "vs_random": deciding}
+    barred = {*settings.forbid, *settings.adjust}
+    allowed = np.array([data.name(at) not in barred for at in range(data.n_features)])
+    decided = replace(settings, scale=scale, missing=missing)
+    job = Job(data, plain_width, allowed, splitter, truth, entries, searched, saved, decided)
     notes = [*gap_notes, *wild_notes, *row_notes, *sample_notes, *fold_notes, *size_notes, *search_notes]
     if data.labels is None:
         notes.append("there are no labels, so only reconstruction and stability are measured")
-    return summary.Evaluation(results, params, (*notes, *leak.notes))
+    return Plan(job, folds, settings.missing, leak, tuple(notes), tuple(warnings))
+
+
+def carry_out(plan: Plan, runner: Runner | None = None, progress: Progress = silent) -> summary.Evaluation:
+    job, settings = plan.job, plan.job.settings
+    tasks = (partial(measure_fold, job, fold) for fold in plan.folds)
+    measured = (runner or Runner()).collect(tasks, "folds", progress)
+    draws: dict[tuple[str, int], list] = {}
+    for entry in job.entries:
+        draws.setdefault(entry[:2], []).append([fold[entry].tallies for fold in measured])
+    found = {key: summary.estimates(each) for key, each in draws.items()}
+    results, deciding = _results(job, measured, found, plan.leak)
+    params = {"folds": len(plan.folds), "classifier": settings.classifier, "scale": settings.scale}
+    params |= {"missing": plan.missing, "seed": settings.seed, "vs_random": deciding}
+    return summary.Evaluation(results, params, (*plan.notes, *plan.warnings, *plan.leak.notes), found)
 
 
 def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | None) -> EvaluateSettings:
@@ -116,7 +145,7 @@ def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | N
     return replace(settings, methods=methods, classifier=judge, clusters=clusters)
 
 
-def _features(data: Dataset, selection: Selection | None) -> tuple[Dataset, np.ndarray | None]:
+def features_for(data: Dataset, selection: Selection | None) -> tuple[Dataset, np.ndarray | None]:
     """The data with the categories that this job uses, and the places of the selection's features in it."""
     names = [] if data.labels is None else data.carried_of(Kind.CATEGORY)
     if selection is None:
@@ -152,11 +181,11 @@ def _tamed(data: Dataset, scale: str | None) -> tuple[Dataset, tuple[str, ...]]:
     return tamed.data, tamed.notes
 
 
-def _survey(data: Dataset, missing: str, scale: str | None) -> tuple[str, list[str]]:
-    """The one scaling that every fold uses, and what there is to say of the rows as a whole."""
+def _survey(data: Dataset, missing: str, scale: str | None) -> tuple[str, tuple[str, ...], list[str]]:
+    """The one scaling that every fold uses, and the notes and warnings on the rows as a whole."""
     prepared = prepare(data, missing, scale, keep_outliers=True)
     scale = prepared.scale or SCALES[0]
-    return scale, [*prepared.notes, *twins_notice(prepared, scale)]
+    return scale, prepared.notes, twins_notice(prepared, scale)
 
 
 def _entries(
@@ -176,8 +205,14 @@ def _entries(
         entries += [Entry(method, k) for k in sorted({min(k, most) for k in ks})]
     if saved is not None:
         entries += [Entry("selection", k) for k in sorted({min(k, len(saved)) for k in (*ks, len(saved))})]
+    if settings.fdr is not None and settings.main_k:
+        entries.append(Entry("fdr", settings.main_k))
     sizes = sorted({*ks, *(entry.k for entry in entries)})
-    entries += [Entry("random", k, draw) for k in sizes for draw in range(_RANDOM_DRAWS)]
+    entries += [
+        Entry("random", k, draw)
+        for k in sizes
+        for draw in range(_MAIN_DRAWS if k == settings.main_k else _RANDOM_DRAWS)
+    ]
     entries.append(Entry("all", data.n_features))
     if data.labels is not None:
         entries.append(Entry(summary.BASELINES[not data.has_classes], 0))
@@ -197,6 +232,9 @@ def _searches(
     notes = []
     for method in settings.methods:
         own = [entry for entry in entries if entry.method == method != "fsae"]
+        if main := settings.main_k:
+            searched |= {entry: main if entry.k <= main else own[-1].k for entry in own}
+            continue
         is_shared = is_large and method.startswith("rsr") and len(own) > 1
         searched |= {entry: own[-1].k if is_shared or method in RANKINGS else entry.k for entry in own}
         if is_shared:
@@ -207,21 +245,22 @@ def _searches(
     return searched, notes
 
 
-def _results(job: Job, measured: list[dict[Entry, Measured]], leak: Leak) -> tuple[list[dict], str]:
+def _results(
+    job: Job,
+    measured: list[dict[Entry, Measured]],
+    found: dict[tuple[str, int], summary.Estimates],
+    leak: Leak,
+) -> tuple[list[dict], str]:
     """A line for each method and k, and the measure that the verdicts rest on."""
-    draws: dict[tuple[str, int], list] = {}
-    for entry in job.entries:
-        draws.setdefault(entry[:2], []).append([fold[entry].tallies for fold in measured])
-    found = {key: summary.estimates(each) for key, each in draws.items()}
     deciding, results = summary.deciding_measure(found["all", job.data.n_features]), []
     for (method, k), own in found.items():
         line = {"method": method, "k": k, **summary.means_and_spreads(own)}
         line |= {"stability": None, "vs_random": None, "note": leak.remark if method == "selection" else None}
         choices = [each for fold in measured if (each := fold[Entry(method, k)].chosen) is not None]
-        if choices and method != "selection":
+        if choices and method not in ("selection", "fdr"):
             width = job.data.n_features if takes_categories(method, job.data) else job.plain_width
             line["stability"] = summary.stability(choices, width)
-        if method in job.settings.methods or (method == "selection" and not leak.spoils_verdict):
+        if method in (*job.settings.methods, "fdr") or (method == "selection" and not leak.spoils_verdict):
             line["vs_random"] = summary.versus(own[deciding], found["random", k][deciding])
         results.append(line)
     return results, deciding

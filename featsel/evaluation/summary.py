@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -25,6 +25,8 @@ class Evaluation:
     """`method`, `k`, each measure and its `_sd` (None if not measured), `stability`, `vs_random`, `note`."""
     params: dict
     notes: tuple[str, ...]
+    estimates: dict[tuple[str, int], Estimates] = field(default_factory=dict, compare=False)
+    """What each line was summed up from, by its method and k."""
 
     @property
     def measures(self) -> dict[str, str]:
