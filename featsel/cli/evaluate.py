@@ -8,7 +8,7 @@ import click
 
 from featsel.cli import options
 from featsel.cli.console import notice, progress_bar, rich_table
-from featsel.cli.files import check_outputs, read
+from featsel.cli.files import check_outputs, read_for
 from featsel.cli.reading import ordered_option, reading_options
 from featsel.cli.running import cluster_runner, running_options, scheduler_option
 from featsel.evaluation.settings import (
@@ -95,7 +95,7 @@ def evaluate(
     check_outputs([plot], [data, selection, reading.labels])
     saved = load_selection(selection) if selection else None
     with cluster_runner(scheduler) as runner:
-        dataset = read(data, reading, stream=runner is not None)
+        dataset = read_for(saved, data, reading, stream=runner is not None)
         from featsel.evaluation import run
 
         with progress_bar() as progress:

@@ -39,6 +39,23 @@ def read(path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
     return data
 
 
+def read_for(selection: Selection | None, path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
+    """Read so that the columns of a saved selection have the kinds that it knew them by."""
+    from featsel.data.categories import without_categories
+    from featsel.io.read import read_dataset
+    from featsel.io.saved.selection import wanted_by
+
+    if selection is None or not selection.features or selection.method == "names":  # these know no kinds
+        return read(path, reading, stream)
+    data = read_dataset(path, replace(reading, wanted=wanted_by(selection)), stream=stream)
+    if data.levels and not any(reading.categories):  # the chosen categories are to compete like any others
+        data = without_categories(data)
+        names = sorted(data.carried, key=lambda name: data.carried_columns.get(name, 0))
+        data = replace(data, carried={name: data.carried[name] for name in names})
+    notice(describe(data, data.n_samples))
+    return data
+
+
 def open_any(path: str, reading: ReadSettings) -> Selection | Model | Dataset:
     """A selection, a model or a data file, whichever `path` is."""
     from featsel.io.saved.model import is_model, load_model

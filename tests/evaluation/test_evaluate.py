@@ -214,7 +214,7 @@ def test_a_category_is_one_feature_that_the_judges_see_whole(cli, tmp_path, judg
     save_table(tmp_path / "table.csv", 200, 0)
     cli("rank", "table.csv", "--method", "variance", "-k", 1, "-o", "chosen.json")
     saved = json.loads(Path("chosen.json").read_text())
-    saved["features"][0]["name"] = "colour"
+    saved["features"][0] |= {"name": "colour", "is_category": True}
     Path("chosen.json").write_text(json.dumps(saved))
     found = results(cli, "table.csv", "--selection", "chosen.json", "--method", "rsr", "--classifier", judge)
     assert (found["selection"]["k"], found["selection"]["accuracy"], found["all"]["k"]) == (1, 1, 4)
@@ -340,3 +340,25 @@ def test_a_model_is_drawn_with_its_output_by_class(cli, samples):
     assert "--data" in cli("plot", "model.h5", "-o", "m.svg", "--kind", "embedding", status=1).stderr
     cli("plot", "model.h5", "--data", samples / "wine.h5", "-o", "m.svg")
     assert {"class_0", "class_2", "proline", "Convergence: γ"} <= svg_text("m.svg")
+
+
+@pytest.mark.parametrize(("shape", "better"), [(np.sum, "linear"), (np.prod, "5nn")])
+def test_the_blend_comes_near_the_better_of_its_judges(shape, better):
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    data = Dataset(x, labels=shape(x, axis=1), label_kind=LabelKind.NUMBERS)
+    own, other = (
+        evaluate(data, EvaluateSettings(("all",), (1,), classifier=judge)).results[-2]["r2"]
+        for judge in ("blend", better)
+    )
+    assert own > max(other - 0.02, 0.7)
+
+
+def test_a_saved_selection_keeps_the_kinds_of_its_columns(cli):
+    rng, labels = np.random.default_rng(0), np.arange(80) % 2
+    # As a number, the new grade could not be split by a line.
+    for name, grades in (("old.csv", "A1B2"), ("new.csv", "1353")):
+        rows = (f"{rng.normal()},{grades[at % 4]},{'ny'[labels[at]]}" for at in range(80))
+        Path(name).write_text("\n".join(["size,grade,sick", *rows]))
+    cli("select", "old.csv", "--label", "sick", "--categories", "grade", "-k", 1, "-o", "chosen.json")
+    found = results(cli, "new.csv", "--selection", "chosen.json", "--classifier", "linear")
+    assert found["selection"]["accuracy"] == 1
