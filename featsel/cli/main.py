@@ -95,7 +95,8 @@ def _remember_debug(ctx: click.Context, _: click.Parameter, debug: bool) -> None
 @click.group(
     cls=Program,
     modules={
-        name: name for name in ("select", "rank", "apply", "reconstruct", "evaluate", "inspect", "plot")
+        name: name
+        for name in ("select", "rank", "apply", "reconstruct", "evaluate", "report", "inspect", "plot")
     },
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

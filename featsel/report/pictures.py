@@ -1,0 +1,133 @@
+"""The chosen columns' own values: as a heat map, or each against a numeric target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featsel.data.matrix import in_memory, take_columns, to_dense
+from featsel.io.labels import as_text
+from featsel.report.charts import Point, spread
+from featsel.report.study import Study
+
+SHADES = 4
+"""On each side of the mean, up to `REACH` standard deviations."""
+REACH = 2
+_MOST_STRIPS, _MOST_CLASSES, _CELLS = 40, 30, 120
+_MOST_PANELS, _MOST_DOTS, _MOST_LEVELS = 12, 300, 6
+
+
+@dataclass(frozen=True)
+class Strip:
+    name: str
+    level: str | None
+    """For a category, the level whose presence is drawn."""
+    blocks: list[list[int]]
+    """For each class, the shade of each cell, from -SHADES to SHADES."""
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    classes: list[str]
+    """Empty without a label, where all rows make one block."""
+    strips: list[Strip]
+    is_averaged: bool
+
+
+def heat_map(study: Study) -> HeatMap:
+    """Rows run across, by class and then along the leading component of the columns."""
+    data, features = study.problem.prepared.data, study.selection.features[:_MOST_STRIPS]
+    places = study.places[:_MOST_STRIPS]
+    values, levels = study.problem.x.columns(places), {}
+    for at, place in enumerate(places.tolist()):
+        if place in data.levels:
+            codes, mark = _values(study, place).astype(np.intp), features[at].marks
+            levels[at] = mark.level if mark else data.levels[place][np.bincount(codes).argmax()]
+            values[:, at] = data.levels[place][codes] == levels[at]
+    values = _standardised(values)
+    leading = np.linalg.eigh(values.T @ values)[1][:, -1]
+    order = np.argsort(values @ (leading if leading[0] >= 0 else -leading), kind="stable")
+
+    codes, classes = data.classes()
+    largest = np.sort(np.argsort(-np.bincount(codes + 1)[1:], kind="stable")[:_MOST_CLASSES])
+    members = [order[codes[order] == code] for code in largest] or [order]
+    cells, blocks = _CELLS // len(members), []
+    for rows in members:
+        means = np.array([values[part].mean(axis=0) for part in np.array_split(rows, min(cells, len(rows)))])
+        blocks.append(np.rint(np.clip(means / REACH, -1, 1) * SHADES).astype(int))
+    strips = [
+        Strip(feature.name, levels.get(at), [block[:, at].tolist() for block in blocks])
+        for at, feature in enumerate(features)
+    ]
+    return HeatMap(as_text(classes[largest]).tolist(), strips, max(map(len, members)) > cells)
+
+
+@dataclass(frozen=True)
+class Trend:
+    """How a number, or one level of a category, goes with the target that it correlates with most."""
+
+    target: int
+    correlation: float
+    level: str | None = None
+
+
+def trends(study: Study) -> list[Trend]:
+    assert study.problem.target is not None
+    data, targets = study.problem.prepared.data, _standardised(study.problem.target)
+    n, found = len(targets), []
+    for place, values in zip(study.places.tolist(), study.problem.x.columns(study.places).T, strict=True):
+        if place in data.levels:
+            codes = _values(study, place).astype(np.intp)
+            sizes, sums = np.bincount(codes), np.array([np.bincount(codes, each) for each in targets.T])
+            correlations = sums / np.sqrt(np.maximum(sizes * (n - sizes), 1))
+        else:
+            correlations = targets.T @ _standardised(values[:, None]) / n
+        target, at = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
+        level = data.levels[place][at] if place in data.levels else None
+        found.append(Trend(int(target), float(correlations[target, at]), level))
+    return found
+
+
+@dataclass(frozen=True)
+class Panel:
+    name: str
+    target: str
+    dots: list[Point]
+    x_ends: tuple[float, float]
+    y_ends: tuple[float, float]
+    levels: list[str]
+    """For a category, its commonest levels from left to right."""
+
+
+def panels(study: Study, trends: list[Trend]) -> list[Panel]:
+    data, rng = study.problem.prepared.data, np.random.default_rng(study.settings.seed)
+    targets, names = data.targets(), list(data.label_columns())
+    assert targets is not None
+    rows, found = rng.permutation(data.n_samples)[:_MOST_DOTS], []
+    for place, trend in zip(study.places[:_MOST_PANELS].tolist(), trends, strict=False):
+        x, y, levels = _values(study, place)[rows], targets[rows, trend.target], []
+        if place in data.levels:
+            codes, sizes = np.unique(x, return_counts=True)
+            codes = codes[np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]]
+            codes = codes[np.argsort([y[x == code].mean() for code in codes], kind="stable")]
+            kept, slots = np.nonzero(x[:, None] == codes)
+            y, levels = y[kept], [data.levels[place][int(code)] for code in codes]
+            across = np.round((slots + rng.uniform(0.2, 0.8, len(slots))) * 100 / len(codes), 1)
+        else:
+            across = spread(x, x.min(), x.max())
+        dots = list(zip(across.tolist(), spread(-y, -y.max(), -y.min()).tolist(), strict=True))
+        found.append(
+            Panel(data.name(place), names[trend.target], dots, (x.min(), x.max()), (y.min(), y.max()), levels)
+        )
+    return found
+
+
+def _values(study: Study, place: int) -> np.ndarray:
+    x = in_memory(take_columns(study.problem.prepared.data.x, np.array([place])))
+    return to_dense(x).ravel().astype(np.float64)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    spreads = values.std(axis=0)
+    return (values - values.mean(axis=0)) / np.where(spreads > 0, spreads, 1)

@@ -1,0 +1,113 @@
+"""How well the chosen columns do on held-out rows, beside random columns, all columns and luck."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featsel.compute.progress import Progress
+from featsel.compute.runner import Runner
+from featsel.data.dataset import Dataset
+from featsel.evaluation.fold import Entry
+from featsel.evaluation.run import Plan, carry_out, plan_evaluation
+from featsel.evaluation.settings import EvaluateSettings
+from featsel.evaluation.shuffles import with_shuffled_labels
+from featsel.evaluation.summary import BASELINES, Evaluation, means_and_spreads, versus
+from featsel.selection.problem import Problem
+from featsel.selection.result import Selection
+from featsel.selection.settings import SelectionSettings
+
+_SHUFFLES = 3
+_SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
+_MOST_SIZES = 6
+_LEAST_REACH = 20  # the curve goes on to twice the chosen k, and at least so far
+_USUAL_SEARCH = ("linear", 1.0)  # for the curve, where no search has won
+_RARE = 0.5  # of an even share. Judges seldom name a rarer class, so only its ranking shows their skill
+
+Line = dict
+"""One of `Evaluation.results`."""
+
+
+@dataclass(frozen=True)
+class Quality:
+    plan: Plan
+    evaluation: Evaluation
+    measure: str
+    """The one that the answer is given in."""
+    own: Line | None
+    """None for an empty selection."""
+    shuffled: list[Line]
+    curve: list[Line]
+
+    def line(self, *methods: str, k: int | None = None) -> Line | None:
+        lines = self.evaluation.results
+        return next((each for each in lines if each["method"] in methods and k in (None, each["k"])), None)
+
+    @property
+    def baseline(self) -> Line | None:
+        return self.line(*BASELINES)
+
+    def versus(self, line: Line, other: Line) -> str:
+        """better, worse or unclear, in the measure that the page shows."""
+        found = self.evaluation.estimates
+        return versus(*(found[each["method"], each["k"]][self.measure] for each in (line, other)))
+
+    def beats_luck(self, line: Line) -> bool:
+        """It is clearly above guessing, and above every shuffle of the labels."""
+        assert self.baseline is not None
+        is_ahead = all(line[self.measure] > each[self.measure] for each in self.shuffled)
+        return is_ahead and self.versus(line, self.baseline) == "better"
+
+
+def measure_quality(
+    data: Dataset,
+    selection: Selection,
+    is_saved: bool,
+    problem: Problem,
+    settings: SelectionSettings,
+    runner: Runner | None,
+    progress: Progress,
+) -> Quality:
+    """A saved selection is scored as it is. Any other is made again from each fold's training rows."""
+    k, saved = len(selection.features), selection if is_saved and selection.features else None
+    sizes = _sizes(k, problem, saved is not None)
+    asked = EvaluateSettings(ks=sizes, main_k=k or sizes[-1], **settings.shared())
+    method = "selection" if saved else "rsr" if data.labels is None else "select"
+    if data.labels is not None:
+        asked = replace(asked, classifier="blend")
+    if not saved:
+        params = {} if is_saved else selection.params
+        search = (params["search"], params.get("ridge")) if "search" in params else _USUAL_SEARCH
+        asked = replace(
+            asked,
+            methods=(method,),
+            search=search,
+            fdr=params.get("fdr") if k else None,
+        )
+    plan = plan_evaluation(data, asked, saved, runner is not None)
+    evaluation = carry_out(plan, runner, progress)
+
+    curve = [line for line in evaluation.results if line["method"] == method]
+    entry = Entry(method if asked.fdr is None else "fdr", k or curve[-1]["k"])
+    own = next(line for line in evaluation.results if (line["method"], line["k"]) == entry[:2]) if k else None
+    measure, shuffled = _measure(data, evaluation), []
+    if data.labels is not None:
+        found = with_shuffled_labels(plan.job, entry, _SHUFFLES, runner, progress)
+        shuffled = [means_and_spreads(each) | {"k": entry.k} for each in found if measure in each]
+    return Quality(plan, evaluation, measure, own, shuffled, curve)
+
+
+def _sizes(k: int, problem: Problem, is_saved: bool) -> tuple[int, ...]:
+    least = max(len(problem.included), 1)
+    most = k if is_saved else min(max(2 * k, _LEAST_REACH), int(problem.candidates.sum()))
+    between = [size for size in _SIZES if least < size < most and not 0.8 < size / (k or most) < 1.25]
+    return tuple(sorted({least, *between[-_MOST_SIZES:], k or most, most}))
+
+
+def _measure(data: Dataset, evaluation: Evaluation) -> str:
+    if not data.has_classes:
+        return "reconstruction" if data.labels is None else "r2"
+    sizes = np.bincount(data.classes()[0] + 1)[1:]
+    is_uneven = sizes.min() < _RARE * sizes.mean()
+    return "auc" if is_uneven and "auc" in evaluation.measures else "balanced_accuracy"

@@ -1,0 +1,93 @@
+"""Everything that a report says, worked out: the selection, what is known of each column, and its quality."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Runner
+from featsel.data.dataset import Dataset
+from featsel.errors import FeatselError
+from featsel.evaluation.run import features_for
+from featsel.predict.fdr import centered
+from featsel.predict.leaks import gives_away
+from featsel.predict.select import Sample, select
+from featsel.predict.settings import SelectSettings
+from featsel.predict.stability import with_stability
+from featsel.report.quality import Quality, measure_quality
+from featsel.selection.groups import grouped
+from featsel.selection.marks import marks_of
+from featsel.selection.problem import Problem, pose
+from featsel.selection.result import Selection
+from featsel.selection.settings import GROUP_CORRELATION
+
+_RESAMPLES = 20  # enough to tell most from few, at ±11 points
+
+
+@dataclass(frozen=True)
+class Study:
+    data: Dataset
+    """As it was read."""
+    settings: SelectSettings
+    selection: Selection
+    is_saved: bool
+    problem: Problem
+    places: np.ndarray
+    """Where each chosen feature is among those of `problem`."""
+    quality: Quality
+    giveaways: list[str]
+    """The chosen features that alone give the label away."""
+    no_frequency: str | None
+    """Why the features have no `frequency`."""
+
+
+def study(
+    data: Dataset,
+    settings: SelectSettings,
+    saved: Selection | None = None,
+    runner: Runner | None = None,
+    progress: Progress = silent,
+) -> Study:
+    """Select as `select` does, unless a selection is `saved`, and find out how far it holds."""
+    selection = saved or select(data, settings, progress, runner)
+    whole, indices = features_for(data, saved if saved and saved.features else None)
+    problem = pose(whole, settings, None if data.labels is None else "report")
+    quality = measure_quality(data, selection, saved is not None, problem, settings, runner, progress)
+
+    no_frequency = None
+    if selection.features and selection.features[0].frequency is None:
+        try:
+            selection = with_stability(selection, data, _RESAMPLES, progress, runner)
+        except FeatselError as error:
+            no_frequency = str(error)
+    indices = selection.indices if indices is None else indices
+    places = np.searchsorted(problem.prepared.kept, indices)
+    selection = _described(selection, indices, places, problem)
+    giveaways = _giveaways(problem, places, settings.seed)
+    return Study(
+        data, settings, selection, saved is not None, problem, places, quality, giveaways, no_frequency
+    )
+
+
+def _described(selection: Selection, indices: np.ndarray, places: np.ndarray, problem: Problem) -> Selection:
+    """With the marks that these rows show, and with groups."""
+    found = zip(selection.features, indices.tolist(), marks_of(problem, places), strict=True)
+    selection = replace(
+        selection, features=tuple(replace(f, index=at, marks=marks) for f, at, marks in found)
+    )
+    if all(feature.stands_for is not None for feature in selection.features):
+        return selection
+    return grouped(selection, centered(problem), GROUP_CORRELATION)
+
+
+def _giveaways(problem: Problem, places: np.ndarray, seed: int) -> list[str]:
+    if problem.target is None or not len(places):
+        return []
+    sample = Sample.of(problem, seed)
+    return [
+        problem.prepared.data.name(at)
+        for at in places.tolist()
+        if gives_away(sample.x.columns(problem.rules.columns_of([at])), sample.target, 0)
+    ]
