@@ -7,8 +7,7 @@ from benchmarks.fsae_common import Split, fsae, print_results
 
 METHODS = {
     "FSAE": (),
-    "plain auto-encoder": ("--lambda", 0, "--keep", 1, "--output-scale", "none"),
-    "AE+FS": ("--lambda", 0),
+    "plain auto-encoder": ("--lambda", 0, "--layers", 300, "--keep", 1, "--output-scale", "none"),
 }
 RUNS = 10
 

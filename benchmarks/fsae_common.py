@@ -21,9 +21,9 @@ class Split(NamedTuple):
 
 
 def coil_splits(folder: Path, objects: int, count: int) -> Iterator[Split]:
-    """The authors' splits, cut to the first `objects` objects."""
+    """The authors' splits from the sixth, cut to `objects` objects. The defaults were tuned on the others."""
     x, y = (each[: 72 * objects] for each in load(folder, "COIL100"))
-    for rows in loadmat(folder / "COIL100_fsae_splits.mat")["trainIdx"][:count]:
+    for rows in loadmat(folder / "COIL100_fsae_splits.mat")["trainIdx"][5 : 5 + count]:
         yield Split(x, y, np.isin(np.arange(1, len(y) + 1), rows[: 10 * objects]))
 
 
@@ -39,11 +39,23 @@ def random_splits(
         yield Split(x, y, is_training)
 
 
+def seventy_thirty(x: np.ndarray, y: np.ndarray) -> Iterator[Split]:
+    """Stratified: once above 2,500 rows, and otherwise twice."""
+    from sklearn.model_selection import train_test_split
+
+    for seed in range(1 if len(y) > 2500 else 2):
+        rows = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)[0]
+        yield Split(x, y, np.isin(np.arange(len(y)), rows))
+
+
 def featsel(*words: object) -> None:
     run(*FEATSEL, *words)
 
 
 def save_training_rows(split: Split, folder: Path, labelled: bool = True) -> Path:
+    if not isinstance(split.x, np.ndarray):  # a table, with categories
+        split.x.assign(label=split.y)[split.is_training].to_csv(folder / "train.csv", index=False)
+        return folder / "train.csv"
     labels = {"gnd": split.y[split.is_training, None]} if labelled else {}
     savemat(folder / "train.mat", {"fea": split.x[split.is_training], **labels})
     return folder / "train.mat"
@@ -51,7 +63,10 @@ def save_training_rows(split: Split, folder: Path, labelled: bool = True) -> Pat
 
 def encode_with(model: Path, x: np.ndarray) -> np.ndarray:
     rows, encoded = model.with_name("rows.npy"), model.with_name("encoded.npy")
-    np.save(rows, x)
+    if isinstance(x, np.ndarray):
+        np.save(rows, x)
+    else:
+        x.to_csv(rows := rows.with_suffix(".csv"), index=False)
     featsel("fsae", "transform", model, rows, "-o", encoded)
     return np.load(encoded)
 
@@ -91,14 +106,13 @@ def accuracy(features: np.ndarray, split: Split) -> float:
     return 100 * classifier.score(features[~known], split.y[~known])
 
 
-def compare(splits: Iterable[Split], *options: object, with_plain: bool = True) -> dict[str, list[float]]:
+def compare(splits: Iterable[Split], *options: object) -> dict[str, list[float]]:
     """The accuracy of FSAE and of each baseline, on every split."""
     results: dict[str, list[float]] = {}
     for split in splits:
         discriminants = shrinkage_lda(split)
         features = {
             "FSAE": fsae(split, *options),
-            **({"AE+FS": fsae(split, *options, "--lambda", 0)} if with_plain else {}),
             "raw 1-NN": split.x,
             "shrinkage LDA": discriminants,
             "LDA, unit length": to_unit_rows(discriminants.copy()),

@@ -1,7 +1,9 @@
-"""FSAE with no options, on every data set. Run `python -m benchmarks.fsae_defaults DATA_DIR`."""
+"""FSAE with no options, on the small sets. Run `python -m benchmarks.fsae_defaults DATA_DIR`."""
 
-from benchmarks.common import ALL_SETS, BUNDLED_SETS, arguments, load
+from benchmarks.common import arguments, load
 from benchmarks.fsae_common import compare, print_results, random_splits
+
+SETS = ("wine", "breast_cancer", "musk", "warpAR10P", "pixraw10P", "TOX-171", "GLIOMA", "ORL")
 
 
 def main() -> None:
@@ -9,10 +11,10 @@ def main() -> None:
 
     def results(name: str) -> dict[str, list[float]]:
         splits = random_splits(*load(given.data, name), lambda size: (size + 1) // 2, given.splits)
-        return compare(splits, with_plain=False)
+        return compare(splits)
 
     title = f"Default options, half of each class for training, {given.splits} splits; 1-NN accuracy, %"
-    print_results(title, "data", ((name, results(name)) for name in (*BUNDLED_SETS, *ALL_SETS)))
+    print_results(title, "data", ((name, results(name)) for name in SETS))
 
 
 if __name__ == "__main__":

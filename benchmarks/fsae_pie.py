@@ -7,12 +7,12 @@ PAPER = {5: 72.43, 10: 85.26, 20: 91.93, 30: 94.47, 40: 95.73, 50: 96.48, 60: 96
 
 
 def main() -> None:
-    given = arguments(__doc__, splits=5)
+    given = arguments(__doc__, splits=3)
     x, y = load(given.data, "PIE_32x32")
 
     def results(per_class: int) -> dict[str, list[float]]:
         splits = random_splits(x, y, lambda _: per_class, given.splits)
-        return {"paper": [PAPER[per_class]], **compare(splits, "--layers", 1500)}
+        return {"paper, quoted": [PAPER[per_class]], **compare(splits, "--layers", 1500)}
 
     title = f"PIE, --layers 1500, {given.splits} splits; 1-NN accuracy in percent"
     print_results(title, "per class", ((per_class, results(per_class)) for per_class in PAPER))

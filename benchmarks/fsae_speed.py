@@ -1,57 +1,41 @@
-"""`fsae train` on 100 COIL objects, as a whole process. Run `python -m benchmarks.fsae_speed DATA_DIR`.
+"""`fsae train` as a whole process, on a quiet machine. Run `python -m benchmarks.fsae_speed DATA_DIR`."""
 
-Time is also given as the GFLOP of float32 matrix product that this machine does in as long, which
-carries over to other machines. The authors' code takes 8,100.
-"""
-
-import statistics
 import tempfile
 import timeit
-from collections.abc import Iterable
+import warnings
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+from sklearn.neural_network import MLPClassifier
 
-from benchmarks.common import arguments, print_table
-from benchmarks.fsae_common import Split, accuracy, coil_splits, encode_with, featsel, save_training_rows
+from benchmarks.common import arguments, load, print_table
+from benchmarks.fsae_common import coil_splits, featsel, save_training_rows, seventy_thirty
 
-AUTHORS = 8100
-CASES = {"λ given": (("--lambda", 1), 540), "everything chosen": ((), 1600)}
-
-
-def product_rate() -> float:
-    """GFLOP a second, at best."""
-    square = np.random.default_rng(0).random((2000, 2000), np.float32)
-    return 2 * len(square) ** 3 / 1e9 / min(timeit.repeat(lambda: square @ square, number=1, repeat=10))
-
-
-def measure(case: str, splits: Iterable[Split], model: Path, rate: float) -> dict[str, object]:
-    (options, target), times, accuracies = CASES[case], [], []
-    for split in splits:
-        data = save_training_rows(split, model.parent)
-        train = partial(featsel, "fsae", "train", data, "-o", model, "--layers", "300,200,100", *options)
-        times.append(timeit.timeit(train, number=1))
-        accuracies.append(accuracy(encode_with(model, split.x), split))
-    seconds = statistics.median(times)
-    return {
-        "run": case,
-        "seconds": seconds,
-        "GFLOP": seconds * rate,
-        "target": target,
-        "times the authors' speed": AUTHORS / (seconds * rate),
-        "accuracy": statistics.mean(accuracies),
-    }
+LAYERS = ("--layers", "300,200,100")
+REPEATS = 3
 
 
 def main() -> None:
-    given, rate = arguments(__doc__, splits=5), product_rate()
+    folder = arguments(__doc__).data
+    mnist, coil = next(seventy_thirty(*load(folder, "MNIST"))), next(coil_splits(folder, 100, 1))
+    runs = {
+        "MNIST, default": (mnist, ()),
+        "COIL100, default": (coil, LAYERS),
+        "COIL100, --recipe paper": (coil, (*LAYERS, "--recipe", "paper")),
+    }
+    seconds = {}
     with tempfile.TemporaryDirectory() as name:
-        model = Path(name) / "model.h5"
-        rows = (measure(case, coil_splits(given.data, 100, given.splits), model, rate) for case in CASES)
-        print_table(
-            f"COIL100, --layers 300,200,100, median of {given.splits} splits; {rate:.0f} GFLOP/s", rows
-        )
+        for run, (split, options) in runs.items():
+            data, model = save_training_rows(split, Path(name)), Path(name) / "model.h5"
+            train = partial(featsel, "fsae", "train", data, "-o", model, *options)
+            seconds[run] = min(timeit.repeat(train, number=1, repeat=REPEATS))
+    mlp = MLPClassifier((256,), max_iter=30, random_state=0)
+    fit = partial(mlp.fit, mnist.x[mnist.is_training] / 255, mnist.y[mnist.is_training])
+    with warnings.catch_warnings(action="ignore"):  # it has not converged after 30 epochs
+        seconds["MNIST, scikit-learn's MLP, fit alone"] = min(timeit.repeat(fit, number=1, repeat=REPEATS))
+    print_table(
+        f"Training, least of {REPEATS} runs", ({"run": run, "seconds": each} for run, each in seconds.items())
+    )
 
 
 if __name__ == "__main__":

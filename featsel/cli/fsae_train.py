@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -13,10 +14,10 @@ from featsel.cli.options import (
     scale_option,
     seed_option,
 )
-from featsel.cli.reading import reading_options
+from featsel.cli.reading import ordered_option, reading_options
 from featsel.cli.running import running_options
 from featsel.errors import UsageError, counted
-from featsel.fsae.settings import CRITERIA, GRAPHS, KEEP, OUTPUT_SCALES, RECIPES, FsaeSettings
+from featsel.fsae.settings import CHOSEN_KEEP, CRITERIA, GRAPHS, KEEP, OUTPUT_SCALES, RECIPES, FsaeSettings
 from featsel.io.settings import ReadSettings
 
 _CHOSEN = "chosen from the data"
@@ -32,7 +33,7 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
 @click.command()
 @click.argument("data", type=FILE)
 @click.option("-o", "--output", type=FILE, metavar="MODEL", required=True, help="The model, an HDF5 file.")
-@click.option("--scores", type=FILE, metavar="FILE", help="Write how much each column feeds the output.")
+@click.option("--scores", type=FILE, metavar="FILE", help="Write how much each column helps the output.")
 @click.option(
     "--layers", metavar="SIZES", callback=_split_sizes, show_default=_CHOSEN, help="Units, as in 300,200,100."
 )
@@ -40,7 +41,7 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
     "--keep",
     type=float,
     metavar="SHARE",
-    show_default=f"{KEEP}, or 1 if that does better and --layers is not given",
+    show_default=f"{KEEP}, or {CHOSEN_KEEP} of the wide layers that are chosen without --layers",
     help="The share of each layer's units to select.",
 )
 @click.option(
@@ -48,7 +49,7 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
     "lam",
     type=float,
     metavar="L",
-    show_default=_CHOSEN,
+    show_default="by the recipe",
     help="The weight of the selection term. 0 selects from a plain auto-encoder.",
 )
 @click.option(
@@ -71,25 +72,26 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
 @click.option(
     "--output-scale", type=click.Choice(OUTPUT_SCALES), show_default=_CHOSEN, help="How to scale the units."
 )
-@click.option(
-    "--steps", type=int, metavar="N", show_default="by the recipe", help="Gradient steps for each layer."
-)
+@click.option("--steps", type=int, metavar="N", show_default="by the recipe", help="Gradient steps.")
 @click.option(
     "--batch-size",
+    type=int,
     metavar="N",
-    default=FsaeSettings.batch_size,
-    show_default=True,
+    show_default="by the recipe",
     help="Rows in a step, at most.",
 )
+@click.option("--keep-outliers", is_flag=True, help="Let wild cells and rows count.")
 @seed_option
 @reading_options
+@ordered_option
 @missing_option()
 @running_options
 def train(data: str, output: str, scores: str | None, reading: ReadSettings, **options: Any) -> None:
     """Train an auto-encoder on DATA, and select its most useful hidden units.
 
-    With labels, on all rows or on some, the units separate the classes. Without, they keep
-    neighbours together. What you don't name is chosen on the training rows and stored in the model.
+    With labels, on all rows or on some, the units separate the classes or follow the target.
+    Without, they keep neighbours together.
+    What you don't name is chosen on the training rows and stored in the model.
 
     \b
     Example:
@@ -111,8 +113,8 @@ def train(data: str, output: str, scores: str | None, reading: ReadSettings, **o
         model = fsae.train(dataset, settings, progress)
     save_model(model, output)
     if scores:
-        write_scores(dataset, model.feature_scores, scores)
-    notice(*model.notes, _report(model.summary()))
+        write_scores(fsae.training_features(dataset, settings), model.feature_scores, scores)
+    notice(*model.notes, _report(model.summary()), *_held_out(model.held_out))
 
 
 def _report(summary: dict[str, Any]) -> str:
@@ -122,3 +124,12 @@ def _report(summary: dict[str, Any]) -> str:
     return f"selected {summary['outputs']:,} of {counted(units, 'unit')}" + (
         f"; chose {chosen}" if chosen else ""
     )
+
+
+def _held_out(scores: dict[str, Any]) -> Iterator[str]:
+    if scores:
+        yield (
+            f"{scores['measure']} on {counted(scores['rows'], 'held-out row')}: "
+            f"{scores['output']:.1%} for the output of a short trial run, "
+            f"and {scores['raw']:.1%} for the raw columns"
+        )

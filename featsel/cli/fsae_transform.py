@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from itertools import chain
+
 import click
 
 from featsel.cli.files import check_outputs, read_rows
@@ -7,7 +9,7 @@ from featsel.cli.options import FILE, missing_option
 from featsel.cli.reading import reading_options
 from featsel.cli.running import running_options
 from featsel.errors import UsageError
-from featsel.io.settings import ReadSettings
+from featsel.io.settings import ReadSettings, Wanted
 
 
 @click.command()
@@ -17,11 +19,20 @@ from featsel.io.settings import ReadSettings
 @click.option(
     "--layer", type=int, metavar="N", show_default="all", help="Write only this layer, counted from 1."
 )
+@click.option(
+    "--any-scale", is_flag=True, help="Go on though the rows are on another scale than in training."
+)
 @reading_options
 @missing_option(None)
 @running_options
 def transform(
-    model: str, data: str, output: str | None, layer: int | None, reading: ReadSettings, missing: str | None
+    model: str,
+    data: str,
+    output: str | None,
+    layer: int | None,
+    any_scale: bool,
+    reading: ReadSettings,
+    missing: str | None,
 ) -> None:
     """Encode the rows of DATA with a trained MODEL.
 
@@ -42,5 +53,11 @@ def transform(
     if output:
         check_matrix_path(output)
     check_outputs([output], [model, data, reading.labels])
-    trained, chunks = load_model(model), read_rows(data, reading)
-    write_chunks((fsae_encoding.transform(trained, chunk, missing, layer) for chunk in chunks), output)
+    trained = load_model(model)
+    wanted = Wanted(trained.names, trained.indices.tolist(), trained.categories(), trained.roles)
+    chunks = read_rows(data, reading, wanted)
+    first = next(chunks)
+    if not any_scale:
+        fsae_encoding.check_scale(trained, first, missing, "give --any-scale")
+    encoded = (fsae_encoding.transform(trained, chunk, missing, layer) for chunk in chain([first], chunks))
+    write_chunks(encoded, output)

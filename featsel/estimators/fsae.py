@@ -12,15 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 from featsel.data.settings import SEED
 from featsel.estimators.base import Estimator
 from featsel.fsae.settings import FsaeSettings
-from featsel.fsae.train import train
-from featsel.fsae.transform import transform
+from featsel.fsae.train import train, training_features
+from featsel.fsae.transform import check_scale, transform
 
 
 class FSAE(TransformerMixin, Estimator):
     """`featsel fsae train` and `transform`. The parameters are their options; `lam` is --lambda.
 
-    `y` is optional, and NaN or None in it marks an unlabelled row. After `fit`, `model_` holds the
-    model and `feature_importances_` how much each column feeds the output.
+    `y` holds classes or numbers and is optional; NaN or None in it marks an unlabelled row.
+    After `fit`, `model_` holds the model and `feature_importances_` how much each column helps.
     """
 
     def __init__(
@@ -35,22 +35,38 @@ class FSAE(TransformerMixin, Estimator):
         scale: str | None = None,
         output_scale: str | None = None,
         steps: int | None = None,
-        batch_size: int = FsaeSettings.batch_size,
+        batch_size: int | None = None,
+        label_type: str | None = None,
+        missing: str = FsaeSettings.missing,
+        keep_outliers: bool = False,
+        any_scale: bool = False,
         random_state: int | np.random.RandomState | None = SEED,
     ) -> None:
         self.layers, self.keep, self.lam, self.criterion, self.graph = layers, keep, lam, criterion, graph
         self.recipe, self.scale, self.output_scale = recipe, scale, output_scale
         self.steps, self.batch_size, self.random_state = steps, batch_size, random_state
+        self.label_type, self.missing, self.any_scale = label_type, missing, any_scale
+        self.keep_outliers = keep_outliers
 
     def fit(self, X: Any, y: Any = None) -> Self:
         layers = None if self.layers is None else tuple(np.atleast_1d(self.layers).tolist())
-        self.model_ = train(self._dataset(X, y), FsaeSettings(**self._settings(layers=layers)))
-        self.feature_importances_ = self.model_.feature_scores
+        given = self._settings(layers=layers)
+        del given["any_scale"]
+        settings = FsaeSettings(**given)
+        data = training_features(self._dataset(X, y), settings)
+        self.model_ = train(data, settings)
+        self.feature_importances_ = np.zeros(self.n_features_in_)
+        self.feature_importances_[[data.column(at) - 1 for at in range(data.n_features)]] = (
+            self.model_.feature_scores
+        )
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return transform(self.model_, self._dataset(X, reset=False)).x
+        data = self._dataset(X, reset=False)
+        if not self.any_scale:
+            check_scale(self.model_, data, None, "set any_scale=True")
+        return transform(self.model_, data).x
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # refuses names not seen by fit

@@ -1,138 +1,130 @@
-"""Everything that the user left open, settled from the training rows."""
+"""Everything that the user left open, settled on rows that are held out from the training rows."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from featsel.compute.progress import Progress
-from featsel.data.matrix import Matrix
-from featsel.data.moments import Moments
-from featsel.data.prepare import Prepared
-from featsel.data.splits import Splitter
+from featsel.data.scaling import to_unit_rows
+from featsel.data.splits import Fold
 from featsel.fsae.model import Projection
-from featsel.fsae.settings import CRITERION_GRAPHS, KEEP, FsaeSettings
-from featsel.fsae.solvers import search
-from featsel.fsae.solvers.holdout import make_folds
-from featsel.fsae.solvers.projection import fit_projection, project
-from featsel.fsae.solvers.recipe import RECIPES
-from featsel.fsae.solvers.stack import Plan
+from featsel.fsae.plans import (
+    OutputScale,
+    first_plan,
+    open_outputs,
+    open_starts,
+)
+from featsel.fsae.settings import FsaeSettings
+from featsel.fsae.solvers.criterion import build_criterion
+from featsel.fsae.solvers.directions import label_directions, with_directions
+from featsel.fsae.solvers.labels import Classes, rows_per_class
+from featsel.fsae.solvers.parts import linear_count
+from featsel.fsae.solvers.projection import centered, fit_projection, project
+from featsel.fsae.solvers.recipe import RECIPES, Plan
+from featsel.fsae.solvers.start import DISCRIMINANT, linear_start, measure_spread
+from featsel.fsae.trial import Sample, best_output, handicap, held_rows
 
-_DEFAULT_UNITS = 16, 300  # at least, and at most
-_HELD_FOR_STARTS = 800
-_HELD_FOR_LAMBDA = 400
-_WORK_FOR_LAMBDA = 4 * 10**10  # steps × rows × weights, over all folds: a few seconds for each λ
+_SEARCH_ROWS = 1600
+_HELD_FOR_STARTS = 300
+_HELD_FOR_TRIALS = 120
 _MIXED_UNITS = 5  # the largest spread of a column, over the typical one
-_ALIKE_UNITS = 2
-_MANY_COLUMNS = 20
+_MANY_COLUMNS = 200  # a narrower table may hold columns in any units, whose row length means nothing
+_AMPLE_ROWS = 200  # in a class. With fewer, class means won only by chance
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     scale: str
     projection: Projection
-    inputs: np.ndarray
-    """The sample, as the first layer reads it."""
     plan: Plan
+    output: OutputScale
+    held_out: dict[str, Any]
+    """Empty where no rows could be held out."""
 
 
 def choose(
-    sample: Matrix,
-    classes: np.ndarray | None,
-    splitter: Splitter,
-    prepared: Prepared,
-    settings: FsaeSettings,
-    progress: Progress,
+    sample: Sample, scale: str | None, rows: int, settings: FsaeSettings, progress: Progress
 ) -> Choice:
-    """With no classes to judge by, the first candidate of each kind is taken."""
-    recipe, open_ = RECIPES[settings.recipe], _candidates(settings, classes is not None)
-    folds = [] if classes is None else make_folds(splitter, classes, _HELD_FOR_STARTS, settings.seed)
-    moments, named_scale = prepared.moments, settings.scale or recipe.scale or prepared.scale
-    scales = [named_scale] if named_scale else _likely_scales(moments)[: None if folds else 1]
-    race, best, best_score = search.Race(open_, folds), None, -np.inf
-    for done, scale in enumerate(scales):
-        progress("choosing the scaling and the graph", done / len(scales), {})
-        projection = fit_projection(sample, moments, scale, recipe.components, settings.seed)
-        inputs = project(projection, sample)
-        plan, score = _first_plan(settings, open_, inputs), 0.0
-        if folds and recipe.tied:
-            shapes = [plan]
-            if settings.layers is None and settings.keep is None:  # on some data every direction counts
-                shapes.append(replace(plan, layers=(inputs.shape[1],), keep=1.0))
-            plan, score = max((race.run(each, inputs) for each in shapes), key=lambda entry: entry[1])
-        if best is None or score > best_score:
-            best, best_score = Choice(scale, projection, inputs, plan), score
-    assert best is not None
-    if settings.lam is None and folds:
-        best = replace(best, plan=_with_best_lambda(best, splitter, folds[0].classes, progress))
-    return best
+    """For training on so many `rows`. With nothing to judge by, the first candidate of each kind is taken."""
+    few, folds = sample.fewer(_SEARCH_ROWS, settings.seed), sample.folds(_HELD_FOR_TRIALS, settings.seed)
+
+    def best_start(projection: Projection) -> Plan:
+        return _best_start(few, few.folds(_HELD_FOR_STARTS, settings.seed), projection, rows, settings)[0]
+
+    progress("choosing the start", 0, {})
+    is_open, scale = scale is None, scale or _likely_scale(sample)
+    plan = best_start(projection := _projection(sample, scale, settings))
+    if is_open and scale == "center" and plan.start == DISCRIMINANT and _are_scarce_intensities(sample):
+        scale = "unit-rows"
+        plan = best_start(projection := _projection(sample, scale, settings))
+    if not folds or sample.labels is None:
+        return Choice(scale, projection, plan, open_outputs(settings, sample.labels, scale, plan)[0], {})
+    x, mean = centered(sample.x, projection.scaling, sample.moments)
+    raw = sum(sample.judge(fold, x.points())[1] for fold in folds) / held_rows(folds)
+    if projection.basis is not None and plan.lam:
+        found = label_directions(x, project(projection, sample.x), sample.labels, folds[0])
+        if found.size:  # they fit their training rows too well, so they must also help 1-NN on the others
+            wider = with_directions(projection, found, mean)
+            before, after = (
+                _best_start(sample, folds[:1], each, rows, settings) for each in (projection, wider)
+            )
+            if after[1] > before[1] + 3 * handicap(folds[:1]):
+                projection, plan = wider, after[0]
+    del x
+    outputs = open_outputs(settings, sample.labels, scale, plan)
+    output, score = best_output(sample, folds, projection, plan, outputs, progress)
+    held_out = {"measure": sample.labels.measure, "rows": held_rows(folds), "output": score, "raw": raw}
+    return Choice(scale, projection, plan, output, held_out)
 
 
-def _with_best_lambda(choice: Choice, splitter: Splitter, classes: np.ndarray, progress: Progress) -> Plan:
-    plans = [replace(choice.plan, lam=lam) for lam in choice.plan.recipe.lambdas]
-    folds = make_folds(splitter, classes, _HELD_FOR_LAMBDA, choice.plan.seed)
-    steps = choice.plan.recipe.pretraining_steps + choice.plan.steps
-    work = steps * len(folds[0].fit) * choice.inputs.shape[1] * choice.plan.layers[0]
-    folds = folds[: max(1, _WORK_FOR_LAMBDA // work)]
-    trials, scores = list(product(plans, folds)), dict.fromkeys(plans, 0.0)
-    scores[plans[0]] = search.HANDICAP * sum(len(fold.held) for fold in folds) ** 0.5
-    for done, (plan, fold) in enumerate(trials):
-        progress("choosing λ", done / len(trials), {"λ": plan.lam})
-        scores[plan] += search.score_lambda(plan, choice.inputs, fold)
-    return max(plans, key=scores.__getitem__)
+def _projection(sample: Sample, scale: str, settings: FsaeSettings) -> Projection:
+    components = RECIPES[settings.recipe].components
+    return fit_projection(sample.x, sample.moments, scale, components, settings.seed, sample.indicators)
 
 
-def _candidates(settings: FsaeSettings, labelled: bool) -> search.Candidates:
-    recipe, criterion = RECIPES[settings.recipe], "fisher" if labelled else "laplacian"
-    graph, output = (
-        settings.graph or recipe.graphs.get(criterion),
-        settings.output_scale or recipe.output_scale,
-    )
-    graphs = (graph,) if graph else CRITERION_GRAPHS[criterion]
-    starts = search.STARTS if labelled else (search.UNLABELLED_START,)
-    weightings = search.WEIGHTINGS if labelled else (search.UNLABELLED_WEIGHTING,)
-    if settings.lam == 0:
-        starts = search.PLAIN_STARTS
-    if output is None:
-        return search.Candidates(graphs, starts, (*weightings, None), (False, True))
-    is_weighted, unit_rows = output.startswith("weighted"), output.endswith("unit-rows")
-    return search.Candidates(graphs, starts, weightings if is_weighted else (None,), (unit_rows,))
+def _best_start(
+    sample: Sample, folds: list[Fold], projection: Projection, rows: int, settings: FsaeSettings
+) -> tuple[Plan, float]:
+    """Judged on the linear units as they start, with rows as they are or of length 1."""
+    plan = first_plan(settings, sample.labels, rows, projection.width)
+    if sample.labels is None or not folds or projection.basis is None:
+        return plan, 0.0
+    starts, inputs = open_starts(settings, sample.labels), project(projection, sample.x)
+    if rows_per_class(sample.labels, len(inputs)) < _AMPLE_ROWS:
+        starts = [(graph, start) for graph, start in starts if graph == plan.graph]
+    count, scores = max(1, linear_count(plan, projection.width)), np.zeros((len(starts), 2))
+    plans = [replace(plan, graph=graph, start=start) for graph, start in starts]
+    for fold in folds:
+        known, labels = inputs[fold.train], sample.labels.take(fold.train)
+        spreads = {
+            graph: measure_spread(known, build_criterion(known, labels, graph)) for graph in dict(starts)
+        }
+        for number, each in enumerate(plans):
+            values = inputs @ np.multiply(*linear_start(spreads[each.graph], each.start, count))
+            scores[number] += sample.judge(fold, values)[0], sample.judge(fold, to_unit_rows(values))[0]
+    return plans[int(scores.max(axis=1).argmax())], float(scores.max())
 
 
-def _first_plan(settings: FsaeSettings, open_: search.Candidates, inputs: np.ndarray) -> Plan:
-    recipe = RECIPES[settings.recipe]
-    return Plan(
-        recipe=recipe,
-        layers=settings.layers or default_layers(min(inputs.shape)),
-        keep=settings.keep or KEEP,
-        steps=recipe.steps,
-        seed=settings.seed,
-        lam=recipe.lambdas[0] if settings.lam is None else settings.lam,
-        graph=open_.graphs[0],
-        start=open_.starts[0],
-        weighting=open_.weightings[0],
-        unit_rows=open_.unit_rows[0],
-    )
-
-
-def default_layers(rank: int) -> tuple[int, ...]:
-    """One layer, of which half can still span the data."""
-    return (int(np.clip(2 * rank, *_DEFAULT_UNITS)),)
-
-
-def _likely_scales(moments: Moments) -> list[str]:
-    """The scalings worth a trial, likeliest first."""
-    varying = ~moments.constant
+def _likely_scale(sample: Sample) -> str:
+    moments, varying = sample.moments, ~sample.moments.constant
+    if sample.indicators:  # a table with categories has columns in units of their own
+        return "standard"
     spreads = np.sqrt(moments.variance[varying])
-    unevenness = spreads.max() / np.median(spreads)
-    if unevenness < _MIXED_UNITS:
-        is_intensities = moments.low.min() >= 0 and len(spreads) >= _MANY_COLUMNS
-        return [
-            "center",
-            *["unit-rows"] * bool(is_intensities),
-            *["standard"] * bool(unevenness > _ALIKE_UNITS),
-        ]
-    is_counts = moments.low.min() == 0 and np.median(moments.mean[varying] / spreads) < 0.5  # mostly zeros
-    return ["unit-rows", "center", "standard"] if is_counts else ["standard", "center"]
+    if spreads.max() < _MIXED_UNITS * np.median(spreads):
+        return "center"
+    is_mostly_zeros = moments.low.min() == 0 and np.median(moments.mean[varying] / spreads) < 0.5
+    return "unit-rows" if is_mostly_zeros and len(spreads) >= _MANY_COLUMNS else "standard"
+
+
+def _are_scarce_intensities(sample: Sample) -> bool:
+    """Such as faces under many lights, in classes too small to learn from that brightness means nothing."""
+    if not isinstance(sample.labels, Classes):
+        return False
+    n, d = sample.x.shape
+    return (
+        d >= _MANY_COLUMNS
+        and sample.moments.low.min() >= 0
+        and rows_per_class(sample.labels, n) < _AMPLE_ROWS
+    )

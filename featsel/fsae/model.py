@@ -19,6 +19,11 @@ class Projection:
     basis: np.ndarray | None = None
     center: np.ndarray | None = None
 
+    @property
+    def width(self) -> int:
+        """The number of inputs."""
+        return len(self.scaling.factor) if self.basis is None else self.basis.shape[1]
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -29,9 +34,11 @@ class Layer:
     selected: np.ndarray
     """Best first."""
     scores: np.ndarray
-    """γ bⱼ − wⱼ for every unit. The selected have the largest."""
+    """γ bⱼ − wⱼ for every unit."""
     center: np.ndarray
     gain: np.ndarray
+    linear: int = 0
+    """How many units, from the first, have no activation."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,9 @@ class Model:
     fill: np.ndarray | None
     """What a gap becomes, if it was trained with --missing mean or median."""
     feature_scores: np.ndarray
-    """How much each of the `width` features feeds the output. They add up to 1."""
+    """How much each of the `width` features feeds the part of the output that follows the label.
+
+    They add up to 1."""
     samples: int
     params: dict[str, Any]
     """Every setting as it was used, whether given or chosen."""
@@ -69,6 +78,17 @@ class Model:
     """The names of the training file's label and ID."""
     row_total: float | None = None
     """Under log-counts, what each row is made to sum to before its logarithms are taken."""
+    levels: dict[int, list[str]] = field(default_factory=dict)
+    """The levels of each category, by its place among the features read. Categories come last."""
+    peaks: tuple[float, float] | None = None
+    """The range in which the largest value of a training row lay."""
+    are_counts: bool = False
+    """It takes the logarithms of counts, and was trained on whole numbers."""
+    held_out: dict[str, Any] = field(default_factory=dict)
+    """`measure`, `rows`, and the scores of the `output` of a trial run and of the `raw` columns."""
+
+    def categories(self) -> list[str]:
+        return [self.names[at] for at in self.levels] if self.names else []
 
     def output_names(self, only_layer: int | None = None) -> list[str]:
         """Such as h2_17, for the unit at index 17 of the second layer."""
@@ -95,6 +115,7 @@ class Model:
             "outputs": len(self.output_names()),
             "params": self.params,
             "chosen": list(self.chosen),
+            **({"held_out": self.held_out} if self.held_out else {}),
             "layers": [
                 {
                     "inputs": layer.weights.shape[0],

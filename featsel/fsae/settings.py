@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from featsel.data.settings import MISSING, SEED
 
 KEEP = 0.5
+CHOSEN_KEEP = 0.25  # with the layers that the tuned recipe chooses, which are wide
 RECIPES = ("tuned", "paper")
 CRITERIA = ("fisher", "laplacian")
 CRITERION_GRAPHS = {"fisher": ("neighbors", "class-means"), "laplacian": ("walks", "neighbors")}
@@ -26,7 +27,8 @@ class FsaeSettings:
     scale: str | None = None
     output_scale: str | None = None
     steps: int | None = None
-    """Gradient steps of joint training, for each layer."""
-    batch_size: int = 2000
+    """Gradient steps of joint training."""
+    batch_size: int | None = None
+    keep_outliers: bool = False
     missing: str = MISSING[0]
     seed: int = SEED

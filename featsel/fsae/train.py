@@ -1,101 +1,132 @@
-"""Training an FSAE and encoding rows with it: the one path of the commands and the estimator."""
+"""Training an FSAE: the one path of the command, the estimator and `evaluate`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from featsel.compute.progress import Progress, silent
+from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset
-from featsel.data.gaps import Cleaned
-from featsel.data.matrix import Matrix
+from featsel.data.matrix import Matrix, in_memory, take_rows
+from featsel.data.moments import column_moments
 from featsel.data.prepare import class_codes, prepare
-from featsel.data.related import splitter_for
-from featsel.errors import FeatselError, counted
+from featsel.data.related import label_strata, splitter_for
+from featsel.errors import FeatselError, UsageError, counted
 from featsel.fsae.choices import Choice, choose
+from featsel.fsae.columns import by_feature, common_levels, indicator_count, with_indicators
 from featsel.fsae.limits import check_settings, criteria_allowed, row_budget
+from featsel.fsae.magnitude import are_whole, peak_range
 from featsel.fsae.model import Model, Network
+from featsel.fsae.plans import fit_network, with_output_scale
 from featsel.fsae.settings import FsaeSettings
-from featsel.fsae.solvers.alternation import Checkpoint, Diverged
-from featsel.fsae.solvers.batches import draw_batches, endless, fetch
-from featsel.fsae.solvers.criterion import build_criterion
-from featsel.fsae.solvers.network import sensitivities
-from featsel.fsae.solvers.objective import Batch
-from featsel.fsae.solvers.projection import project
-from featsel.fsae.solvers.recipe import RECIPES
-from featsel.fsae.solvers.stack import Advance, Plan, train_stack
+from featsel.fsae.solvers.batches import draw_sample
+from featsel.fsae.solvers.descent import Checkpoint, Diverged
+from featsel.fsae.solvers.importance import column_importance
+from featsel.fsae.solvers.labels import Classes, Labels, Targets
+from featsel.fsae.solvers.projection import centered, project
+from featsel.fsae.solvers.recipe import RECIPES, Plan
 from featsel.fsae.transform import transform
+from featsel.fsae.trial import Sample
 
-__all__ = ["train", "transform"]
+__all__ = ["train", "training_features", "transform"]
 
-_LONGEST_EPOCH = 200  # steps; by default, rows beyond so many batches go unseen
+_SCORED_ROWS = 2000
+_GRAPH_ROWS = 20_000  # without labels, every row that training draws on needs its neighbours found
 
 
 def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) -> Model:
     check_settings(settings)
     try:
-        return _train(data, settings, progress)
+        return _train(training_features(data, settings), settings, progress)
     except Diverged:
         raise FeatselError(
             "training diverged, so there is no model; try a smaller --lambda or another --scale"
         ) from None
 
 
+def training_features(data: Dataset, settings: FsaeSettings) -> Dataset:
+    """The data with the features that a model scores: with its categories, where a label guides it."""
+    return with_categories(data) if _uses_labels(data, settings) else data
+
+
 def _train(data: Dataset, settings: FsaeSettings, progress: Progress) -> Model:
-    budget = row_budget(data, settings)
-    cleaned = prepare(data, settings.missing, settings.scale or RECIPES[settings.recipe].scale)
-    x, n, classes = cleaned.data.x, cleaned.data.n_samples, _classes(cleaned.data, settings)
+    budget, named_scale = row_budget(data, settings), settings.scale or RECIPES[settings.recipe].scale
+    prepared = prepare(data, settings.missing, named_scale, settings.keep_outliers)
+    labels, levels = _labels(prepared.data, settings), common_levels(prepared.data)
+    x, n = with_indicators(prepared.data, levels), prepared.data.n_samples
 
-    def classes_of(rows: np.ndarray) -> np.ndarray | None:
-        return None if classes is None else classes[rows]
-
-    (rows,) = draw_batches(n, classes, budget.sample_rows, 1, settings.seed)
-    splitter = splitter_for(cleaned.data).keep_rows(rows)
-    choice = choose(next(fetch(x, [rows])), classes_of(rows), splitter, cleaned, settings, progress)
-    drawn = draw_batches(n, classes, budget.batch_rows, settings.steps or _LONGEST_EPOCH, settings.seed)
-    steps = max(choice.plan.steps, len(drawn)) if settings.steps is None else settings.steps
-    plan = replace(choice.plan, steps=steps)
-
-    def batches(advance: Advance) -> Iterator[Batch]:
-        def make_batch(matrix: Matrix, rows: np.ndarray) -> Batch:
-            inputs = project(choice.projection, matrix)
-            return Batch(advance(inputs), build_criterion(inputs, classes_of(rows), plan.graph))
-
-        return endless(x, drawn, budget.batches_at_once, make_batch)
-
-    sample = Batch(choice.inputs, build_criterion(choice.inputs, classes_of(rows), plan.graph))
+    most = min(budget.training_rows, _GRAPH_ROWS) if labels is None else budget.training_rows
+    sampled, trained = (draw_sample(n, labels, count, settings.seed) for count in (budget.sample_rows, most))
+    sample = Sample(
+        in_memory(_rows(x, sampled)),
+        labels and labels.take(sampled),
+        splitter_for(prepared.data).keep_rows(sampled),
+        column_moments(x) if levels else prepared.moments,
+        indicator_count(levels),
+    )
+    choice = choose(sample, prepared.scale, len(trained), settings, progress)
     history: dict[str, list[float]] = {key: [] for key in ("layer", *Checkpoint._fields)}
-    watch = partial(_record, history, plan, progress)
-    network = train_stack(plan, sample, batches if n > budget.batch_rows else None, watch)
-    params = _params(settings, choice.scale, plan, classes is not None, budget.batch_rows)
+    inputs, watch = (
+        project(choice.projection, _rows(x, trained)),
+        partial(_record, history, choice.plan, progress),
+    )
+    network = fit_network(choice.plan, choice.projection, inputs, labels and labels.take(trained), watch)
+    network = with_output_scale(network, choice.output)
+    del inputs
+    scores = np.zeros(data.n_features)
+    scores[prepared.kept] = by_feature(_column_scores(network, choice, sample), levels)
+    is_counts = prepared.row_total is not None
     return Model(
         projection=choice.projection,
         network=network,
-        names=None if data.names is None else cleaned.data.names,
-        indices=cleaned.kept,
+        names=None if data.names is None else prepared.data.names,
+        indices=prepared.kept,
         width=data.n_features,
-        fill=cleaned.fill,
-        row_total=cleaned.row_total,
-        feature_scores=_feature_scores(network, choice, cleaned, data.n_features),
+        fill=prepared.fill,
+        feature_scores=scores / (scores.sum() or 1),
         samples=n,
-        params=params,
-        chosen=_left_open(settings, plan),
+        params=_params(settings, choice, labels is not None),
+        chosen=_left_open(settings),
         history=history,
         roles=data.roles(),
-        notes=(*cleaned.notes, *_notes(n, classes, len(rows), drawn[:steps])),
+        notes=(*prepared.notes, *_notes(labels, n, len(sampled), len(trained))),
+        row_total=prepared.row_total,
+        levels=levels,
+        peaks=None if is_counts else peak_range(sample.x[:, : sample.x.shape[1] - sample.indicators]),
+        are_counts=is_counts and are_whole(data.x),
+        held_out=choice.held_out,
     )
 
 
-def _classes(data: Dataset, settings: FsaeSettings) -> np.ndarray | None:
-    """None under the Laplacian criterion. A graph that only one criterion has implies that criterion."""
+def _rows(x: Matrix, rows: np.ndarray) -> Matrix:
+    return x if len(rows) == x.shape[0] else take_rows(x, np.bincount(rows, minlength=x.shape[0]) > 0)
+
+
+def _uses_labels(data: Dataset, settings: FsaeSettings) -> bool:
+    """A graph that only one criterion has implies that criterion."""
     possible = criteria_allowed(settings)
-    if "fisher" not in possible or (data.labels is None and "laplacian" in possible):
+    return "fisher" in possible and (data.labels is not None or "laplacian" not in possible)
+
+
+def _labels(data: Dataset, settings: FsaeSettings) -> Labels | None:
+    if not _uses_labels(data, settings):
+        if data.ordered:
+            raise UsageError(
+                "--ordered has no effect here: rows are held out only where a label guides training"
+            )
         return None
-    return class_codes(data, "the Fisher criterion (unlike --criterion laplacian)")
+    if (targets := data.targets()) is None:
+        return Classes(class_codes(data, "the Fisher criterion (unlike --criterion laplacian)"))
+    if settings.graph == "class-means":
+        class_codes(data, "--graph class-means")
+    strata = label_strata(data)
+    if len(np.unique(targets[strata >= 0], axis=0)) < 2:
+        raise FeatselError(f"{data.source}: {data.label_name!r} does not vary, so it cannot guide training")
+    return Targets.standardized(strata, targets)
 
 
 def _record(
@@ -103,18 +134,17 @@ def _record(
 ) -> None:
     for series, value in zip(history.values(), (layer, *now), strict=True):
         series.append(value)
-    lead = plan.recipe.pretraining_steps
-    progress(
-        f"layer {layer} of {len(plan.layers)}",
-        (lead + now.step) / max(lead + plan.steps, 1),
-        {"reconstruction": now.reconstruction, "γ": now.gamma},
-    )
+    lead, depth = plan.pretraining_steps, len(plan.layers)
+    if lead or layer == depth:  # layers that train together share one bar
+        progress(
+            f"layer {layer} of {depth}" if lead else "training",
+            (lead + now.step) / max(lead + plan.steps, 1),
+            {"reconstruction": now.reconstruction, "γ": now.gamma},
+        )
 
 
-def _params(
-    settings: FsaeSettings, scale: str, plan: Plan, labelled: bool, batch_rows: int
-) -> dict[str, Any]:
-    output = [*["weighted"] * bool(plan.weighting), *["unit-rows"] * plan.unit_rows]
+def _params(settings: FsaeSettings, choice: Choice, labelled: bool) -> dict[str, Any]:
+    plan, is_tuned = choice.plan, choice.projection.basis is not None
     return {
         "recipe": settings.recipe,
         "layers": [int(size) for size in plan.layers],
@@ -122,44 +152,41 @@ def _params(
         "lambda": float(plan.lam),
         "criterion": "fisher" if labelled else "laplacian",
         "graph": plan.graph,
-        "scale": scale,
-        "output_scale": "-".join(output) or "none",
+        "scale": choice.scale,
+        "output_scale": choice.output.name,
         "steps": int(plan.steps),
-        "batch_size": int(batch_rows),
+        "batch_size": int(plan.batch_rows),
         "missing": settings.missing,
         "seed": int(settings.seed),
-        **(plan.start._asdict() if plan.recipe.tied else {}),
-        **(plan.weighting._asdict() if plan.weighting else {}),
+        **({"start": plan.start.name, "balance": choice.output.balance} if is_tuned else {}),
     }
 
 
-def _left_open(settings: FsaeSettings, plan: Plan) -> tuple[str, ...]:
+def _left_open(settings: FsaeSettings) -> tuple[str, ...]:
+    recipe = RECIPES[settings.recipe]
     given = {
         "layers": settings.layers,
         "keep": settings.keep or settings.layers,
-        "lambda": settings.lam,
         "criterion": settings.criterion,
-        "graph": settings.graph or plan.recipe.graphs or None,
-        "scale": settings.scale or plan.recipe.scale,
-        "output_scale": settings.output_scale or plan.recipe.output_scale,
+        "graph": settings.graph,
+        "scale": settings.scale or recipe.scale,
+        "output_scale": settings.output_scale or recipe.output_scale,
     }
     return tuple(key for key, value in given.items() if value is None)
 
 
-def _feature_scores(network: Network, choice: Choice, cleaned: Cleaned, width: int) -> np.ndarray:
-    """How far the output moves when a column moves by its standard deviation, as a share."""
-    spreads = np.sqrt(cleaned.moments.variance) * choice.projection.scaling.factor
-    scores = np.zeros(width)
-    scores[cleaned.kept] = spreads * sensitivities(network, choice.inputs, choice.projection.basis)
-    return scores / (scores.sum() or 1)
+def _column_scores(network: Network, choice: Choice, sample: Sample) -> np.ndarray:
+    sample, projection = sample.fewer(_SCORED_ROWS, choice.plan.seed), choice.projection
+    inputs, x = project(projection, sample.x), centered(sample.x, projection.scaling, sample.moments)[0]
+    return column_importance(network, x, projection.basis, inputs, sample.labels)
 
 
-def _notes(n: int, classes: np.ndarray | None, sampled: int, drawn: list[np.ndarray]) -> Iterator[str]:
-    if classes is not None and (unlabelled := int(np.count_nonzero(classes < 0))):
-        yield f"{counted(unlabelled, 'row')} without a label served reconstruction only"
-    if classes is not None and np.median(np.bincount(classes[classes >= 0])[classes[classes >= 0]]) == 1:
-        yield "most labels occur once; if they are measurements and not classes, use --criterion laplacian"
-    if sampled < n:
-        seen = len(np.unique(np.concatenate(drawn))) if drawn else 0
-        visited = "all" if seen == n else f"{seen:,} (raise --steps for more)"
-        yield f"of {n:,} rows, {sampled:,} chose the settings and the units, and training visited {visited}"
+def _notes(labels: Labels | None, n: int, sampled: int, trained: int) -> Iterator[str]:
+    if labels is not None:
+        known = labels.strata[labels.strata >= 0]
+        if len(known) < n:
+            yield f"{counted(n - len(known), 'row')} without a label served reconstruction only"
+        if isinstance(labels, Classes) and np.median(np.bincount(known)[known]) == 1:
+            yield "most labels occur once; if they are measurements, give --label-type numbers"
+    if trained < n:
+        yield f"of {n:,} rows, {sampled:,} chose the settings, and training drew on {trained:,}"

@@ -7,12 +7,16 @@ from functools import partial
 
 import numpy as np
 
+from featsel.compute.memory import strip_length
 from featsel.data.blocks import RowBlocks
+from featsel.data.categories import numbers_of, with_categories, with_numbers, without_categories
 from featsel.data.counts import log_counts
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import settle_gaps
 from featsel.data.matrix import Matrix
-from featsel.errors import UsageError, counted
+from featsel.errors import FeatselError, UsageError, counted, some_of
+from featsel.fsae.columns import with_indicators
+from featsel.fsae.magnitude import scale_mismatch
 from featsel.fsae.model import Model
 from featsel.fsae.solvers.network import encode
 from featsel.fsae.solvers.projection import project
@@ -24,21 +28,43 @@ def transform(model: Model, data: Dataset, missing: str | None = None, layer: in
     depth = len(model.network.layers)
     if layer is not None and not 1 <= layer <= depth:
         raise UsageError(f"--layer is {layer}, but the model has {counted(depth, 'layer')}")
-    data = data.with_roles(model.roles)
+    data, names = _model_features(model, data, missing), model.output_names(layer)
+    if model.row_total is not None:
+        data = with_numbers(data, log_counts(numbers_of(data), model.row_total))
+    columns, encoder = with_indicators(data, model.levels), partial(_encode_rows, model, layer)
+    x = columns.then(encoder, len(names)) if isinstance(columns, RowBlocks) else encoder(columns)
+    return replace(
+        data, x=x, names=names, columns=None, lines=None, transposed=False, levels={}, annotations={}
+    )
+
+
+def check_scale(model: Model, data: Dataset, missing: str | None, cure: str) -> None:
+    """Refuse rows, held in memory, that are plainly on another scale than the training rows."""
+    numbers = numbers_of(_model_features(model, data, missing))
+    if cause := scale_mismatch(numbers, model.peaks, model.are_counts):
+        raise FeatselError(
+            f"{data.source} is not on the model's scale: {cause}; "
+            f"prepare it as the training data was, or {cure}"
+        )
+
+
+def _model_features(model: Model, data: Dataset, missing: str | None) -> Dataset:
+    """The features that the model reads, in its order and without gaps."""
+    data, categories = without_categories(data.with_roles(model.roles)), model.categories()
+    if absent := [name for name in categories if name not in data.carried]:
+        raise FeatselError(f"{data.source} lacks categories that the model needs: {some_of(absent)}")
+    data = with_categories(data, categories)
     found = data.match(model.names, model.indices, model.width, "the model")
     if not np.array_equal(found, np.arange(data.n_features)):
         data = data.keep_features(found)
-    data, names = settle_gaps(data, missing, model.fill), model.output_names(layer)
-    encoder = partial(_encode_rows, model, layer)
-    x = data.x.then(encoder, len(names)) if isinstance(data.x, RowBlocks) else encoder(data.x)
-    return replace(data, x=x, names=names, columns=None, lines=None, transposed=False)
+    return settle_gaps(data, missing, model.fill)
 
 
 def _encode_rows(model: Model, layer: int | None, x: Matrix) -> np.ndarray:
-    if model.row_total is not None:
-        x = log_counts(x, model.row_total)
     output = np.empty((x.shape[0], len(model.output_names(layer))), np.float32)
     widest = max(max(each.weights.shape) for each in model.network.layers)
-    for rows in spans(len(output), max(16, 2**21 // widest)):
-        output[rows] = encode(model.network, project(model.projection, x[rows]), layer)
+    for rows in spans(len(output), strip_length(8 * widest)):
+        # In float32 the rounding of a row would depend on its place among the others.
+        inputs = project(model.projection, x[rows]).astype(np.float64)
+        output[rows] = encode(model.network, inputs, layer)
     return output

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.compute.memory import fits_in_memory, require_memory
+from featsel.compute.memory import require_memory, strip_length
 from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.linalg.matrices import settled_order, spans, squared_rows
 
@@ -105,10 +105,8 @@ def distance_blocks(points: Matrix, queries: Matrix | None = None) -> Iterator[t
     else:
         left, right = asking, points.T.tocsr() if is_sparse(points) else points.T
         left_squares, right_squares = _row_squares(asking), _row_squares(points)
-    step = max(64, _BLOCK_CELLS // n)
-    while step > 1 and not fits_in_memory(128 * step * n):  # a block and its scratch take a quarter at most
-        step //= 2
-    for rows in spans(asking.shape[0], step):
+    most = min(asking.shape[0], max(64, _BLOCK_CELLS // n))
+    for rows in spans(asking.shape[0], strip_length(16 * n, 16 * n * most)):
         if is_tall:
             block = _as_queries(left[rows]) @ right.T
         else:

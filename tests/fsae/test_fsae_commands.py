@@ -1,11 +1,12 @@
 import io
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-QUICK = ("--layers", "6,4", "--lambda", 1)
+QUICK = ("--layers", "6,4", "--steps", 20)
 
 
 @pytest.fixture
@@ -71,14 +72,14 @@ def test_dropped_columns_score_zero_and_are_not_needed(cli, table):
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
 def test_the_same_seed_gives_the_same_bytes(cli, table, recipe):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        cli("fsae", "train", "data.csv", "-o", name, "--recipe", recipe, "--seed", seed, "--lambda", 0.1)
+        cli("fsae", "train", "data.csv", "-o", name, "--recipe", recipe, "--seed", seed, *QUICK)
     assert Path("a").read_bytes() == Path("b").read_bytes() != Path("c").read_bytes()
 
 
 def test_the_reported_choices_give_the_same_output(cli, table):
     result = cli("fsae", "train", "data.csv", "-o", "model.h5")
-    chosen, before = result.stderr.split("; chose ")[1].split(), transform(cli, table)
-    assert {"--lambda", "--graph", "--scale", "--output-scale"} < set(chosen) and not result.stdout
+    chosen, before = result.stderr.split("; chose ")[1].splitlines()[0].split(), transform(cli, table)
+    assert {"--layers", "--graph", "--scale", "--output-scale"} < set(chosen) and not result.stdout
     assert "chose" not in cli("fsae", "train", "data.csv", "-o", "model.h5", *chosen).stderr
     pd.testing.assert_frame_equal(transform(cli, table), before)
 
@@ -90,6 +91,7 @@ def test_the_reported_choices_give_the_same_output(cli, table):
         (("-o", "absent/model.h5"), 1),
         (("-o", "new.h5", "--layers", "3,x"), 2),
         (("-o", "new.h5", "--keep", 2), 2),
+        (("-o", "new.h5", "--criterion", "laplacian", "--ordered"), 2),
         (("-o", "new.h5", "--lambda", 1e300), 1),
     ],
 )
@@ -104,3 +106,43 @@ def test_a_model_goes_through_a_pipe(cli, spawn, table):
     output, errors = spawn("fsae", "transform", "-", "data.csv", "-q", stdin=training.stdout).communicate()
     assert training.communicate()[1] == errors == b""
     pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(output)), transform(cli, table), atol=1e-5)
+
+
+def test_the_held_out_score_stands_beside_that_of_the_raw_columns(cli, table):
+    report = cli("fsae", "train", "data.csv", "-o", "model.h5", "--ordered", *QUICK).stderr
+    assert re.search(
+        r"1-NN accuracy on 50 held-out rows: [\d.]+% for the output.* [\d.]+% for the raw", report
+    )
+
+
+@pytest.mark.parametrize("factor", [255, 1 / 255])
+def test_rows_on_another_scale_are_refused_unless_asked_for(cli, table, factor):
+    scaled = table.assign(**(factor * table.filter(like="c")))
+    assert "--any-scale" in transform(cli, scaled, status=1)
+    assert len(transform(cli, scaled, "--any-scale")) == 60
+    assert all(len(transform(cli, table[row : row + 1])) == 1 for row in range(5))
+
+
+def test_counts_and_their_logarithms_are_not_taken_for_each_other(cli):
+    random = np.random.default_rng(0)
+    counts = random.poisson(random.gamma(0.5, 1, (80, 60)) * np.exp(random.normal(1, 1.5, 60)))
+    for name, x in {"counts": counts, "deeper": 20 * counts, "logs": np.log1p(counts)}.items():
+        np.save(f"{name}.npy", x)
+    for trained, other in (("logs", "counts"), ("counts", "logs")):
+        cli("fsae", "train", f"{trained}.npy", "-o", "model.h5", *QUICK)
+        assert (
+            "not on the model's scale"
+            in cli("fsae", "transform", "model.h5", f"{other}.npy", status=1).stderr
+        )
+    for name in ("counts", "deeper"):
+        cli("fsae", "transform", "model.h5", f"{name}.npy", "-o", f"{name}_out.npy")
+    np.testing.assert_allclose(np.load("counts_out.npy"), np.load("deeper_out.npy"), atol=1e-4)
+
+
+def test_a_category_keeps_its_kind_in_new_rows(cli, table):
+    table = table.assign(ward=np.arange(60) % 4 + 10, site=list("xyz") * 20)
+    table.to_csv("data.csv", index=False)
+    cli("fsae", "train", "data.csv", "-o", "model.h5", "--categories", "ward", "--scores", "s.tsv", *QUICK)
+    assert {"ward", "site"} < set(pd.read_csv("s.tsv", sep="\t").name)
+    every, few = (transform(cli, rows).filter(like="h") for rows in (table, table[1:3]))
+    np.testing.assert_allclose(few, every[1:3], atol=1e-5)

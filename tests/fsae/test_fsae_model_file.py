@@ -4,6 +4,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
 from featsel.data.dataset import Dataset
@@ -41,6 +42,15 @@ def test_a_version_1_model_still_gives_its_output():
     table = np.loadtxt(FIXTURES / "model_v1_rows.csv", delimiter=",", skiprows=1)
     output = fsae.transform(load_model(FIXTURES / "model_v1.h5"), Dataset(table[:, :6]))
     np.testing.assert_allclose(output.x, table[:, 6:], atol=1e-5)
+
+
+def test_a_version_2_model_still_gives_its_output(cli):
+    """It has a category, log-counts, and linear and ReLU units."""
+    rows = FIXTURES / "model_v2_rows.csv"
+    cli("fsae", "transform", FIXTURES / "model_v2.h5", rows, "-o", "output.csv")
+    found, expected = (pd.read_csv(each).filter(regex=r"^h\d_") for each in ("output.csv", rows))
+    assert expected.shape[1] == 10
+    pd.testing.assert_frame_equal(found, expected, atol=1e-5)
 
 
 def test_the_file_holds_no_time(path):

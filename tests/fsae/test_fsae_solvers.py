@@ -3,15 +3,18 @@ from itertools import combinations, repeat
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from featsel.data.moments import column_moments
-from featsel.fsae.solvers import projection
-from featsel.fsae.solvers.alternation import Diverged, alternate, select_units
+from featsel.fsae.solvers import joint_objective, projection
+from featsel.fsae.solvers.alternation import alternate
 from featsel.fsae.solvers.batches import draw_batches
 from featsel.fsae.solvers.criterion import HITS, MISSES, build_criterion
+from featsel.fsae.solvers.descent import Adam, Diverged
+from featsel.fsae.solvers.labels import Classes, Targets
 from featsel.fsae.solvers.objective import AutoEncoder, Batch, Guide, gradient, objective
-from featsel.fsae.solvers.start import Start, linear_start, measure_spread, principal_axes
-from featsel.fsae.solvers.weighting import Weighting, unit_gains
+from featsel.fsae.solvers.start import DIFFERENCE, DISCRIMINANT, linear_start, measure_spread
 from featsel.linalg import low_rank
 from featsel.linalg.matrices import Dense
 from featsel.linalg.neighbors import neighbor_graph
@@ -21,10 +24,11 @@ N, D, UNITS = 45, 6, 8
 CLASSES = np.arange(N) % 3
 PARTLY = np.where(np.arange(N) % 4 == 0, -1, CLASSES)
 CRITERIA = {
-    "class means": (CLASSES, "class-means"),
-    "class neighbours": (CLASSES, "neighbors"),
-    "class means, partly labelled": (PARTLY, "class-means"),
-    "class neighbours, partly labelled": (PARTLY, "neighbors"),
+    "class means": (Classes(CLASSES), "class-means"),
+    "class neighbours": (Classes(CLASSES), "neighbors"),
+    "class means, partly labelled": (Classes(PARTLY), "class-means"),
+    "class neighbours, partly labelled": (Classes(PARTLY), "neighbors"),
+    "like values, partly labelled": (Targets.standardized(PARTLY, np.arange(N)[:, None] // 2), "neighbors"),
     "laplacian": (None, "neighbors"),
     "laplacian walks": (None, "walks"),
 }
@@ -35,32 +39,23 @@ def batch_for(criterion):
     return Batch(inputs, build_criterion(inputs, *CRITERIA[criterion]))
 
 
-def coder_for(recipe):
+def coder_for():
     random = np.random.default_rng(1)
-    shapes = [(D, UNITS), UNITS, D] + [(UNITS, D)] * (recipe == "paper")
-    return AutoEncoder(
-        "sigmoid" if recipe == "paper" else "tanh", *(random.normal(0, 0.5, s) for s in shapes)
-    )
+    return AutoEncoder(*(random.normal(0, 0.5, shape) for shape in [(D, UNITS), UNITS, D, (UNITS, D)]))
 
 
 def equation_9(coder, batch, guide):
     """From the definition, with n × n Laplacians."""
-    before = batch.inputs @ coder.encoder + coder.bias
-    if coder.decoder is None:
-        hidden = np.tanh(before)
-        rebuilt = hidden @ coder.encoder.T + coder.output_bias
-    else:
-        hidden = 1 / (1 + np.exp(-before))
-        rebuilt = 1 / (1 + np.exp(-hidden @ coder.decoder - coder.output_bias))
+    hidden = 1 / (1 + np.exp(-batch.inputs @ coder.encoder - coder.bias))
+    rebuilt = 1 / (1 + np.exp(-hidden @ coder.decoder - coder.output_bias))
     difference = batch.criterion.within(np.eye(N)) - guide.gamma * batch.criterion.between(np.eye(N))
     chosen = hidden[:, guide.selected]
     return (((batch.inputs - rebuilt) ** 2).sum() + guide.lam * np.trace(chosen.T @ difference @ chosen)) / 2
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@pytest.mark.parametrize("recipe", ["tuned", "paper"])
-def test_gradient_agrees_with_finite_differences(recipe, criterion):
-    coder, batch, guide = coder_for(recipe), batch_for(criterion), Guide(1.7, 0.4, np.array([0, 3, 4]))
+def test_gradient_agrees_with_finite_differences(criterion):
+    coder, batch, guide = coder_for(), batch_for(criterion), Guide(1.7, 0.4, np.array([0, 3, 4]))
     for values, found in zip(coder.parameters, gradient(coder, batch, guide), strict=True):
         for place in np.ndindex(values.shape):
             kept, ends = values[place], []
@@ -77,14 +72,15 @@ def test_gradient_agrees_with_finite_differences(recipe, criterion):
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("kept", [1, 3, 6])
 def test_selected_units_are_the_best_subset(criterion, kept):
-    units = select_units(coder_for("tuned"), batch_for(criterion), kept, noise_floor=0)
-    within, between = units.scatter
+    coder, batch = coder_for(), batch_for(criterion)
+    best = alternate(coder, batch, repeat(batch), lam=1, kept=kept, steps=0)
+    within, between = batch.criterion.scatter(coder.encode(batch.inputs))
     ratios = {
         each: within[list(each)].sum() / between[list(each)].sum()
         for each in combinations(range(UNITS), kept)
     }
-    assert tuple(sorted(units.best.chosen)) == min(ratios, key=ratios.get)
-    assert units.best.gamma == pytest.approx(min(ratios.values()))
+    assert tuple(sorted(best.chosen)) == min(ratios, key=ratios.get)
+    assert best.gamma == pytest.approx(min(ratios.values()))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -115,41 +111,107 @@ def test_neighbour_graphs_join_the_nearest_hits_and_misses():
         np.testing.assert_array_equal(laplacian(np.eye(N)) < 0, edges | edges.T)
 
 
-@pytest.mark.parametrize("start", [Start(0.5, True), Start(0.5, False), Start(None, True)])
-@pytest.mark.parametrize("units", [D, 2 * D, 5 * D])
-def test_linear_start_reconstructs_exactly(start, units):
-    batch = batch_for("class means")
-    encoder = linear_start(
-        measure_spread(batch, *principal_axes(batch.inputs)), units, units // 2, start, 0
-    ).encoder
-    np.testing.assert_allclose(encoder @ encoder.T, np.eye(D), atol=1e-6)
-
-
-def test_linear_start_has_the_least_trace_difference():
+def test_the_difference_start_has_the_least_trace_difference():
     batch = batch_for("class neighbours")
-    spread = measure_spread(batch, *principal_axes(batch.inputs))
-    gamma = 0.5 * np.trace(spread.within) / np.trace(spread.between)
+    spread = measure_spread(*batch)
+    gamma = DIFFERENCE.strictness * np.trace(spread.within) / np.trace(spread.between)
 
     def difference(directions):
         within, between = batch.criterion.scatter(batch.inputs @ directions)
         return (within - gamma * between).sum()
 
-    best = difference(linear_start(spread, 4, 2, Start(0.5, True), 0).encoder[:, :2])
     others = np.linalg.qr(np.random.default_rng(0).standard_normal((200, D, 2)))[0]
-    assert best < min(map(difference, others))
+    assert difference(linear_start(spread, DIFFERENCE, 2)[0]) < min(map(difference, others))
 
 
-@pytest.mark.parametrize("recipe", ["tuned", "paper"])
-def test_joint_training_lowers_gamma_and_plain_training_the_error(recipe):
+def test_the_discriminant_start_is_fishers():
+    batch = batch_for("class means")
+    found = linear_start(measure_spread(*batch), DISCRIMINANT, 2)[0]
+    expected = LinearDiscriminantAnalysis(solver="eigen").fit(batch.inputs, CLASSES).scalings_[:, :2]
+    np.testing.assert_allclose(np.abs(found), np.abs(expected / np.linalg.norm(expected, axis=0)), atol=0.01)
+
+
+def tuned_objective(coder, step, pull):
+    """From the definition, a row at a time."""
+    total, units, output = 0.0, step.noisy, []
+    for layer, linear in enumerate(coder.linear):
+        units = units @ coder.weights[layer] + coder.biases[layer]
+        units = np.hstack([units[:, :linear], np.maximum(units[:, linear:], 0)])
+        output.append(units[:, : len(pull.gains[layer])] * pull.gains[layer])
+        errors = (units @ coder.decoders[layer] - step.clean)[-(N // joint_objective.REBUILT_SHARE) :]
+        total += (
+            joint_objective.RECONSTRUCTION[layer > 0]
+            * joint_objective.REBUILT_SHARE
+            / D
+            * (errors**2).sum()
+            / 2
+        )
+    points = np.hstack(output)[: len(step.affinity)]
+    points /= np.sqrt((points**2).sum(axis=1, keepdims=True) + joint_objective.SOFT_LENGTH)
+    for row, point in enumerate(points):
+        picks = np.delete(np.exp(-pull.sharpness / 2 * ((points - point) ** 2).sum(axis=1)), row)
+        picks, alike = picks / picks.sum(), np.delete(step.affinity[row], row)
+        if alike.any():
+            total -= pull.lam * (
+                alike @ np.log(picks) / alike.sum() if step.pulls_all else np.log(alike @ picks)
+            )
+    return total
+
+
+@pytest.mark.parametrize("pulls_all", [False, True])
+@pytest.mark.parametrize(
+    "labels", [Classes(np.append(CLASSES[:30], 7)), Targets.standardized(CLASSES, np.arange(N)[:, None])]
+)
+def test_the_tuned_gradient_agrees_with_finite_differences(labels, pulls_all):
+    random, sizes = np.random.default_rng(0), (7, 5, 4)
+    coder = joint_objective.Coder(
+        [random.normal(0, 0.5, shape) for shape in zip((D, *sizes), sizes, strict=False)],
+        [random.normal(0, 0.5, size) for size in sizes],
+        [random.normal(0, 0.5, (size, D)) for size in sizes],
+        linear=[2, 0, 4],
+    )
+    step = joint_objective.Step(*random.standard_normal((2, N, D)), labels.affinity(), pulls_all)
+    pull = joint_objective.Pull(1.7, [random.random(count) for count in (3, 0, 2)], sharpness=5.0)
+    for values, found in zip(
+        coder.parameters, joint_objective.joint_gradient(coder, step, pull), strict=True
+    ):
+        direction, ends = random.standard_normal(values.shape), []
+        for move in (1e-6, -2e-6):
+            values += move * direction
+            ends.append(tuned_objective(coder, step, pull))
+        assert (found * direction).sum() == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-4)
+
+
+def test_adam_is_the_published_rule():
+    gradients = np.random.default_rng(0).standard_normal((20, 5))
+    found, expected, mean, square = np.zeros(5), np.zeros(5), 0, 0
+    adam = Adam([found])
+    for age, each in enumerate(gradients, 1):
+        mean, square = 0.9 * mean + 0.1 * each, 0.99 * square + 0.01 * each**2
+        expected -= 0.01 * mean / (1 - 0.9**age) / np.sqrt(square / (1 - 0.99**age))
+        adam.move([each.copy()], 0.01)
+    np.testing.assert_allclose(found, expected)
+
+
+def test_held_out_rows_are_judged_as_scikit_learn_would():
+    known, new = np.random.default_rng(0).standard_normal((2, N, D)) + np.eye(D)[CLASSES]
+    labelled = PARTLY >= 0
+    expected = KNeighborsClassifier(1).fit(known[labelled], PARTLY[labelled]).score(new, CLASSES)
+    assert Classes(PARTLY).judge(known, Classes(CLASSES), new)[1] / N == pytest.approx(expected)
+    targets = Targets.standardized(CLASSES, CLASSES[:, None])
+    expected = KNeighborsRegressor(5).fit(known, CLASSES).score(new, CLASSES)
+    assert targets.judge(known, targets, new)[1] / N == pytest.approx(expected, abs=1e-5)
+
+
+def test_joint_training_lowers_gamma_and_plain_training_the_error():
     batch, traces = batch_for("class means"), {0: [], 2: []}
     for lam, trace in traces.items():
         alternate(
-            coder_for(recipe),
+            coder_for(),
             batch,
             repeat(batch),
             lam=lam,
             kept=3,
-            noise_floor=0,
             steps=100,
             watch=trace.append,
         )
@@ -160,25 +222,9 @@ def test_joint_training_lowers_gamma_and_plain_training_the_error(recipe):
 
 def test_divergence_is_an_error():
     batch = batch_for("class means")
-    huge = Batch(batch.inputs * 1e200, batch.criterion)
+    huge = Batch(batch.inputs * np.nan, batch.criterion)
     with pytest.raises(Diverged):
-        alternate(coder_for("tuned"), batch, repeat(huge), lam=1, kept=3, noise_floor=0, steps=20)
-
-
-def test_a_copy_of_a_unit_adds_nothing_to_distances():
-    batch, coder = batch_for("class means"), coder_for("tuned")
-    coder = AutoEncoder(
-        "tanh", 0.1 * principal_axes(batch.criterion.within(batch.inputs))[0], np.zeros(D), coder.output_bias
-    )
-    which = [0, 0, 0, *range(1, D)]
-    lengths = []
-    for each in (coder, AutoEncoder("tanh", coder.encoder[:, which], coder.bias[which], coder.output_bias)):
-        units = select_units(each, batch, len(each.bias), 0)
-        output = units.hidden[:, units.best.chosen] * next(
-            unit_gains(units, batch.criterion, [Weighting(0, 0.5)])
-        )
-        lengths.append(np.linalg.norm(output - output[0], axis=1))
-    np.testing.assert_allclose(*lengths, rtol=0.01)
+        alternate(coder_for(), batch, repeat(huge), lam=1, kept=3, steps=20)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

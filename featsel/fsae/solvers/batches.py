@@ -1,15 +1,12 @@
-"""Which rows make each batch, and fetching them from memory or from disk."""
+"""Which rows make each batch, or a sample."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import cycle
+from collections.abc import Iterator
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
-from featsel.data.matrix import Matrix
-from featsel.fsae.solvers.objective import Batch
+from featsel.fsae.solvers.labels import Labels
 
 _RUN = 8  # rows of one class that stay together, so that each finds others of its class in the batch
 
@@ -35,6 +32,11 @@ def draw_batches(n: int, classes: np.ndarray | None, size: int, most: int, seed:
     ]
 
 
+def draw_sample(n: int, labels: Labels | None, size: int, seed: int) -> np.ndarray:
+    """Up to `size` rows, in rising order, with some of every class that there is room for."""
+    return draw_batches(n, None if labels is None else labels.strata, size, 1, seed)[0]
+
+
 def _window(pool: np.ndarray, room: int, number: int) -> np.ndarray:
     return pool.take(number * room + np.arange(min(room, len(pool))), mode="wrap")
 
@@ -47,22 +49,10 @@ def _in_runs(rows: np.ndarray, classes: np.ndarray, random: np.random.Generator)
     return rows[by_class[np.lexsort((random.permutation(run[-1] + 1)[run], place >= _RUN))]]
 
 
-def fetch(x: Matrix, batches: Sequence[np.ndarray]) -> Iterator[Matrix]:
-    """The rows of each batch, sparse if they were. From disk it takes one pass."""
-    if not isinstance(x, RowBlocks):
-        return (x if len(rows) == x.shape[0] else x[rows] for rows in batches)
-    wanted = np.zeros(x.shape[0], dtype=bool)
-    wanted[np.concatenate(batches)] = True
-    held, found = x.keep_rows(wanted).load(), np.flatnonzero(wanted)
-    return fetch(held, [np.searchsorted(found, rows) for rows in batches])
-
-
-def endless(
-    x: Matrix, batches: Sequence[np.ndarray], at_once: int, prepare: Callable[[Matrix, np.ndarray], Batch]
-) -> Iterator[Batch]:
-    """`prepare(matrix, rows)` of each batch in turn, for ever, holding `at_once` batches at most."""
-    if len(batches) <= at_once:
-        yield from cycle(map(prepare, fetch(x, batches), batches))
-    for start in cycle(range(0, len(batches), at_once)):
-        group = batches[start : start + at_once]
-        yield from map(prepare, fetch(x, group), group)
+def shuffled_batches(n: int, strata: np.ndarray | None, size: int, seed: int) -> Iterator[np.ndarray]:
+    """The rows of one batch after another, for ever, drawn afresh for each pass. Labelled rows lead."""
+    random = np.random.default_rng(seed)
+    while True:
+        for rows in draw_batches(n, strata, size, n, int(random.integers(2**32))):
+            rows = random.permutation(rows)
+            yield rows if strata is None else rows[np.argsort(strata[rows] < 0, kind="stable")]

@@ -12,8 +12,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from featsel.fsae.solvers.labels import Labels, Targets
 from featsel.linalg.matrices import Dense, dot_columns
-from featsel.linalg.neighbors import distance_blocks, neighbor_graph, smallest, symmetric_graph
+from featsel.linalg.neighbors import (
+    distance_blocks,
+    nearest_neighbors,
+    neighbor_graph,
+    smallest,
+    symmetric_graph,
+)
 from featsel.linalg.scatter import Scatter, class_means
 from featsel.linalg.settings import NEIGHBORS
 
@@ -37,11 +44,26 @@ class Criterion:
         return Scatter(*(np.maximum(each, 0, dtype=np.float64) / len(hidden) for each in sums))
 
 
-def build_criterion(points: np.ndarray, classes: np.ndarray | None, graph: str) -> Criterion:
-    """Fisher's criterion, or with no classes the Laplacian one. Rows of class −1 take no part."""
-    if classes is None:
-        return _smoothness(points, _walk_length(len(points)) if graph == "walks" else 0)
-    return _class_means(classes) if graph == "class-means" else _class_neighbors(points, classes)
+def build_criterion(points: np.ndarray, labels: Labels | None, graph: str) -> Criterion:
+    """Fisher's criterion, or with no labels the Laplacian one. Rows without a label take no part."""
+    if labels is None:
+        return _smoothness(points, walk_length(len(points)) if graph == "walks" else 0)
+    if isinstance(labels, Targets):
+        return _like_values(labels)
+    return _class_means(labels.strata) if graph == "class-means" else _class_neighbors(points, labels.strata)
+
+
+def _like_values(labels: Targets) -> Criterion:
+    """Each row against the rows whose targets are nearest its own, and against the mean of all."""
+    labelled = labels.strata >= 0
+    rows = np.flatnonzero(labelled)
+    # Without a jitter, every row of a tied value would pick the same few neighbours.
+    jitter = np.random.default_rng(0).normal(0, 1e-3, labels.values[rows].shape)
+    nearest = nearest_neighbors(labels.values[rows] + jitter, MISSES)[0]
+    neighbors = np.zeros((len(labelled), nearest.shape[1]), np.intp)
+    neighbors[rows] = rows[nearest]
+    graph = symmetric_graph(neighbors, np.broadcast_to(labelled[:, None], neighbors.shape).astype(float))
+    return Criterion(_laplacian(graph, len(rows)), _class_means(labelled - 1).within)
 
 
 def _class_means(classes: np.ndarray) -> Criterion:
@@ -72,7 +94,7 @@ def _class_neighbors(points: np.ndarray, classes: np.ndarray) -> Criterion:
     return Criterion(within, between)
 
 
-def _walk_length(n: int) -> int:
+def walk_length(n: int) -> int:
     """More rows put neighbours closer together, so it takes more steps to cross a cluster."""
     return int(np.clip(n // _ROWS_PER_STEP, 1, _LONGEST_WALK))
 

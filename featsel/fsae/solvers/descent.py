@@ -1,63 +1,52 @@
-"""Two ways to turn gradients into steps. Both change an auto-encoder in place."""
+"""What the training loops share: Adam, the checkpoints that they report, and their one failure."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from featsel.fsae.solvers.objective import AutoEncoder
-
 _MOMENTUM = 0.9
-_ADAM_RATE = 0.003
-_ADAM_MEMORY = 0.99
+_MEMORY = 0.99
 
 
-class _Descent:
-    def __init__(self, coder: AutoEncoder, rate: float) -> None:
-        self.parameters, self.rate = coder.parameters, rate
-        self._forget()
-
-    def _forget(self) -> None:
-        self.velocities = [np.zeros_like(each) for each in self.parameters]
-
-    def back_off(self, earlier: AutoEncoder) -> None:
-        """Return to `earlier`, and go on from rest with shorter steps."""
-        for values, saved in zip(self.parameters, earlier.parameters, strict=True):
-            values[...] = saved
-        self.rate /= 3
-        self._forget()
+class Diverged(ArithmeticError):
+    """Training did not stay finite."""
 
 
-class Momentum(_Descent):
-    """Unlike Adam, this leaves directions of little variance where the linear start put them."""
-
-    def __init__(self, coder: AutoEncoder, lam: float) -> None:
-        super().__init__(coder, 2 / (3 + lam))  # for inputs of total variance 1 the curvature is about 4 + λ
-
-    def move(self, gradients: list[np.ndarray], step: int) -> None:
-        for values, velocity, change in zip(self.parameters, self.velocities, gradients, strict=True):
-            velocity *= _MOMENTUM
-            velocity += change
-            values -= self.rate * velocity
+class Checkpoint(NamedTuple):
+    step: int
+    reconstruction: float
+    """The squared error, as a share of the inputs' variance."""
+    gamma: float
 
 
-class Adam(_Descent):
-    """With a rate that warms up, and falls to nothing over the last third of the steps."""
+Watch = Callable[[int, Checkpoint], None]
+"""Called with the layer's number. Steps of pre-training count up to 0 from below."""
 
-    def __init__(self, coder: AutoEncoder, steps: int) -> None:
-        super().__init__(coder, _ADAM_RATE * max(1, (1000 / sum(coder.encoder.shape)) ** 0.5))
-        self.steps = steps
 
-    def _forget(self) -> None:
-        super()._forget()
-        self.squares, self.age = [np.zeros_like(each) for each in self.parameters], 0
+class Adam:
+    def __init__(self, parameters: Sequence[np.ndarray]) -> None:
+        self.parameters, self.age = parameters, 0
+        self.sums = [np.zeros_like(each) for each in parameters]
+        self.squares = [np.full_like(each, 1e-16) for each in parameters]
 
-    def move(self, gradients: list[np.ndarray], step: int) -> None:
+    def move(self, gradients: Sequence[np.ndarray], rate: float) -> None:
+        """One step, in place. The gradients serve as scratch space: allocation would double the time."""
         self.age += 1
-        unbiased = (1 - _ADAM_MEMORY**self.age) ** 0.5 / (1 - _MOMENTUM**self.age)
-        rate = self.rate * unbiased * min(1, step / 10, 3 * (self.steps + 1 - step) / self.steps)
-        for values, velocity, square, change in zip(
-            self.parameters, self.velocities, self.squares, gradients, strict=True
+        unbiased = (1 - _MOMENTUM) / (1 - _MOMENTUM**self.age)
+        unbiased *= ((1 - _MEMORY**self.age) / (1 - _MEMORY)) ** 0.5
+        for values, total, square, change in zip(
+            self.parameters, self.sums, self.squares, gradients, strict=True
         ):
-            velocity += (1 - _MOMENTUM) * (change - velocity)
-            square += (1 - _ADAM_MEMORY) * (change * change - square)
-            values -= rate * velocity / (np.sqrt(square) + 1e-8)
+            total *= _MOMENTUM
+            total += change
+            square *= _MEMORY
+            square += np.square(change, out=change)
+            np.divide(total, np.sqrt(square, out=change), out=change)
+            change *= rate * unbiased
+            values -= change
+            if self.age % 100 == 0:  # an idle unit's sums would decay into subnormal numbers, which are slow
+                total[np.abs(total) < 1e-20] = 0
+                np.maximum(square, 1e-16, out=square)

@@ -1,4 +1,4 @@
-"""What trained layers compute: the output, and how much each input feeds it."""
+"""What trained layers compute: the output, and its gradient at the inputs."""
 
 from __future__ import annotations
 
@@ -8,26 +8,39 @@ import numpy as np
 
 from featsel.data.scaling import to_unit_rows
 from featsel.fsae.model import Layer, Network
-from featsel.fsae.solvers.objective import activate, slope
-from featsel.linalg.matrices import spans, squared_rows
+
+ACTIVATIONS = ("relu", "sigmoid", "tanh")  # tanh is found only in models of version 1
+
+
+def activate(
+    inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, activation: str, linear: int = 0
+) -> np.ndarray:
+    """The units of a layer. Under relu the first `linear` of them have no activation."""
+    values = inputs @ weights
+    values += bias
+    if activation == "relu":
+        return np.maximum(values, _floors(values, linear), out=values)
+    if activation == "tanh":
+        return np.tanh(values, out=values)
+    return 0.5 + 0.5 * np.tanh(0.5 * values)  # the sigmoid, in a form that cannot overflow
+
+
+def slope(values: np.ndarray, activation: str, linear: int = 0) -> np.ndarray:
+    """The derivative of relu or the sigmoid, from its values."""
+    return values > _floors(values, linear) if activation == "relu" else values * (1 - values)
+
+
+def _floors(values: np.ndarray, linear: int) -> np.ndarray:
+    floors = np.zeros(values.shape[1], values.dtype)
+    floors[:linear] = -np.inf
+    return floors
 
 
 def _activations(network: Network, inputs: np.ndarray) -> Iterator[tuple[Layer, np.ndarray]]:
     for layer in network.layers:
-        hidden = activate(inputs, layer.weights, layer.bias, network.activation)
+        hidden = activate(inputs, layer.weights, layer.bias, network.activation, layer.linear)
         yield layer, hidden
-        inputs = _passed_on(network, layer, hidden)
-
-
-def _passed_on(network: Network, layer: Layer, units: np.ndarray) -> np.ndarray:
-    return units if network.feeds_all_units else units.take(layer.selected, axis=1)
-
-
-def next_inputs(network: Network, inputs: np.ndarray) -> np.ndarray:
-    """What a layer on top of `network` would read."""
-    for layer, hidden in _activations(network, inputs):
-        inputs = _passed_on(network, layer, hidden)
-    return inputs
+        inputs = hidden if network.feeds_all_units else hidden.take(layer.selected, axis=1)
 
 
 def encode(network: Network, inputs: np.ndarray, only_layer: int | None = None) -> np.ndarray:
@@ -40,14 +53,15 @@ def encode(network: Network, inputs: np.ndarray, only_layer: int | None = None) 
     return to_unit_rows(np.hstack(parts)) if network.unit_rows else np.hstack(parts)
 
 
-def sensitivities(network: Network, inputs: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
-    """For each scaled column, the length of the output's derivative, with each unit at its mean slope."""
-    slopes = [slope(hidden, network.activation).mean(axis=0) for _, hidden in _activations(network, inputs)]
-    lengths = np.zeros(inputs.shape[1] if basis is None else len(basis))
-    for strip in spans(len(lengths), 4096):
-        reach = None if basis is None else basis[strip]
-        for layer, mean_slope in zip(network.layers, slopes, strict=True):
-            reach = (layer.weights[strip] if reach is None else reach @ layer.weights) * mean_slope
-            lengths[strip] += squared_rows(reach[:, layer.selected] * layer.gain)
-            reach = _passed_on(network, layer, reach)
-    return np.sqrt(lengths)
+def input_gradient(network: Network, inputs: np.ndarray, at_output: np.ndarray) -> np.ndarray:
+    """Of Σ at_output ∘ output, for each row of `inputs`, with the output taken before any `unit_rows`."""
+    above = None
+    for layer, hidden in reversed(list(_activations(network, inputs))):
+        at_output, own = np.split(at_output, [-len(layer.selected)], axis=1)
+        at_hidden = np.zeros_like(hidden)
+        at_hidden[:, layer.selected] = own * layer.gain
+        if above is not None:
+            at_hidden[:, slice(None) if network.feeds_all_units else layer.selected] += above
+        above = (at_hidden * slope(hidden, network.activation, layer.linear)) @ layer.weights.T
+    assert above is not None
+    return above

@@ -1,17 +1,16 @@
-"""Eq. 9 for one layer, divided by the number of rows, and its gradient."""
+"""Eq. 9 for one layer of the paper's recipe, divided by the number of rows, and its gradient."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from featsel.fsae.solvers.criterion import Criterion
+from featsel.fsae.solvers.network import activate, slope
 from featsel.linalg.matrices import squared_rows
-
-if TYPE_CHECKING:
-    from featsel.fsae.solvers.criterion import Criterion
-    from featsel.linalg.scatter import Scatter
+from featsel.linalg.scatter import Scatter
 
 
 class Batch(NamedTuple):
@@ -29,45 +28,29 @@ class Guide(NamedTuple):
 
 @dataclass(frozen=True)
 class AutoEncoder:
-    activation: str
+    """A sigmoid encoder and a sigmoid decoder."""
+
     encoder: np.ndarray
     bias: np.ndarray
     output_bias: np.ndarray
-    decoder: np.ndarray | None = None
-    """The weights of a sigmoid decoder. Without them it is linear, and tied to the encoder."""
+    decoder: np.ndarray
 
     @property
     def parameters(self) -> list[np.ndarray]:
-        shared = [self.encoder, self.bias, self.output_bias]
-        return shared if self.decoder is None else [*shared, self.decoder]
+        return [self.encoder, self.bias, self.output_bias, self.decoder]
 
     def copy(self) -> AutoEncoder:
-        return AutoEncoder(self.activation, *(each.copy() for each in self.parameters))
+        return AutoEncoder(*(each.copy() for each in self.parameters))
 
     def encode(self, inputs: np.ndarray) -> np.ndarray:
-        return activate(inputs, self.encoder, self.bias, self.activation)
+        return activate(inputs, self.encoder, self.bias, "sigmoid")
 
     def decode(self, hidden: np.ndarray) -> np.ndarray:
-        if self.decoder is not None:
-            return activate(hidden, self.decoder, self.output_bias, "sigmoid")
-        return hidden @ self.encoder.T + self.output_bias
+        return activate(hidden, self.decoder, self.output_bias, "sigmoid")
 
     def squared_error(self, hidden: np.ndarray, inputs: np.ndarray) -> float:
         """Of the reconstruction, per row."""
         return float(squared_rows(self.decode(hidden) - inputs).mean(dtype=np.float64))
-
-
-def activate(inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, activation: str) -> np.ndarray:
-    values = inputs @ weights
-    values += bias
-    if activation == "tanh":
-        return np.tanh(values, out=values)
-    return 0.5 + 0.5 * np.tanh(0.5 * values)  # the sigmoid, in a form that cannot overflow
-
-
-def slope(values: np.ndarray, activation: str) -> np.ndarray:
-    """The activation's derivative, from its values."""
-    return 1 - values * values if activation == "tanh" else values * (1 - values)
 
 
 def objective(squared_error: float, scatter: Scatter, guide: Guide) -> float:
@@ -80,18 +63,12 @@ def gradient(coder: AutoEncoder, batch: Batch, guide: Guide) -> list[np.ndarray]
     inputs, criterion = batch
     hidden = coder.encode(inputs)
     rebuilt = coder.decode(hidden)
-    at_output = rebuilt - inputs
-    if coder.decoder is not None:
-        at_output *= slope(rebuilt, "sigmoid")
-    at_hidden = at_output @ (coder.encoder if coder.decoder is None else coder.decoder.T)
+    at_output = (rebuilt - inputs) * slope(rebuilt, "sigmoid")
+    at_hidden = at_output @ coder.decoder.T
     if guide.lam:
         chosen = hidden.take(guide.selected, axis=1)
         pull = criterion.within(chosen) - guide.gamma * criterion.between(chosen)
         at_hidden[:, guide.selected] += guide.lam * pull
-    at_hidden *= slope(hidden, coder.activation)
-    sums = [inputs.T @ at_hidden, at_hidden.sum(axis=0), at_output.sum(axis=0)]
-    if coder.decoder is None:
-        sums[0] += at_output.T @ hidden
-    else:
-        sums.append(hidden.T @ at_output)
-    return [each / len(inputs) for each in sums]
+    at_hidden *= slope(hidden, "sigmoid") / len(inputs)
+    at_output /= len(inputs)
+    return [inputs.T @ at_hidden, at_hidden.sum(axis=0), at_output.sum(axis=0), hidden.T @ at_output]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from featsel.compute.memory import strip_length
+from featsel.data.blocks import RowBlocks
 from featsel.data.matrix import Matrix, is_sparse
 from featsel.data.moments import Moments
 from featsel.data.scaling import Scaling
@@ -13,33 +16,50 @@ from featsel.fsae.model import Projection
 from featsel.linalg.low_rank import principal_components
 from featsel.linalg.matrices import Dense, Sparse, scale, spans
 
-_LARGEST = 1e15  # units are long saturated here, and float32 products still cannot overflow
-_SPAN_CELLS = 2**20
+_LARGEST = 1e9  # far beyond any training row, and float32 squares of the units still cannot overflow
 
 
 def fit_projection(
-    rows: Matrix, moments: Moments, mode: str, components: int | None, seed: int
+    rows: Matrix, moments: Moments, mode: str, components: int | None, seed: int, indicators: int = 0
 ) -> Projection:
-    """Scale as `mode` says and, given `components`, project to a total variance of 1 over `rows`."""
+    """Scale as `mode` says and, given `components`, project to a total variance of 1 over `rows`.
+
+    The last `indicators` columns are the levels of categories.
+    """
     scaling = Scaling.fit(moments, "center" if components and mode == "none" else mode)
     if components is None:
         return Projection(scaling)
-    factor = scaling.factor
+    factor, numbers = scaling.factor.copy(), len(scaling.factor) - indicators
+    if (
+        indicators
+    ):  # a change of level weighs as a typical number's spread: standardising would swell rare levels
+        spreads = (factor * np.sqrt(moments.variance))[:numbers]
+        factor[numbers:] = np.median(spreads[spreads > 0]) if spreads.any() else 1
     scaling = replace(scaling, factor=factor / np.sqrt(factor**2 @ moments.variance))  # safe in float32
+    scaled, mean = centered(rows, scaling, moments)
+    basis, squares = principal_components(scaled, components, seed)
+    # An axis has no sign of its own. Taking one from the rows makes it the same in any order of columns.
+    probe = np.random.default_rng(seed).standard_normal((rows.shape[0], 1))
+    signs = np.where(scaled.cross(probe)[0].astype(np.float32) @ basis < 0, -1, 1)
+    basis *= signs * np.sqrt(rows.shape[0] / max(squares.sum(), 1e-9))
+    return Projection(scaling, basis, mean.astype(np.float32) @ basis)
+
+
+def centered(rows: Matrix, scaling: Scaling, moments: Moments) -> tuple[Dense | Sparse, np.ndarray]:
+    """The scaled rows less their mean, and that mean."""
     scaled = scale(rows, scaling, np.sqrt(moments.variance))
     assert isinstance(scaled, Dense | Sparse)
     mean = scaled.cross(np.ones((rows.shape[0], 1)))[0] / rows.shape[0]
-    if isinstance(scaled, Dense):
-        np.subtract(scaled.x, mean, out=scaled.x)
-    else:
-        scaled = Sparse(scaled.stored, scaled.shift + mean)
-    basis, squares = principal_components(scaled, components, seed)
-    basis *= np.sqrt(rows.shape[0] / max(squares.sum(), 1e-9))
-    return Projection(scaling, basis, mean.astype(np.float32) @ basis)
+    if isinstance(scaled, Sparse):
+        return Sparse(scaled.stored, scaled.shift + mean), mean
+    np.subtract(scaled.x, mean, out=scaled.x)
+    return scaled, mean
 
 
 def project(projection: Projection, rows: Matrix) -> np.ndarray:
     """Dense float32 inputs. Where there is a basis, sparse rows are never filled in."""
+    if isinstance(rows, RowBlocks):
+        return np.concatenate(list(rows.map(partial(project, projection))))
     basis = projection.basis
     if basis is not None and is_sparse(rows):
         # The total variance is 1, so an offset beyond 1 / factor is one that float32 could not cancel.
@@ -48,7 +68,7 @@ def project(projection: Projection, rows: Matrix) -> np.ndarray:
         scaled.stored.data = _bounded(scaled.stored.data)
         return Sparse(scaled.stored, _bounded(scaled.shift)).dot(basis) - projection.center
     inputs = np.empty((rows.shape[0], rows.shape[1] if basis is None else basis.shape[1]), np.float32)
-    for part in spans(rows.shape[0], _SPAN_CELLS // rows.shape[1]):
+    for part in spans(rows.shape[0], strip_length(8 * rows.shape[1])):
         dense = _bounded(projection.scaling.apply(rows[part]))
         inputs[part] = dense if basis is None else dense @ basis - projection.center
     return inputs

@@ -1,52 +1,57 @@
-"""Everything in which the two recipes differ. One training loop reads it."""
+"""The fixed choices of the two recipes, and the plan of one training run."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from featsel.fsae.solvers.start import Start
 
 
 @dataclass(frozen=True)
 class Recipe:
-    activation: str
-    tied: bool
-    """A linear decoder with the encoder's weights, or else a sigmoid decoder with its own."""
-    feeds_all_units: bool
     components: int | None
     """The principal components that the first layer reads. None feeds it the columns themselves."""
-    pretraining_steps: int
-    """Of the plain auto-encoder. Tied weights have a start in closed form instead."""
-    steps: int
-    noise_floor: float
-    """Added to each unit's scatter within, as a share of the layer's, so that idle units don't win."""
-    lambdas: tuple[float, ...]
-    """Those that the search tries. The first serves where there are no labels to search by."""
+    lam: float
+    fewest_steps: int
+    passes: int
+    """Over the rows, where that takes more than `fewest_steps`."""
+    most_steps: int
+    batch_rows: int
+    pretraining_steps: int = 0
+    """Of the plain auto-encoder, for each layer."""
     scale: str | None = None
-    graphs: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """By criterion."""
     output_scale: str | None = None
 
+    def steps(self, rows: int, batch_rows: int) -> int:
+        return min(max(self.fewest_steps, self.passes * rows // batch_rows), self.most_steps)
 
-RECIPES = {
-    "tuned": Recipe(
-        activation="tanh",
-        tied=True,
-        feeds_all_units=True,
-        components=300,
-        pretraining_steps=0,
-        steps=30,
-        noise_floor=0.0005,
-        lambdas=(1.0, 0.1, 10.0),
-    ),
-    "paper": Recipe(
-        activation="sigmoid",
-        tied=False,
-        feeds_all_units=False,
-        components=None,
-        pretraining_steps=200,
-        steps=200,
-        noise_floor=0.0,
-        lambdas=(0.1, 0.01, 1.0),
-        scale="minmax",
-        graphs={"fisher": "class-means", "laplacian": "neighbors"},
-        output_scale="none",
-    ),
-}
+
+TUNED = Recipe(components=300, lam=1.0, fewest_steps=250, passes=33, most_steps=2000, batch_rows=256)
+PAPER = Recipe(
+    components=None,
+    lam=1.0,
+    fewest_steps=200,
+    passes=1,
+    most_steps=800,
+    batch_rows=256,
+    pretraining_steps=200,
+    scale="minmax",
+    output_scale="none",
+)
+RECIPES = {"tuned": TUNED, "paper": PAPER}
+
+
+@dataclass(frozen=True)
+class Plan:
+    layers: tuple[int, ...]
+    keep: float
+    lam: float
+    pretraining_steps: int
+    steps: int
+    batch_rows: int
+    seed: int
+    graph: str
+    start: Start
+
+    def kept(self, units: int) -> int:
+        return max(1, round(self.keep * units))

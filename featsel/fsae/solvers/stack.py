@@ -1,96 +1,65 @@
-"""Layers trained one on top of another, once every choice is made."""
+"""The paper's recipe: sigmoid layers, each trained on the selected units of the one below."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from functools import partial
-from itertools import repeat
+from itertools import cycle
 
 import numpy as np
 
 from featsel.fsae.model import Layer, Network
-from featsel.fsae.solvers.alternation import Checkpoint, Units, alternate
-from featsel.fsae.solvers.network import next_inputs
+from featsel.fsae.solvers.alternation import alternate
+from featsel.fsae.solvers.batches import draw_batches, draw_sample
+from featsel.fsae.solvers.criterion import build_criterion
+from featsel.fsae.solvers.descent import Watch
+from featsel.fsae.solvers.labels import Labels
+from featsel.fsae.solvers.network import activate
 from featsel.fsae.solvers.objective import AutoEncoder, Batch
-from featsel.fsae.solvers.recipe import Recipe
-from featsel.fsae.solvers.start import Start, linear_start, measure_spread, principal_axes, random_start
-from featsel.fsae.solvers.weighting import Weighting, unit_gains
+from featsel.fsae.solvers.recipe import Plan
+from featsel.fsae.solvers.start import PRINCIPAL, unit_gains
 
-Advance = Callable[[np.ndarray], np.ndarray]
-"""From the first layer's inputs to those of the layer in training."""
-
-Watch = Callable[[int, Checkpoint], None]
-"""Called with the layer's number. Steps of pre-training count up to 0 from below."""
+_SAMPLE_ROWS = 2000
 
 
-@dataclass(frozen=True)
-class Plan:
-    recipe: Recipe
-    layers: tuple[int, ...]
-    keep: float
-    steps: int
-    seed: int
-    lam: float
-    graph: str
-    start: Start
-    weighting: Weighting | None
-    unit_rows: bool
-
-    def kept(self, units: int) -> int:
-        return max(1, round(self.keep * units))
-
-
-def train_stack(
-    plan: Plan,
-    sample: Batch,
-    batches: Callable[[Advance], Iterator[Batch]] | None = None,
-    watch: Watch = lambda *_: None,
-) -> Network:
-    """Train on `batches`, or on `sample` alone without them. Starts and selections come from `sample`."""
-    recipe = plan.recipe
-    network = Network((), recipe.activation, recipe.feeds_all_units, plan.unit_rows)
+def train_stack(plan: Plan, inputs: np.ndarray, labels: Labels | None, watch: Watch | None = None) -> Network:
+    """The layers, with gains that weight their selected units."""
+    n, strata = len(inputs), None if labels is None else labels.strata
+    drawn = [
+        draw_sample(n, labels, _SAMPLE_ROWS, plan.seed),
+        *draw_batches(n, strata, plan.batch_rows, plan.pretraining_steps + plan.steps, plan.seed),
+    ]
+    criteria = [build_criterion(inputs[rows], labels and labels.take(rows), plan.graph) for rows in drawn]
+    layers = []
     for number, size in enumerate(plan.layers, 1):
-        inputs = next_inputs(network, sample.inputs)
-        center, factor = _standardizer(inputs) if recipe.tied else (np.zeros_like(inputs[0]), 1.0)
-        rows = Batch((inputs - center) * factor, sample.criterion)
-        stream = batches(partial(_advance, network, center, factor)) if batches else repeat(rows)
-        coder, units = _train_layer(plan, size, rows, stream, partial(watch, number))
-        weights, chosen = coder.encoder * factor, units.best.chosen
-        is_raw = plan.weighting is None and not plan.unit_rows
-        layer = Layer(
-            weights,
-            coder.bias - center @ weights,
-            chosen,
-            units.best.margins,
-            np.zeros(len(chosen), np.float32) if is_raw else units.hidden.mean(axis=0)[chosen],
-            next(unit_gains(units, rows.criterion, [plan.weighting])),
-        )
-        network = replace(network, layers=(*network.layers, layer))
-    return network
+        sample = Batch(inputs[drawn[0]], criteria[0])
+        batches = map(partial(_batch, inputs), cycle(zip(drawn[1:], criteria[1:], strict=True)))
+        coder = random_start(sample.inputs, size, np.random.default_rng(plan.seed))
+        train = partial(alternate, coder, sample, batches, kept=plan.kept(size))
+        train(lam=0, steps=plan.pretraining_steps, watch=_reporter(watch, number, plan.pretraining_steps))
+        best = train(lam=plan.lam, steps=plan.steps, watch=_reporter(watch, number, 0))
+        inputs = activate(inputs, coder.encoder[:, best.chosen], coder.bias[best.chosen], "sigmoid")
+        hidden = inputs[drawn[0]]
+        scatter = sample.criterion.scatter(hidden)
+        floor = PRINCIPAL.floor * float(scatter.within.sum()) or 1.0
+        gains = unit_gains(scatter, hidden.var(axis=0), floor, PRINCIPAL.emphasis)
+        layers.append(Layer(coder.encoder, coder.bias, best.chosen, best.margins, hidden.mean(axis=0), gains))
+    return Network(tuple(layers), "sigmoid", feeds_all_units=False, unit_rows=False)
 
 
-def _train_layer(
-    plan: Plan, size: int, rows: Batch, stream: Iterator[Batch], watch: Callable[[Checkpoint], None]
-) -> tuple[AutoEncoder, Units]:
-    recipe, kept = plan.recipe, plan.kept(size)
-    train = partial(alternate, sample=rows, batches=stream, kept=kept, noise_floor=recipe.noise_floor)
-    if recipe.tied:
-        spread = measure_spread(rows, *principal_axes(rows.inputs))
-        coder = linear_start(spread, size, kept, plan.start, plan.seed)
-    else:
-        coder, lead = (
-            random_start(rows.inputs, size, np.random.default_rng(plan.seed)),
-            recipe.pretraining_steps,
-        )
-        train(coder, lam=0, steps=lead, watch=lambda now: watch(now._replace(step=now.step - lead)))
-    return coder, train(coder, lam=plan.lam, steps=plan.steps, watch=watch)
+def _batch(inputs: np.ndarray, drawn: tuple) -> Batch:
+    rows, criterion = drawn
+    return Batch(inputs[rows], criterion)
 
 
-def _standardizer(inputs: np.ndarray) -> tuple[np.ndarray, float]:
-    """The centre and the factor that give a total variance of 1."""
-    return inputs.mean(axis=0), 1 / (float(inputs.var(axis=0).sum()) ** 0.5 or 1)
+def _reporter(watch: Watch | None, layer: int, lead: int) -> Callable:
+    return lambda now: watch and watch(layer, now._replace(step=now.step - lead))
 
 
-def _advance(below: Network, center: np.ndarray, factor: float, inputs: np.ndarray) -> np.ndarray:
-    return (next_inputs(below, inputs) - center) * factor
+def random_start(inputs: np.ndarray, units: int, random: np.random.Generator) -> AutoEncoder:
+    """Glorot's weights, and biases that start the output at the mean row."""
+    width, mean = inputs.shape[1], inputs.mean(axis=0)
+    encoder = random.standard_normal((width, units), np.float32) * (2 / (width + units)) ** 0.5
+    inside = np.clip(mean, 0.01, 0.99)
+    output_bias = np.log(inside / (1 - inside)) - encoder.sum(axis=1) / 2
+    return AutoEncoder(encoder, -mean @ encoder, output_bias, encoder.T.copy())

@@ -11,7 +11,6 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import fields
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,7 +18,9 @@ import numpy as np
 from featsel.compute.memory import require_memory
 from featsel.data.scaling import Scaling
 from featsel.errors import FeatselError, one_line
+from featsel.fsae.columns import indicator_count
 from featsel.fsae.model import Layer, Model, Network, Projection
+from featsel.fsae.solvers.network import ACTIVATIONS
 from featsel.io.output import open_output
 
 FORMAT = b"featsel-fsae-model"
@@ -27,6 +28,21 @@ VERSION = 2
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _HEAD = 1024  # the root's attributes are written first, and lie within this many bytes
+
+_DESCRIBED = (
+    "names",
+    "samples",
+    "params",
+    "chosen",
+    "history",
+    "notes",
+    "roles",
+    "row_total",
+    "peaks",
+    "are_counts",
+    "held_out",
+)
+_LAYER_ARRAYS = ("weights", "bias", "selected", "scores", "center", "gain")
 
 Path = str | os.PathLike[str]
 
@@ -72,21 +88,20 @@ def _datasets(model: Model) -> Iterator[tuple[str, np.ndarray | None]]:
     network, scaling = model.network, model.projection.scaling
     description = {
         "layers": len(network.layers),
+        "linear_units": [layer.linear for layer in network.layers],
+        "levels": list(model.levels.values()),
         "activation": network.activation,
         "feeds_all_units": network.feeds_all_units,
         "unit_input_rows": scaling.unit_rows,
         "unit_output_rows": network.unit_rows,
-        **{
-            key: getattr(model, key)
-            for key in ("names", "samples", "params", "chosen", "history", "notes", "roles", "row_total")
-        },
+        **{key: getattr(model, key) for key in _DESCRIBED},
     }
     yield "description", np.frombuffer(json.dumps(description).encode(), np.uint8)
     yield from ((name, getattr(model, name)) for name in ("indices", "fill", "feature_scores"))
     yield from (("offset", scaling.offset), ("factor", scaling.factor))
     yield from (("basis", model.projection.basis), ("center", model.projection.center))
     for number, layer in enumerate(network.layers, 1):
-        yield from ((f"layer{number}_{each.name}", getattr(layer, each.name)) for each in fields(Layer))
+        yield from ((f"layer{number}_{name}", getattr(layer, name)) for name in _LAYER_ARRAYS)
 
 
 def load_model(path: Path) -> Model:
@@ -164,12 +179,17 @@ def _read_model(datasets: _Datasets) -> Model:
         names is None or len({name for name in names if isinstance(name, str)}) == len(names) == d,
         "bad names",
     )
-    offset, factor = (datasets.read(name, np.float64, d) for name in ("offset", "factor"))
-    basis = datasets.read("basis", np.float32, d, None) if "basis" in datasets else None
+    # Version 1 has none of the keys that are read with `get`.
+    texts, peaks = described.get("levels", []), described.get("peaks")
+    _expect(not texts or len(texts) <= len(names), "bad levels")
+    levels = {at: list(map(str, each)) for at, each in enumerate(texts, d - len(texts))}
+    columns = d - len(levels) + indicator_count(levels)
+    offset, factor = (datasets.read(name, np.float64, columns) for name in ("offset", "factor"))
+    basis = datasets.read("basis", np.float32, columns, None) if "basis" in datasets else None
     center = None if basis is None else datasets.read("center", np.float32, basis.shape[1])
     model = Model(
         projection=Projection(Scaling(offset, factor, bool(described["unit_input_rows"])), basis, center),
-        network=_read_network(datasets, described, d if basis is None else basis.shape[1]),
+        network=_read_network(datasets, described, columns if basis is None else basis.shape[1]),
         names=names,
         indices=indices,
         width=len(scores),
@@ -182,14 +202,19 @@ def _read_model(datasets: _Datasets) -> Model:
         notes=tuple(map(str, described["notes"])),
         roles={role: str(name) for role, name in described["roles"].items()},
         row_total=None if described.get("row_total") is None else float(described["row_total"]),
+        levels=levels,
+        peaks=None if peaks is None else (float(peaks[0]), float(peaks[1])),
+        are_counts=bool(described.get("are_counts")),
+        held_out=dict(described.get("held_out", {})),
     )
     model.summary()  # fails here, and not later, on a history that does not fit the layers
     return model
 
 
 def _read_network(datasets: _Datasets, described: dict[str, Any], inputs: int) -> Network:
-    _expect(described["activation"] in ("tanh", "sigmoid") and described["layers"] > 0, "unknown layers")
-    layers, feeds_all = [], bool(described["feeds_all_units"])
+    _expect(described["activation"] in ACTIVATIONS and described["layers"] > 0, "unknown layers")
+    layers: list[Layer] = []
+    feeds_all = bool(described["feeds_all_units"])
     for prefix in (f"layer{number}_" for number in range(1, described["layers"] + 1)):
         weights = datasets.read(f"{prefix}weights", np.float32, inputs, None)
         units = weights.shape[1]
@@ -199,6 +224,8 @@ def _read_network(datasets: _Datasets, described: dict[str, Any], inputs: int) -
         center, gain = (
             datasets.read(prefix + name, np.float32, len(selected)) for name in ("center", "gain")
         )
-        layers.append(Layer(weights, bias, selected, scores, center, gain))
+        linear = int(described["linear_units"][len(layers)]) if "linear_units" in described else 0
+        _expect(0 <= linear <= units, "bad linear units")
+        layers.append(Layer(weights, bias, selected, scores, center, gain, linear))
         inputs = units if feeds_all else len(selected)
     return Network(tuple(layers), described["activation"], feeds_all, bool(described["unit_output_rows"]))
