@@ -12,8 +12,6 @@ import numpy as np
 
 from featsel.linalg.matrices import Dense, dot_columns, squared_rows
 
-RIDGE = 1.0
-"""λ, for rows whose total variance is 1. A third of it chose no better."""
 _TOLERANCE = 3e-2  # of the solve; a ranking of the columns needs no more
 _MOST_STEPS = 50
 
@@ -52,10 +50,13 @@ def _times(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return Dense(kernel).cross(columns).T  # K is symmetric, and this form is quick for one or two columns
 
 
-def pulls(scaled: np.ndarray, target: np.ndarray, tolerance: float = _TOLERANCE) -> np.ndarray:
-    """(B − diag(B1)) Z, for the weighted rows Z. Zᵀ times this is the fall in the loss, by direction."""
+def pulls(scaled: np.ndarray, target: np.ndarray, ridge: float, tolerance: float = _TOLERANCE) -> np.ndarray:
+    """(B − diag(B1)) Z, for the weighted rows Z. Zᵀ times this is the fall in the loss, by direction.
+
+    Row i is also the slope of the regression at that row, times the row's own error.
+    """
     kernel, slope = matern(scaled, scaled)
-    dual = solve(kernel, target - target.mean(axis=0), RIDGE, tolerance)
+    dual = solve(kernel, target - target.mean(axis=0), ridge, tolerance)
     slope *= dual * dual.T if dual.shape[1] == 1 else dual @ dual.T.copy()
     np.fill_diagonal(slope, 0)
     np.fill_diagonal(slope, -slope.sum(axis=1))

@@ -20,10 +20,11 @@ from featsel.selection.solution import Solution
 STEP_ROWS = 1000
 """Fresh rows for each step, whose cost grows with their square."""
 _POOL_FACTOR, _LEAST_POOL = 4, 40
+_RIDGE, _RIDGE_OF_MANY = 1.0, 0.3  # λ: one target is easily overfitted, and many classes need a closer fit
 _CLIP = 4  # standard deviations, beyond which a value would make its row far from all others
 _KEPT_FAR, _KEPT_NEAR, _NEAR = 0.5, 0.75, 4  # shares kept at a step, beyond and within so many pools
 _LEAST_STEPS = 5  # weights that have taken fewer still mostly reflect each column alone
-_LEAST_GAIN = 0.01  # of the mean: one noisy step cannot take a weight to nothing
+_LEAST_GAIN = 0.05  # of the mean: one noisy step cannot take a weight to nothing
 _DIRECTION_POWER = 0.25  # of a direction's gain; the whole gain would leave only the first few
 _DIRECTION_RIDGE = 0.3
 _CANDIDATES = 1000  # the last to be dropped, among which the linear search chooses
@@ -59,6 +60,7 @@ class Weights:
 
     def __init__(self, inputs: Inputs, target: np.ndarray, random: np.random.Generator) -> None:
         self.inputs, self.target, self.random = inputs, target.astype(np.float32), random
+        self.ridge = _RIDGE_OF_MANY if target.shape[1] > 2 else _RIDGE
         self.owners = inputs.owners()
         self.columns, self.values = np.arange(len(self.owners)), np.ones(len(self.owners))
 
@@ -75,7 +77,7 @@ class Weights:
         """wⱼ ← wⱼ √(gⱼ / mean g), where gⱼ is the fall in the loss for each unit of variance given to j."""
         scaled, target, _ = self._batch()
         owners, width = self.owners[self.columns], len(self.owners)
-        falls = np.bincount(owners, dot_columns(scaled, pulls(scaled, target)), width).clip(0)
+        falls = np.bincount(owners, dot_columns(scaled, pulls(scaled, target, self.ridge)), width).clip(0)
         variances = np.bincount(owners, dot_columns(scaled, scaled), width)
         gains = np.divide(falls, variances, out=np.zeros(width), where=variances > 0)
         mean = falls.sum() / max(variances.sum(), 1e-30)
@@ -85,7 +87,7 @@ class Weights:
     def directions(self) -> np.ndarray:
         """Every row along the directions in which the regression is steep, where it errs most."""
         scaled, target, factors = self._batch()
-        slopes = pulls(scaled, target).astype(np.float64)
+        slopes = pulls(scaled, target, self.ridge).astype(np.float64)
         values, axes = np.linalg.eigh(slopes.T @ slopes)
         turn = factors[:, None] * axes * np.maximum(values, 0) ** _DIRECTION_POWER
         return np.clip(self.inputs.x.take(self.columns, axis=1), -_CLIP, _CLIP) @ turn

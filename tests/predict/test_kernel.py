@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from featsel.predict.judge import held_out_losses
-from featsel.predict.kernel import RIDGE, matern, pulls, solve
+from featsel.predict.kernel import matern, pulls, solve
 from featsel.predict.neighbors import exchange_by_neighbors
 from tests.synthetic import correlated
 
@@ -18,7 +18,7 @@ def literal_kernel(rows, others):
 def literal_loss(rows, target):
     target = target - target.mean(axis=0)
     return np.trace(
-        target.T @ np.linalg.solve(literal_kernel(rows, rows) + RIDGE * np.eye(len(rows)), target)
+        target.T @ np.linalg.solve(literal_kernel(rows, rows) + 0.5 * np.eye(len(rows)), target)
     )
 
 
@@ -44,7 +44,7 @@ def test_pulls_price_every_direction_as_finite_differences_do(targets, seed):
         [rows, 1e-3 * rows @ direction]
     )  # adds 1e-6 (v · difference)² to each distance²
     fall = (literal_loss(rows, target) - literal_loss(stretched, target)) / 1e-6
-    assert 3 * direction @ rows.T @ pulls(rows, target, 1e-10) @ direction == pytest.approx(fall, rel=1e-3)
+    assert 3 * direction @ rows.T @ pulls(rows, target, 0.5, 1e-10) @ direction == pytest.approx(fall, rel=1e-3)
 
 
 def test_only_the_kernel_judge_sees_a_product():
