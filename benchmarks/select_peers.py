@@ -1,4 +1,6 @@
-"""The peers of `select`. Each takes standardised rows, a label and k, and gives k columns."""
+"""The peers of `select`. Each takes standardised rows, a label and the sizes, and gives columns for each."""
+
+from contextlib import suppress
 
 import abess
 import numpy as np
@@ -16,15 +18,31 @@ def _top(scores, k):
     return np.argsort(-np.nan_to_num(scores), kind="stable")[:k]
 
 
+def each_size(choose):
+    return lambda x, y, sizes, is_numeric: [choose(x, y, k, is_numeric) for k in sizes]
+
+
+def prefixes(choose):
+    """For a peer that ranks, so that one run serves every size."""
+
+    def run(x, y, sizes, is_numeric):
+        order = choose(x, y, sizes[-1], is_numeric)
+        return [order[:k] for k in sizes]
+
+    return run
+
+
 def _columns(y, is_numeric):
     return y[:, None] if is_numeric else (y[:, None] == np.unique(y)).astype(float)
 
 
 def fastcan(x, y, k, is_numeric):
     varying, targets = np.flatnonzero(x.any(axis=0)), _columns(y, is_numeric)
-    rank = min(k, len(x) - 2)  # it stops with an error at the rank
-    chosen = FastCan(rank, verbose=0).fit(x[:, varying], targets if is_numeric else targets[:, 1:]).indices_
-    return varying[[*chosen, *np.delete(np.arange(len(varying)), chosen)[: k - rank]]]
+    search, targets = FastCan(k, verbose=0), targets if is_numeric else targets[:, 1:]
+    with suppress(RuntimeError):  # it stops where the columns left depend on the chosen ones
+        return varying[search.fit(x[:, varying], targets).indices_]
+    chosen = fastcan(x, y, k - 5, is_numeric)
+    return np.array([*chosen, *np.setdiff1d(varying, chosen)[:5]])
 
 
 def best_subset(x, y, k, is_numeric):
@@ -73,23 +91,25 @@ def lightgbm(x, y, k, is_numeric):
     return _top(model.fit(x, y).feature_importances_, k)
 
 
-def forest_rfe(x, y, k, is_numeric):
+def forest_rfe(x, y, sizes, is_numeric):
     """Drops 40% of the columns a round, by the importances of 100 trees."""
     options = {"max_features": 0.33} if is_numeric else {}
     model = (RandomForestRegressor if is_numeric else RandomForestClassifier)(
         n_jobs=THREADS, random_state=0, **options
     )
-    kept = np.arange(x.shape[1])
-    while len(kept) > k:
-        kept = kept[_top(model.fit(x[:, kept], y).feature_importances_, max(k, int(0.6 * len(kept))))]
-    return kept
+    kept, found = np.arange(x.shape[1]), []
+    for k in reversed(sizes):
+        while len(kept) > k:
+            kept = kept[_top(model.fit(x[:, kept], y).feature_importances_, max(k, int(0.6 * len(kept))))]
+        found.insert(0, kept)
+    return found
 
 
 PEERS = {
-    "fastcan": fastcan,
-    "abess": best_subset,
-    "mRMR": mrmr,
-    "L1": lasso,
-    "LightGBM": lightgbm,
+    "fastcan": prefixes(fastcan),
+    "abess": each_size(best_subset),
+    "mRMR": prefixes(mrmr),
+    "L1": each_size(lasso),
+    "LightGBM": prefixes(lightgbm),
     "forest RFE": forest_rfe,
 }

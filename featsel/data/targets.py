@@ -6,7 +6,8 @@ import numpy as np
 
 from featsel.compute.memory import require_memory
 
-_LINEAR_REACH = 2  # robust standard deviations, within which a value is left nearly as it is
+TARGET_REACH, FEATURE_REACH = 4, 2
+"""A target must stay linear in the columns wherever it is not skewed. A kernel needs no such care."""
 _MAD_TO_SD = 1.4826
 _TYPICAL_ROWS = 500  # enough for a median and a spread
 
@@ -21,8 +22,11 @@ def class_indicators(codes: np.ndarray) -> np.ndarray:
     return indicators
 
 
-def compressed(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    """Standardised, with the tails drawn in as a logarithm would, so that a few rows cannot decide."""
+def compressed(values: np.ndarray, reach: float, dtype: type = np.float64) -> np.ndarray:
+    """Standardised, with the tails drawn in as a logarithm would, so that a few rows cannot decide.
+
+    Values within `reach` robust standard deviations of the median stay nearly as they are.
+    """
     typical = np.sort(values[:: 1 + len(values) // _TYPICAL_ROWS], axis=0)
     median = typical[len(typical) // 2]
     distances = np.sort(np.abs(typical - median), axis=0)
@@ -32,7 +36,7 @@ def compressed(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     result = values - median
     if not spreads.all():
         spreads = np.where(spreads > 0, spreads, np.abs(result).max(axis=0))
-    result /= _LINEAR_REACH * np.where(spreads > 0, spreads, 1)
+    result /= reach * np.where(spreads > 0, spreads, 1)
     result = np.arcsinh(result, dtype=dtype)
     result -= result.mean(axis=0, dtype=np.float64)
     lengths = np.sqrt(np.einsum("ij,ij->j", result, result) / len(result))

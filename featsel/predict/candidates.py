@@ -49,7 +49,7 @@ def run_candidates(
     seed: int,
     progress: Progress = silent,
 ) -> list[Solution]:
-    """Run candidates of one method on centred rows. The first k of each order are its choice."""
+    """Run candidates of one method on centred rows."""
     if candidates[0].method == "linear":
         linear = LinearSearch.of(x, target, rules)
         return [linear.solve(k, each.ridge or 0) for each in candidates]

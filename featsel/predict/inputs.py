@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsel.compute.memory import strip_length
-from featsel.data.targets import compressed
+from featsel.data.targets import FEATURE_REACH, compressed
 from featsel.linalg.matrices import Scaled, dot_columns, spans
 from featsel.selection.rules import Rules
 
@@ -58,7 +58,7 @@ def kernel_inputs(x: Scaled, target: np.ndarray, rules: Rules, least: int) -> In
 def inputs_of(x: Scaled, columns: np.ndarray, rules: Rules) -> Inputs:
     values, rules = np.empty((x.shape[0], len(columns)), np.float32), rules.among(columns)
     for part in spans(len(columns), strip_length(16 * x.shape[0], 2**22)):
-        values[:, part] = compressed(x.columns(columns[part]), np.float32)
+        values[:, part] = compressed(x.columns(columns[part]), FEATURE_REACH, np.float32)
     for own in rules.groups.values():
         values[:, own] = indicators = x.columns(columns[own])
         values[:, own] /= np.sqrt(indicators.var(axis=0).sum()) or 1

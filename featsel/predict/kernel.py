@@ -50,14 +50,16 @@ def _times(kernel: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return Dense(kernel).cross(columns).T  # K is symmetric, and this form is quick for one or two columns
 
 
-def pulls(scaled: np.ndarray, target: np.ndarray, ridge: float, tolerance: float = _TOLERANCE) -> np.ndarray:
-    """(B − diag(B1)) Z, for the weighted rows Z. Zᵀ times this is the fall in the loss, by direction.
+def pulls(
+    scaled: np.ndarray, target: np.ndarray, ridge: float, tolerance: float = _TOLERANCE
+) -> tuple[np.ndarray, np.ndarray]:
+    """(B − diag(B1)) Z for the weighted rows Z, and A. The first prices every direction.
 
-    Row i is also the slope of the regression at that row, times the row's own error.
+    Its row i is also the slope of the regression at that row, times the row's own error.
     """
     kernel, slope = matern(scaled, scaled)
     dual = solve(kernel, target - target.mean(axis=0), ridge, tolerance)
     slope *= dual * dual.T if dual.shape[1] == 1 else dual @ dual.T.copy()
     np.fill_diagonal(slope, 0)
     np.fill_diagonal(slope, -slope.sum(axis=1))
-    return slope @ scaled
+    return slope @ scaled, dual

@@ -8,10 +8,12 @@ reconstruct those combinations and the label.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from featsel.compute.progress import Progress, silent
-from featsel.linalg.matrices import Dense, dot_columns
+from featsel.linalg.matrices import Dense, dot_columns, squared_rows
 from featsel.predict.inputs import Inputs
 from featsel.predict.kernel import pulls
 from featsel.predict.linear import LinearSearch
@@ -20,14 +22,26 @@ from featsel.selection.solution import Solution
 STEP_ROWS = 1000
 """Fresh rows for each step, whose cost grows with their square."""
 _POOL_FACTOR, _LEAST_POOL = 4, 40
-_RIDGE, _RIDGE_OF_MANY = 1.0, 0.3  # λ: one target is easily overfitted, and many classes need a closer fit
+_REVIVED = 0.5  # of the largest weight
+_BEYOND_CHANCE = 2  # over 2 log d, which is about the largest of d squared normal values
 _CLIP = 4  # standard deviations, beyond which a value would make its row far from all others
 _KEPT_FAR, _KEPT_NEAR, _NEAR = 0.5, 0.75, 4  # shares kept at a step, beyond and within so many pools
 _LEAST_STEPS = 5  # weights that have taken fewer still mostly reflect each column alone
 _LEAST_GAIN = 0.05  # of the mean: one noisy step cannot take a weight to nothing
-_DIRECTION_POWER = 0.25  # of a direction's gain; the whole gain would leave only the first few
-_DIRECTION_RIDGE = 0.3
+_MOST_BATCHES = 3  # for the directions, which one batch leaves noisy
+_DIRECTION_RIDGE = 0.3  # a third of it, or twice it, chose no better
 _CANDIDATES = 1000  # the last to be dropped, among which the linear search chooses
+
+
+class Fit(NamedTuple):
+    ridge: float
+    """λ, for rows whose total variance is 1."""
+    power: float
+    """A direction is stretched by this power of its steepness. At 0.5 only the first few would count."""
+
+
+# One target is easily overfitted. Many classes need a closer fit and more directions, which gains 0.5 points.
+_ONE_TARGET, _MANY_TARGETS = Fit(1.0, 0.25), Fit(0.3, 0.15)
 
 
 def pool_size(k: int) -> int:
@@ -37,7 +51,7 @@ def pool_size(k: int) -> int:
 def kernel_search(
     inputs: Inputs, target: np.ndarray, k: int, seed: int, progress: Progress = silent
 ) -> Solution:
-    """The k features, followed by the rest of the pool, heaviest first. Places are those of `inputs`."""
+    """The k features, best first. Places are those of `inputs`."""
     weights, pool = Weights(inputs, target, np.random.default_rng(seed)), pool_size(k)
     candidates, steps, width = weights.columns, 0, len(weights.columns)
     while (left := len(weights.features())) > pool or steps < _LEAST_STEPS:
@@ -46,13 +60,16 @@ def kernel_search(
         weights.step()
         weights.keep(max(pool, int(left * (_KEPT_FAR if left > _NEAR * pool else _KEPT_NEAR))))
         steps += 1
-    parts = [part - part.mean(axis=0) for part in (weights.directions(), target) if part.size]
-    wanted = np.hstack([part / (np.linalg.norm(part) or 1) for part in parts], dtype=np.float64)
+    wanted = np.hstack([_unit(weights.directions()), _unit(target)])
     x, rules = Dense(inputs.x.take(candidates, axis=1).astype(np.float64)), inputs.rules.among(candidates)
     found, scores = LinearSearch.of(x, wanted, rules).solve(k, _DIRECTION_RIDGE), np.zeros(width)
     scores[candidates] = found.scores
-    order = dict.fromkeys([*candidates[found.order].tolist(), *weights.features().tolist()])
-    return Solution(np.array(list(order), dtype=np.intp), scores)
+    return Solution(candidates[found.order], scores)
+
+
+def _unit(columns: np.ndarray) -> np.ndarray:
+    centered = columns - columns.mean(axis=0)
+    return centered / (np.linalg.norm(centered) or 1)
 
 
 class Weights:
@@ -60,7 +77,7 @@ class Weights:
 
     def __init__(self, inputs: Inputs, target: np.ndarray, random: np.random.Generator) -> None:
         self.inputs, self.target, self.random = inputs, target.astype(np.float32), random
-        self.ridge = _RIDGE_OF_MANY if target.shape[1] > 2 else _RIDGE
+        self.fit = _MANY_TARGETS if target.shape[1] > 2 else _ONE_TARGET
         self.owners = inputs.owners()
         self.columns, self.values = np.arange(len(self.owners)), np.ones(len(self.owners))
 
@@ -77,19 +94,37 @@ class Weights:
         """wⱼ ← wⱼ √(gⱼ / mean g), where gⱼ is the fall in the loss for each unit of variance given to j."""
         scaled, target, _ = self._batch()
         owners, width = self.owners[self.columns], len(self.owners)
-        falls = np.bincount(owners, dot_columns(scaled, pulls(scaled, target, self.ridge)), width).clip(0)
+        slopes, errors = pulls(scaled, target, self.fit.ridge)
+        falls = np.bincount(owners, dot_columns(scaled, slopes), width).clip(0)
         variances = np.bincount(owners, dot_columns(scaled, scaled), width)
         gains = np.divide(falls, variances, out=np.zeros(width), where=variances > 0)
         mean = falls.sum() / max(variances.sum(), 1e-30)
         self.values *= np.sqrt(np.maximum(gains / (mean or 1), _LEAST_GAIN))
         self.values /= self.values[owners].max()
+        self._revive_curved(scaled, errors)
+
+    def _revive_curved(self, scaled: np.ndarray, errors: np.ndarray) -> None:
+        """Give weight to the light column whose square best predicts the errors, if one clearly does.
+
+        A U-shaped effect pays only once its column has some weight, so the gradient never leads there.
+        """
+        light = np.flatnonzero(self.values[self.owners[self.columns]] < _REVIVED)
+        squares = np.square(scaled.take(light, axis=1))
+        squares -= squares.mean(axis=0)
+        squares /= np.sqrt(dot_columns(squares, squares)) + 1e-30
+        found = squared_rows(squares.T @ errors) / (squared_rows(errors) @ np.square(squares) + 1e-30)
+        if light.size and found.max() > 2 * np.log(len(self.owners)) + _BEYOND_CHANCE:
+            self.values[self.owners[self.columns[light[found.argmax()]]]] = _REVIVED
 
     def directions(self) -> np.ndarray:
         """Every row along the directions in which the regression is steep, where it errs most."""
-        scaled, target, factors = self._batch()
-        slopes = pulls(scaled, target, self.ridge).astype(np.float64)
-        values, axes = np.linalg.eigh(slopes.T @ slopes)
-        turn = factors[:, None] * axes * np.maximum(values, 0) ** _DIRECTION_POWER
+        steepness = np.zeros((len(self.columns), len(self.columns)))
+        for _ in range(int(np.clip(len(self.target) // STEP_ROWS, 1, _MOST_BATCHES))):
+            scaled, target, factors = self._batch()
+            slopes = pulls(scaled, target, self.fit.ridge)[0].astype(np.float64)
+            steepness += slopes.T @ slopes
+        values, axes = np.linalg.eigh(steepness)
+        turn = factors[:, None] * axes * np.maximum(values, 0) ** self.fit.power
         return np.clip(self.inputs.x.take(self.columns, axis=1), -_CLIP, _CLIP) @ turn
 
     def _batch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

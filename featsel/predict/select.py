@@ -16,9 +16,8 @@ from featsel.linalg.folds import loaded, sample_centered
 from featsel.linalg.matrices import Scaled
 from featsel.predict.candidates import Candidate, candidates_for, run_candidates
 from featsel.predict.fdr import discover
-from featsel.predict.inputs import inputs_of, most_rows
+from featsel.predict.inputs import most_rows
 from featsel.predict.leaks import gives_away
-from featsel.predict.neighbors import LARGEST_K, exchange_by_neighbors
 from featsel.predict.race import FOLDS, Entry, Race, enough_folds, run_race
 from featsel.predict.settings import LEAST_FDR, SELECT_METHODS, SelectSettings
 from featsel.rsr import select as rsr
@@ -31,9 +30,8 @@ from featsel.selection.wrap import to_selection
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 45, 70, 100)
 """Those that are tried where k is not given."""
-_LEAST_ROWS = 12  # to hold some out
+_LEAST_ROWS = 8  # to hold some out
 _TEST_ROWS, _TEST_ROWS_FOR_K = 250, 1400  # two searches that differ by less than 250 rows show are alike
-_RUNNERS_UP = 20
 _AMPLE_ROWS = 1500  # from which a kernel search on a fold is as good as one on all rows
 _TASK_BYTES_A_CELL = 32
 
@@ -101,7 +99,7 @@ def _search(
     folds = enough_folds(folds, _TEST_ROWS if asked else _TEST_ROWS_FOR_K, settings.seed)
     if asked and len(candidates) == 1:
         solution = _refit(problem, sample, Entry(candidates[0], sizes[0]), settings.seed, progress)
-        return asked, candidates[0], _refined(solution, [], sizes[0], problem, sample, settings.seed)
+        return asked, candidates[0], solution
     if not folds:
         if asked is None:
             raise FeatselError(f"{n} samples are too few, or too closely related, to hold some out; give -k")
@@ -125,11 +123,6 @@ def _search(
         solution = race.solutions[0][winner.candidate]
     else:
         solution = _refit(problem, sample, winner, settings.seed, progress)
-    if winner.candidate.method == "kernel" or (
-        settings.method != "linear" and problem.prepared.data.has_classes
-    ):
-        others = [each.order[: winner.k] for fold in race.solutions for each in fold.values()]
-        solution = _refined(solution, others, winner.k, problem, sample, settings.seed)
     k = asked or winner.k + len(problem.included) - len(problem.rules.included)
     return k, winner.candidate, _with_outcome(solution, race, winner, asked is None)
 
@@ -148,29 +141,6 @@ def _refit(problem: Problem, sample: Sample, entry: Entry, seed: int, progress: 
     on_all = entry.candidate.method == "linear" and len(sample.target) < len(problem.target)
     x, target = (problem.x, problem.target) if on_all else (sample.x, sample.target)
     return run_candidates([entry.candidate], x, target, problem.rules, entry.k, seed, progress)[0]
-
-
-def _refined(
-    solution: Solution, others: list[np.ndarray], k: int, problem: Problem, sample: Sample, seed: int
-) -> Solution:
-    """Exchange features by their neighbours, for the search's runners-up and what the others found."""
-    if k > LARGEST_K or len(solution.order) < k or len(sample.target) < _LEAST_ROWS:
-        return solution
-    rules, free = problem.rules, problem.rules.free(sample.x.shape[1])
-    chosen = rules.columns_of(solution.order[:k])
-    waiting = np.concatenate([solution.order[k : k + _RUNNERS_UP], *others])
-    columns = np.array(list(dict.fromkeys([*chosen.tolist(), *waiting[free[waiting]].tolist()])))
-    x, random = inputs_of(sample.x, columns, rules).x, np.random.default_rng(seed)
-    start = list(range(len(chosen)))
-    places = exchange_by_neighbors(x, sample.target, sample.splitter.groups, start, free[columns], random)
-    if places == start:
-        return solution
-    order, scores = rules.features_of(columns[places]), solution.scores.copy()
-    given = len(rules.included)
-    scores[order[given:]] = np.minimum.accumulate(scores[order[given:]])
-    others_at = np.delete(np.arange(len(scores)), order)
-    scores[others_at] = np.minimum(scores[others_at], scores[order[-1]])
-    return Solution(order, scores)
 
 
 def _with_outcome(solution: Solution, race: Race, winner: Entry, chose_k: bool) -> Solution:

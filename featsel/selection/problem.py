@@ -10,7 +10,7 @@ from featsel.data.categories import Indicators, with_categories
 from featsel.data.dataset import Dataset
 from featsel.data.prepare import Prepared, labelled_rows, prepare
 from featsel.data.settings import SCALES
-from featsel.data.targets import class_indicators, compressed
+from featsel.data.targets import TARGET_REACH, class_indicators, compressed
 from featsel.errors import FeatselError, UsageError, counted, some_of
 from featsel.linalg.matrices import Scaled, adjusted
 from featsel.linalg.prepared import compacted, graph_rows, scaled_matrix
@@ -109,7 +109,7 @@ def _refuse_contradictions(settings: SelectionSettings) -> None:
 
 def _target(data: Dataset) -> np.ndarray:
     values = data.targets()
-    return class_indicators(data.classes()[0]) if values is None else compressed(values)
+    return class_indicators(data.classes()[0]) if values is None else compressed(values, TARGET_REACH)
 
 
 def _adjusted_target(target: np.ndarray, covariates: np.ndarray, data: Dataset) -> np.ndarray:

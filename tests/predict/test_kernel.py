@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 
 from featsel.predict.judge import held_out_losses
 from featsel.predict.kernel import matern, pulls, solve
-from featsel.predict.neighbors import exchange_by_neighbors
 from tests.synthetic import correlated
 
 
@@ -17,9 +16,7 @@ def literal_kernel(rows, others):
 
 def literal_loss(rows, target):
     target = target - target.mean(axis=0)
-    return np.trace(
-        target.T @ np.linalg.solve(literal_kernel(rows, rows) + 0.5 * np.eye(len(rows)), target)
-    )
+    return np.trace(target.T @ np.linalg.solve(literal_kernel(rows, rows) + 0.5 * np.eye(len(rows)), target))
 
 
 def test_the_kernel_is_materns():
@@ -44,7 +41,9 @@ def test_pulls_price_every_direction_as_finite_differences_do(targets, seed):
         [rows, 1e-3 * rows @ direction]
     )  # adds 1e-6 (v · difference)² to each distance²
     fall = (literal_loss(rows, target) - literal_loss(stretched, target)) / 1e-6
-    assert 3 * direction @ rows.T @ pulls(rows, target, 0.5, 1e-10) @ direction == pytest.approx(fall, rel=1e-3)
+    assert 3 * direction @ rows.T @ pulls(rows, target, 0.5, 1e-10)[0] @ direction == pytest.approx(
+        fall, rel=1e-3
+    )
 
 
 def test_only_the_kernel_judge_sees_a_product():
@@ -52,11 +51,3 @@ def test_only_the_kernel_judge_sees_a_product():
     y = x[:, :1] * x[:, 1:]
     linear, kernel = held_out_losses(x[:600], x[600:], y[:600], y[600:], 0).sum(axis=1) / np.sum(y[600:] ** 2)
     assert kernel < 0.2 < 0.9 < linear
-
-
-@pytest.mark.parametrize("fixed", [False, True])
-def test_neighbours_exchange_noise_for_the_missing_column_unless_it_is_fixed(fixed):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(800, 10)).astype(np.float32)
-    y, free = np.sign(x[:, :1] * x[:, 7:8]), np.arange(10) != (3 if fixed else -1)
-    assert exchange_by_neighbors(x, y, None, [0, 3], free, rng) == ([0, 3] if fixed else [0, 7])

@@ -16,6 +16,7 @@ from tests.synthetic import blobs, in_blocks, mixed_table, save_csv
 RULES = {
     "xor": (2, lambda x: (x[:, 0] * x[:, 1] > 0).astype(int)),
     "sphere": (4, lambda x: (np.sum(x[:, :4] ** 2, axis=1) > 3.36).astype(int)),
+    "curve": (3, lambda x: 2 * x[:, 0] + 2 * x[:, 1] + 0.5 * x[:, 2] ** 2),
     "product": (2, lambda x: x[:, 0] * x[:, 1]),
 }
 
@@ -54,8 +55,10 @@ def test_without_k_noise_gives_nothing(shape):
 
 def test_a_weak_ridge_is_picked_where_only_differences_of_columns_predict():
     rng, places = np.random.default_rng(0), np.linspace(0, 1, 60)
-    amounts = rng.normal(size=(200, 6)) * [30, 10, 3, 1, 0.3, 0.1]
-    x = amounts @ np.exp(-((places - rng.random((6, 1))) ** 2) / 0.1) + 1e-4 * rng.normal(size=(200, 60))
+    amounts = rng.normal(size=(200, 6)) * [30, 10, 3, 1, 1, 1]
+    x = amounts @ np.exp(-((places - np.linspace(0, 1, 6)[:, None]) ** 2) / 0.3) + 1e-4 * rng.normal(
+        size=(200, 60)
+    )
     x, y = reference.standardise(x), amounts[:, 4] - amounts[:, 4].mean()
     selection = select(labelled(x, y), SelectSettings(6))
     assert (selection.params["search"], selection.params["ridge"]) == ("linear", 1e-8)
@@ -116,6 +119,7 @@ def test_rows_of_one_subject_do_not_make_noise_look_useful():
 
 def test_many_rows_are_sampled_within_the_memory_allowed():
     x = np.random.default_rng(0).normal(size=(60_000, 40)).astype(np.float32)
+    chosen(x[:50], x[:50, 0], 1)  # so that imports do not count
     data = labelled(in_blocks(x), (x[:, 4] * x[:, 9] > 0).astype(int))
     tracemalloc.start()
     with limited_to(40 * 2**20):
