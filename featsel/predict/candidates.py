@@ -31,12 +31,12 @@ class Candidate(NamedTuple):
         )
 
 
-CANDIDATES = (Candidate("kernel"), *(Candidate("linear", ridge) for ridge in (1, 0.1, 1e-8)))
+CANDIDATES = (Candidate("kernel"), *(Candidate("linear", ridge) for ridge in (1, 0.1, 1e-3, 1e-8)))
 """The first of those that run is the safest, and another must beat it by a margin."""
 
 
 def candidates_for(method: str, k: int, rows: int) -> list[Candidate]:
-    worthwhile = CANDIDATES if rows >= _ROWS_A_COEFFICIENT * k else CANDIDATES[:-1]
+    worthwhile = CANDIDATES if rows >= _ROWS_A_COEFFICIENT * k else CANDIDATES[:-2]
     return [each for each in worthwhile if method in (SELECT_METHODS[0], each.method)]
 
 

@@ -40,7 +40,7 @@ class Fit(NamedTuple):
     """A direction is stretched by this power of its steepness. At 0.5 only the first few would count."""
 
 
-# One target is easily overfitted. Many classes need a closer fit and more directions, which gains 0.5 points.
+# One target is easily overfitted. Many classes need a closer fit, and more directions.
 _ONE_TARGET, _MANY_TARGETS = Fit(1.0, 0.25), Fit(0.3, 0.15)
 
 

@@ -21,7 +21,7 @@ from featsel.selection.solution import Solution
 
 FOLDS = 4
 _MOST_TEST_ROWS = 1500
-_MARGIN = 1.5  # standard errors, by which a candidate must beat the first
+_MARGIN = 1.0  # standard errors, by which a candidate must beat the first
 _NOISE = 1.5  # standard errors, within which a smaller k is as good
 _CHANCE = 3.0  # standard errors, by which the best of so many entries must beat no feature at all
 
