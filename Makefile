@@ -25,15 +25,17 @@ test: .venv/.has-dev wheels
 wheels: .venv/.has-dev
 	.ci/wheels $(BIN)
 
+# scGeneFit names a dependency that no longer installs, and needs only what we have.
 bench: .venv/.has-bench
+	$(BIN)/pip install -q --no-deps scGeneFit
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(DATA) || exit; done
 
 # The tests again, on the oldest versions that pyproject.toml allows.
 lowest: .venv/.has-dev
 	$(PYTHON) -m venv --clear build/lowest
-	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p; s/^dask.*"dask.*>=\(.*\)".*/distributed==\1/p' \
+	sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([^";]*\).*/\1==\2/p; s/^dask.*"dask.*>=\(.*\)".*/distributed==\1/p' \
 	    pyproject.toml > build/lowest/pins.txt
-	build/lowest/bin/pip install -q -c build/lowest/pins.txt -e ".[dask]" pytest
+	build/lowest/bin/pip install -q -c build/lowest/pins.txt -e ".[dask]" pytest openpyxl
 	build/lowest/bin/pytest -q
 
 clean:

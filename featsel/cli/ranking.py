@@ -46,7 +46,7 @@ output_options = bundled(
         "--output",
         type=FILE,
         metavar="FILE",
-        help="Save the selection as .json, for apply; or the table as .tsv, .csv, .mat or .h5.",
+        help="Save the selection as .json, for apply; or the table as .tsv, .csv, .parquet, .mat or .h5.",
     ),
     click.option("--scores", type=FILE, metavar="FILE", help="Write a score for every feature."),
     click.option("--reduced", type=FILE, metavar="FILE", help="Write the chosen columns, as apply would."),

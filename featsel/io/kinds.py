@@ -124,7 +124,10 @@ def remembered_kinds(names: Sequence[str], settings: ReadSettings) -> dict[int, 
     targets = [label, *split_names(label)] if settings.label is None else []
     was = dict.fromkeys(targets, Kind.TEXT)
     was |= {wanted.roles[role]: Kind(role) for role in ("id", "subject") if role in wanted.roles}
-    was |= dict.fromkeys(wanted.names or (), Kind.NUMBER) | dict.fromkeys(wanted.categories, Kind.CATEGORY)
+    if wanted.categories is not None:
+        was |= dict.fromkeys(wanted.names or (), Kind.NUMBER) | dict.fromkeys(
+            wanted.categories, Kind.CATEGORY
+        )
     present = set(names)
     in_any_case = {name.casefold(): kind for name, kind in was.items() if name not in present}
     found = ((at, was.get(name) or in_any_case.get(name.casefold())) for at, name in enumerate(names) if name)

@@ -25,8 +25,8 @@ class Wanted:
     """The features that are needed, categories included. None if the training file had no names."""
     indices: Sequence[int] = ()
     """Their indices among the training features, for where either side has no names."""
-    categories: Sequence[str] = ()
-    """Those of the needed features that were categories."""
+    categories: Sequence[str] | None = ()
+    """Those of the needed features that were categories. None if that is not known, and the rows decide."""
     roles: Mapping[str, str] = field(default_factory=dict)
     """`Dataset.roles()` of the training data. These columns keep their roles, and their spelling."""
 

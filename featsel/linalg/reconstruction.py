@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from featsel.compute.memory import strip_length
-from featsel.linalg.matrices import Scaled, spans, squared_rows
+from featsel.linalg.matrices import Scaled, spans
 
 _LEAST_RIDGE = 1e-8
-_RIDGES = np.logspace(-8, 2, 31)
 
 
 def held_out_shares(
@@ -43,18 +42,3 @@ def held_out_shares(
     overlap *= unseen.T @ unseen
     steps = 2 * matched - 2 * np.tril(overlap).sum(axis=1) + overlap.diagonal()
     return np.cumsum(steps) / (total or 1)
-
-
-def safe_ridge(train: Scaled, columns: np.ndarray) -> float:
-    """The ridge that generalised cross-validation picks on the training rows.
-
-    It is next to nothing for tall data. With about as many columns as rows, least squares alone
-    would predict far worse than zeros do.
-    """
-    lengths = np.linalg.norm(columns, axis=0)
-    axes, values, _ = np.linalg.svd(columns / np.where(lengths > 0, lengths, 1), full_matrices=False)
-    kept = values**2 / (values**2 + _RIDGES[:, None])
-    total = train.row_squares().sum()
-    left = np.maximum(total - (kept * (2 - kept)) @ squared_rows(train.cross(axes)), 1e-12 * total)
-    freedom = len(columns) - 1 - kept.sum(axis=1)
-    return float(_RIDGES[np.argmin(np.where(freedom >= 1, left / np.maximum(freedom, 1) ** 2, np.inf))])

@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.linalg.neighbors import neighbor_graph
-from featsel.linalg.scatter import Scatter, graph_scatter
-from featsel.rank.scores import _by_feature, _label_scatter, _trace_ratio, _variances
+from featsel.rank.scores import solve
 from featsel.selection.halves import Halves
 from featsel.selection.problem import Problem, pose
 from featsel.selection.result import Selection
@@ -34,22 +32,11 @@ class RankRepeat:
         return [self._best(half) if (half := self.halves.of(rows)) else np.empty(0, np.intp) for rows in both]
 
     def _best(self, half: Problem) -> np.ndarray:
-        scores = np.where(half.candidates & ~half.idle, self._scores(half), 0)
+        scores = np.where(
+            half.candidates & ~half.idle, solve(half, self.method, self.k, self.neighbors).scores, 0
+        )
         scores[list(half.included)] = 0
         best = np.flatnonzero(scores > 0)
         if 0 < (count := self.k - len(half.included)) < len(best):  # sorting all would take most of the time
             best = best[scores[best] >= np.partition(scores, -count)[-count]]
         return best[np.argsort(-scores[best], kind="stable")[:count]]
-
-    def _scores(self, half: Problem) -> np.ndarray:
-        if self.method == "variance":
-            return _by_feature(_variances(half.x), half)
-        if self.neighbors is None:
-            scatter = _label_scatter(half)
-        else:
-            both = graph_scatter(half.x, neighbor_graph(half.x.points(), self.neighbors))
-            scatter = Scatter(*(_by_feature(each, half) for each in both))
-        scatter = Scatter(*(each * ~half.idle for each in scatter))
-        return (
-            _trace_ratio(scatter, self.k, half).scores if self.method == "trace-ratio" else scatter.ratios()
-        )

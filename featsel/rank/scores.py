@@ -16,7 +16,7 @@ from featsel.linalg.settings import NEIGHBORS
 from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.selection.problem import Problem, pose
 from featsel.selection.result import Selection
-from featsel.selection.solution import Solution, by_score
+from featsel.selection.solution import Solution
 from featsel.selection.wrap import to_selection
 
 
@@ -32,27 +32,29 @@ def rank(data: Dataset, settings: RankSettings) -> Selection:
     problem = pose(data, centered, purpose, default_scale=default, for_graph=uses_graph)
     k, neighbors = problem.count(settings.k), settings.neighbors or NEIGHBORS
 
-    if method == "variance":
-        scores = _by_feature(_variances(problem.x), problem)
-        solution = Solution(by_score(scores), scores)
-    else:
-        if uses_graph:
-            both = graph_scatter(problem.x, neighbor_graph(problem.x.points(), neighbors))
-            scatter = Scatter(*(_by_feature(each, problem) for each in both))
-        else:
-            scatter = _label_scatter(problem)
-        ratios = scatter.ratios()
-        solution = (
-            _trace_ratio(scatter, k, problem)
-            if method == "trace-ratio"
-            else Solution(by_score(ratios), ratios)
-        )
+    solution = solve(problem, method, k, neighbors if uses_graph else None)
     used = {
         "method": None,
         "neighbors": neighbors if uses_graph else None,
         "scale": settings.scale or problem.scale,
     }
     return to_selection(method, settings, used, solution, k, problem)
+
+
+def solve(problem: Problem, method: str, k: int, neighbors: int | None) -> Solution:
+    """Every feature's score, by the graph if it has `neighbors`. The scores alone give the order."""
+    unranked = np.empty(0, np.intp)
+    if method == "variance":
+        return Solution(unranked, _by_feature(_variances(problem.x), problem))
+    if neighbors is None:
+        scatter = _label_scatter(problem)
+    else:
+        both = graph_scatter(problem.x, neighbor_graph(problem.x.points(), neighbors))
+        scatter = Scatter(*(_by_feature(each, problem) for each in both))
+    scatter = Scatter(*(each * ~problem.idle for each in scatter))
+    return (
+        _trace_ratio(scatter, k, problem) if method == "trace-ratio" else Solution(unranked, scatter.ratios())
+    )
 
 
 def check(settings: RankSettings, uses_graph: bool) -> None:
@@ -117,4 +119,4 @@ def _trace_ratio(scatter: Scatter, k: int, problem: Problem) -> Solution:
     merit = best.gamma * scatter.between - scatter.within if best.gamma else scatter.ratios()
     low, high = merit[varying].min(), merit[varying].max()
     scores = np.where(varying, 1 - 0.999 * (high - merit) / ((high - low) or 1), 0)
-    return Solution(by_score(scores), scores, best.gamma, best.iterations)
+    return Solution(np.empty(0, np.intp), scores, best.gamma, best.iterations)

@@ -16,7 +16,7 @@ from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.exchange import exchange, with_ridge
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
 from featsel.rsr.solvers.products import GramProducts, Products
-from featsel.rsr.solvers.swap import _WEIGHT_CAP, MAX_SWEEPS, RIDGE_TOL
+from featsel.rsr.solvers.swap import MAX_SWEEPS, RIDGE_TOL, row_weights
 from featsel.rsr.solvers.targets import Target, has_gram
 from featsel.selection.halves import CENTERED_SCALES, FLAT, Halves
 from featsel.selection.problem import Problem, pose
@@ -107,8 +107,7 @@ class GramRepeat:
         x, (gram, cross) = self.halves.matrix(rows), products.normal_equations(columns)
         coefficients = np.linalg.solve(with_ridge(gram, ridge_of(ridge, columns)), cross)
         residuals = Target(None).residual_norms(x, columns, coefficients)
-        typical = float(residuals.mean()) or 1.0
-        return GramProducts(x, Target(None), typical / np.maximum(residuals, typical / _WEIGHT_CAP))
+        return GramProducts(x, Target(None), row_weights(residuals, float(residuals.mean()) or 1.0))
 
 
 def _start(products: Products, half: Problem, k: int, ridge: Ridge) -> tuple[Path, Ridge]:

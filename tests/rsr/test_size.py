@@ -4,7 +4,7 @@ import pytest
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.linalg.matrices import Dense
-from featsel.linalg.reconstruction import held_out_shares, safe_ridge
+from featsel.linalg.reconstruction import held_out_shares
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from tests import reference
@@ -19,13 +19,6 @@ def test_held_out_shares_match_a_fit_for_each_prefix():
         expected.append(1 - np.sum((test - test[:, order[:k]] @ w) ** 2) / np.sum(test**2))
     found = held_out_shares(Dense(train), Dense(test), train[:, order], test[:, order])
     np.testing.assert_allclose(found, expected, atol=1e-6)
-
-
-def test_safe_ridge_rescues_as_many_columns_as_rows():
-    x = correlated(60, 200)
-    train, test = x[:30], x[30:]
-    fit = (Dense(train), Dense(test), train[:, :30], test[:, :30])
-    assert held_out_shares(*fit)[-1] < 0.5 < 0.85 < held_out_shares(*fit, safe_ridge(fit[0], fit[2]))[-1]
 
 
 @pytest.mark.parametrize("shape", [(400, 60), (1000, 400), (80, 600)])

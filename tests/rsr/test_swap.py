@@ -5,7 +5,7 @@ import pytest
 
 from featsel.data.dataset import Dataset
 from featsel.linalg.matrices import ALL, Dense
-from featsel.linalg.reconstruction import held_out_shares, safe_ridge
+from featsel.linalg.reconstruction import held_out_shares
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.exchange import Fit
@@ -123,8 +123,7 @@ def test_the_default_reconstructs_new_rows_of_wide_gene_data(k):
         train, test = (Dense((part - x[:50].mean(axis=0)) / x[:50].std(axis=0)) for part in (x[:50], x[50:]))
         choices = choose(x[:50], k).indices, choose(x[:50], k, ridge=0).indices, np.arange(k)
         for found, chosen in zip(shares.values(), choices, strict=True):
-            ridge = safe_ridge(train, train.columns(chosen))
-            found.append(held_out_shares(train, test, train.columns(chosen), test.columns(chosen), ridge)[-1])
+            found.append(held_out_shares(train, test, train.columns(chosen), test.columns(chosen), 0.3)[-1])
     assert np.mean(shares["default"]) > max(np.mean(shares["no ridge"]), np.mean(shares["random"]))
 
 

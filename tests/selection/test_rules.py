@@ -13,7 +13,7 @@ from featsel.linalg.matrices import ALL, Adjusted, Dense
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from tests import reference
-from tests.synthetic import blobs, correlated, in_blocks, planted, save_csv
+from tests.synthetic import blobs, correlated, in_blocks, mixed_table, planted, save_csv
 
 METHODS = [
     "rsr select",
@@ -137,6 +137,15 @@ def test_an_adjusted_matrix_has_the_products_of_the_difference():
 def test_impossible_lists_are_refused(cli, tmp_path, options, status, cause):
     save_csv(tmp_path / "data.csv", correlated(20, 5))
     assert cause in cli("rsr", "select", "data.csv", "-k", 2, *options.split(), status=status).stderr
+
+
+def test_a_list_of_names_may_name_a_category(cli):
+    (frame := mixed_table(50)).to_csv("data.csv", index=False)
+    Path("panel.txt").write_text("garden\narea\n")
+    cli("apply", "panel.txt", "data.csv", "-o", "small.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("small.csv").iloc[:, -2:], frame[["garden", "area"]])
+    frame.assign(area=["broken", *frame["area"][1:]]).to_csv("data.csv", index=False)
+    assert "'broken'" in cli("apply", "panel.txt", "data.csv", status=1).stderr
 
 
 def test_a_list_of_names_is_a_selection(cli, tmp_path):

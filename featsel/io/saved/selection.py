@@ -6,6 +6,8 @@ import json
 import sys
 from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ VERSION = 2
 A version 1 file is a valid one.
 """
 _NUMBER = (int, float)
-_LARGEST = 2**28
+_LARGEST, _READ_AT_ONCE = 2**28, 2**20
 
 
 def selection_json(selection: Selection) -> str:
@@ -72,7 +74,9 @@ def is_selection(path: str) -> bool:
 def load_selection(path: str) -> Selection:
     """Read a file, or standard input for `-`, and trust nothing in it. A plain list of names will do."""
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-        content = file.read(_LARGEST + 1)
+        content = b"".join(
+            islice(iter(partial(file.read, _READ_AT_ONCE), b""), _LARGEST // _READ_AT_ONCE + 1)
+        )
     if len(content) > _LARGEST:
         raise FeatselError(f"{path} is over {format_size(_LARGEST)}, so it is not a selection")
     if not path.lower().endswith(".json") and not content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
@@ -192,6 +196,6 @@ def wanted_by(selection: Selection) -> Wanted:
     return Wanted(
         [each.name for each in features] if origin.named else None,
         [each.index for each in features],
-        [each.name for each in features if each.is_category],
+        [each.name for each in features if each.is_category] if origin.features else None,
         origin.roles,
     )

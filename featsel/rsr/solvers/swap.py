@@ -149,8 +149,7 @@ class Swap:
             if is_last and not np.any(ridge) and not self.rules:
                 best = better(polish(self.x, self.target, products, best.columns))
             yield best.columns, loss(best)
-            weights = typical / np.maximum(best.residuals, typical / _WEIGHT_CAP)
-            products = weighted_products(self.x, self.target, weights)
+            products = weighted_products(self.x, self.target, row_weights(best.residuals, typical))
 
     def _fit(self, columns: np.ndarray, ridge: Ridge) -> Trial:
         gram, cross = self.products.normal_equations(columns)
@@ -158,6 +157,11 @@ class Swap:
         coefficients = np.linalg.inv(with_ridge(gram, own)) @ cross
         penalty = float((own * gram.diagonal()) @ squared_rows(coefficients))
         return Trial(columns, self.target.residual_norms(self.x, columns, coefficients), penalty)
+
+
+def row_weights(residuals: np.ndarray, typical: float) -> np.ndarray:
+    """The weights under which the squared loss has the slope of the ℓ2,1 loss, 1 at a `typical` residual."""
+    return typical / np.maximum(residuals, typical / _WEIGHT_CAP)
 
 
 def rank_columns(
