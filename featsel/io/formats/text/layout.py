@@ -121,7 +121,8 @@ def _for_rows_of_samples(
     text = tuple(sorted({*found, *coded, *asked, *aside} - numeric))
     needed = None
     if wanted := settings.wanted:
-        needed = frozenset(numeric)
+        listed = {name.casefold() for name in wanted.names or ()} if wanted.categories is None else set()
+        needed = frozenset(numeric) | {at for at, name in enumerate(names) if name.casefold() in listed}
         if wanted.names is None or layout.names is None:
             features = np.delete(np.arange(layout.width), text).tolist()
             needed |= {features[index] for index in wanted.indices if index < len(features)}
