@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from featsel.fsae.model import Network, Projection
 from featsel.fsae.settings import CHOSEN_KEEP, KEEP, FsaeSettings
@@ -82,6 +83,8 @@ def open_outputs(settings: FsaeSettings, labels: Labels | None, scale: str, plan
     name = settings.output_scale or RECIPES[settings.recipe].output_scale
     weighted = name is None or name.startswith("weighted")
     balances = _BALANCES if weighted and RECIPES[settings.recipe].components else (1.0,)
+    if plan.graph == "class-means":  # its learnt units all but collapse, and alone they did worse
+        balances = balances[:2]
     if labels is None and len(balances) > 1:
         balances = (_UNLABELLED_BALANCE,)
     # Where a row's length is idle in the input, it is noise in the discriminant too. Elsewhere it helps.
@@ -97,7 +100,9 @@ def fit_network(
         return train_stack(plan, inputs, labels, watch)
     # Noise can follow the columns only where the components still hold each of them.
     is_whole = len(basis) <= (TUNED.components or 0)
-    return train_jointly(plan, inputs, labels, watch, basis if is_whole else None)
+    # Threads change how a product rounds, which training would magnify, and gain little on small batches.
+    with threadpool_limits(1, user_api="blas"):
+        return train_jointly(plan, inputs, labels, watch, basis if is_whole else None)
 
 
 def with_output_scale(network: Network, output: OutputScale) -> Network:

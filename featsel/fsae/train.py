@@ -27,7 +27,7 @@ from featsel.fsae.solvers.batches import draw_sample
 from featsel.fsae.solvers.descent import Checkpoint, Diverged
 from featsel.fsae.solvers.importance import column_importance
 from featsel.fsae.solvers.labels import Classes, Labels, Targets
-from featsel.fsae.solvers.projection import centered, project
+from featsel.fsae.solvers.projection import centered, project, training_inputs
 from featsel.fsae.solvers.recipe import RECIPES, Plan
 from featsel.fsae.transform import transform
 from featsel.fsae.trial import Sample
@@ -71,7 +71,7 @@ def _train(data: Dataset, settings: FsaeSettings, progress: Progress) -> Model:
     choice = choose(sample, prepared.scale, len(trained), settings, progress)
     history: dict[str, list[float]] = {key: [] for key in ("layer", *Checkpoint._fields)}
     inputs, watch = (
-        project(choice.projection, _rows(x, trained)),
+        training_inputs(choice.projection, _rows(x, trained)),
         partial(_record, history, choice.plan, progress),
     )
     network = fit_network(choice.plan, choice.projection, inputs, labels and labels.take(trained), watch)

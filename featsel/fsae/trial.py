@@ -21,7 +21,7 @@ from featsel.fsae.plans import (
 from featsel.fsae.solvers.batches import draw_sample
 from featsel.fsae.solvers.labels import Labels
 from featsel.fsae.solvers.network import encode
-from featsel.fsae.solvers.projection import project
+from featsel.fsae.solvers.projection import training_inputs
 from featsel.fsae.solvers.recipe import Plan
 
 _FOLDS = 5
@@ -85,7 +85,10 @@ def best_output(
     steps, pretraining = (
         min(each, max(_TRIAL_STEPS, each // 6)) for each in (plan.steps, plan.pretraining_steps)
     )
-    plan, inputs = replace(plan, steps=steps, pretraining_steps=pretraining), project(projection, sample.x)
+    plan, inputs = (
+        replace(plan, steps=steps, pretraining_steps=pretraining),
+        training_inputs(projection, sample.x),
+    )
     scores = np.zeros((len(outputs), 2))
     for done, fold in enumerate(folds):
         progress("scoring a trial run", done / len(folds), {})

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from featsel.data.splits import Fold
 from featsel.fsae.model import Projection
 from featsel.fsae.solvers.labels import Labels
+from featsel.fsae.solvers.projection import with_basis
 from featsel.fsae.solvers.start import DISCRIMINANT
 from featsel.linalg.low_rank import EXACT_SIDE
 from featsel.linalg.matrices import Dense, Sparse, dot_columns
@@ -56,7 +55,7 @@ def with_directions(projection: Projection, directions: np.ndarray, mean: np.nda
     assert projection.basis is not None
     basis = np.hstack([projection.basis, directions])
     basis /= np.sqrt(1 + directions.shape[1] * _SPREAD**2)
-    return replace(projection, basis=basis, center=(mean @ basis).astype(np.float32))
+    return with_basis(projection, basis, mean)
 
 
 def _correlations(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from featsel.fsae.solvers.criterion import walk_length
 from featsel.fsae.solvers.joint_objective import Step
 from featsel.fsae.solvers.labels import Labels
 from featsel.fsae.solvers.parts import Part
+from featsel.fsae.solvers.projection import on_grid
 from featsel.fsae.solvers.recipe import Plan
 from featsel.linalg.neighbors import nearest_neighbors
 from featsel.linalg.settings import NEIGHBORS
@@ -42,11 +43,11 @@ def noisy_steps(plan: Plan, part: Part, inputs: np.ndarray, labels: Labels | Non
 
 def _noise_shape(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """What turns even noise on the inputs into noise that moves the units as far through every column."""
-    axes = basis / np.linalg.norm(basis, axis=0)
-    uses = np.linalg.norm(axes @ weights, axis=1).astype(np.float64)
+    axes = basis / np.linalg.norm(basis.astype(np.float64), axis=0)
+    uses = np.linalg.norm(axes @ weights, axis=1)
     typical = np.sqrt(np.mean(uses**2))
     shaped = axes * ((typical / (uses + 0.1 * typical)) ** _ADAPT)[:, None]
-    return np.linalg.cholesky(shaped.T @ shaped + 1e-6 * np.eye(axes.shape[1])).T.astype(np.float32)
+    return on_grid(np.linalg.cholesky(shaped.T @ shaped + 1e-6 * np.eye(axes.shape[1]))).T.astype(np.float32)
 
 
 def _label_batches(plan: Plan, labels: Labels) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -17,6 +17,8 @@ from featsel.linalg.low_rank import principal_components
 from featsel.linalg.matrices import Dense, Sparse, scale, spans
 
 _LARGEST = 1e9  # far beyond any training row, and float32 squares of the units still cannot overflow
+_WIDEST_EXACT = 20_000
+_GRID = 2**18  # steps in the total spread of the inputs
 
 
 def fit_projection(
@@ -42,7 +44,25 @@ def fit_projection(
     probe = np.random.default_rng(seed).standard_normal((rows.shape[0], 1))
     signs = np.where(scaled.cross(probe)[0].astype(np.float32) @ basis < 0, -1, 1)
     basis *= signs * np.sqrt(rows.shape[0] / max(squares.sum(), 1e-9))
-    return Projection(scaling, basis, mean.astype(np.float32) @ basis)
+    return with_basis(Projection(scaling), basis, mean)
+
+
+def with_basis(projection: Projection, basis: np.ndarray, mean: np.ndarray) -> Projection:
+    """`basis` is rounded in place."""
+    return replace(
+        projection, basis=on_grid(basis), center=on_grid(np.einsum("j,jk->k", mean, basis)).astype(np.float32)
+    )
+
+
+def on_grid(values: np.ndarray) -> np.ndarray:
+    """Rounded in place, so that the order in which a sum was taken leaves no trace.
+
+    That order follows the columns and the threads, and training would magnify it into another model.
+    """
+    values *= _GRID
+    np.rint(values, out=values)
+    values /= _GRID
+    return values
 
 
 def centered(rows: Matrix, scaling: Scaling, moments: Moments) -> tuple[Dense | Sparse, np.ndarray]:
@@ -56,23 +76,33 @@ def centered(rows: Matrix, scaling: Scaling, moments: Moments) -> tuple[Dense | 
     return scaled, mean
 
 
-def project(projection: Projection, rows: Matrix) -> np.ndarray:
-    """Dense float32 inputs. Where there is a basis, sparse rows are never filled in."""
-    if isinstance(rows, RowBlocks):
-        return np.concatenate(list(rows.map(partial(project, projection))))
+def project(projection: Projection, rows: Matrix, dtype: type = np.float32) -> np.ndarray:
+    """Dense inputs, multiplied out in `dtype`. Where there is a basis, sparse rows are never filled in."""
     basis = projection.basis
     if basis is not None and is_sparse(rows):
         # The total variance is 1, so an offset beyond 1 / factor is one that float32 could not cancel.
         scaled = scale(rows, projection.scaling, 1 / np.maximum(projection.scaling.factor, 1e-300))
         assert isinstance(scaled, Sparse)
-        scaled.stored.data = _bounded(scaled.stored.data)
-        return Sparse(scaled.stored, _bounded(scaled.shift)).dot(basis) - projection.center
-    inputs = np.empty((rows.shape[0], rows.shape[1] if basis is None else basis.shape[1]), np.float32)
+        scaled.stored.data = _bounded(scaled.stored.data, dtype)
+        return Sparse(scaled.stored, _bounded(scaled.shift, dtype)).dot(basis) - projection.center
+    inputs: np.ndarray = np.empty((rows.shape[0], projection.width), dtype)
     for part in spans(rows.shape[0], strip_length(8 * rows.shape[1])):
-        dense = _bounded(projection.scaling.apply(rows[part]))
+        dense = _bounded(projection.scaling.apply(rows[part]), dtype)
         inputs[part] = dense if basis is None else dense @ basis - projection.center
     return inputs
 
 
-def _bounded(values: np.ndarray) -> np.ndarray:
-    return np.clip(values, -_LARGEST, _LARGEST, out=values).astype(np.float32, copy=False)
+def training_inputs(projection: Projection, rows: Matrix) -> np.ndarray:
+    """Float32 inputs that are the same to the last bit in any order of the columns."""
+    if isinstance(rows, RowBlocks):
+        return np.concatenate(list(rows.map(partial(training_inputs, projection))))
+    inputs = np.empty((rows.shape[0], projection.width), np.float32)
+    # A float64 product copies the basis, which a very wide one cannot afford.
+    dtype = np.float64 if rows.shape[1] <= _WIDEST_EXACT else np.float32
+    for part in spans(len(inputs), strip_length(8 * projection.width)):
+        inputs[part] = on_grid(project(projection, rows[part], dtype))
+    return inputs
+
+
+def _bounded(values: np.ndarray, dtype: type) -> np.ndarray:
+    return np.clip(values, -_LARGEST, _LARGEST, out=values).astype(dtype, copy=False)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.fsae.solvers.criterion import Criterion
+from featsel.fsae.solvers.projection import on_grid
 from featsel.linalg.matrices import dot_columns
 from featsel.linalg.scatter import Scatter
 
@@ -58,7 +59,9 @@ def linear_start(spread: Spread, start: Start, count: int) -> tuple[np.ndarray, 
     else:
         directions = np.linalg.eigh(total)[1]
     directions = directions[:, ::-1][:, :count]
-    directions = directions / np.linalg.norm(directions, axis=0) * np.where(directions.sum(axis=0) < 0, -1, 1)
+    directions = on_grid(
+        directions / np.linalg.norm(directions, axis=0) * np.where(directions.sum(axis=0) < 0, -1, 1)
+    )
     variances, *scatter = (np.maximum(dot_columns(directions, each @ directions), 0) for each in spread)
     gains = unit_gains(Scatter(*scatter), variances, floor, start.emphasis)
     return directions.astype(np.float32), gains
