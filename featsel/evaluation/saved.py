@@ -17,6 +17,8 @@ class Leak(NamedTuple):
     """For the selection's lines."""
     spoils_verdict: bool = False
     notes: tuple[str, ...] = ()
+    is_certain: bool = False
+    """The rows were recognised."""
 
 
 def leak_of(selection: Selection, data: Dataset, chosen: np.ndarray) -> Leak:
@@ -29,7 +31,7 @@ def leak_of(selection: Selection, data: Dataset, chosen: np.ndarray) -> Leak:
     if origin.is_recognised(data, chosen):
         source = "with the labels of" if saw_labels else "from"
         note = f"{made}from these same rows, or many of them, so {flattered} optimistic; {_CURE}"
-        return Leak(f"{remark}: made {source} these rows", spoils, (note,))
+        return Leak(f"{remark}: made {source} these rows", spoils, (note,), is_certain=True)
     # Without a fingerprint, rows that were rounded or rearranged cannot be told from new ones.
     is_rearranged = (
         data.n_features - len(data.levels) != origin.features or (chosen != selection.indices).any()

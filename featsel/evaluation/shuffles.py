@@ -17,6 +17,8 @@ from featsel.evaluation import rows, summary
 from featsel.evaluation.fold import Entry, Job, measure_fold
 from featsel.evaluation.measures import truth_of
 
+_STRETCHES = 20  # of time, and of random lengths: one shift of them all could leave a cycle in step
+
 
 def with_shuffled_labels(
     job: Job, entry: Entry, count: int, runner: Runner | None = None, progress: Progress = silent
@@ -45,7 +47,8 @@ def donors(job: Job, rng: np.random.Generator) -> np.ndarray:
     groups = labelled if job.splitter.groups is None else job.splitter.groups[labelled]
     _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
     if job.splitter.ordered:
-        order = np.roll(np.arange(n), rng.integers(n // 4, 3 * n // 4 + 1))
+        stretches = np.split(np.arange(n), np.sort(rng.integers(n, size=_STRETCHES - 1)))
+        order = np.concatenate([stretches[at] for at in rng.permutation(_STRETCHES)])
     elif (labels == labels[first[groups]]).all():  # subjects trade their one label
         order = rng.permutation(first)[groups]
     else:  # subjects trade their runs of labels, each in a new order

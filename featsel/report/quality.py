@@ -9,6 +9,7 @@ import numpy as np
 from featsel.compute.progress import Progress
 from featsel.compute.runner import Runner
 from featsel.data.dataset import Dataset
+from featsel.errors import counted
 from featsel.evaluation.fold import Entry
 from featsel.evaluation.run import Plan, carry_out, plan_evaluation
 from featsel.evaluation.settings import EvaluateSettings
@@ -24,6 +25,7 @@ _MOST_SIZES = 6
 _LEAST_REACH = 20  # the curve goes on to twice the chosen k, and at least so far
 _USUAL_SEARCH = ("linear", 1.0)  # for the curve, where no search has won
 _RARE = 0.5  # of an even share. Judges seldom name a rarer class, so only its ranking shows their skill
+_MOST_STRAY = 0.1  # of the rows. With more, small classes are what the data is about
 
 Line = dict
 """One of `Evaluation.results`."""
@@ -85,7 +87,9 @@ def measure_quality(
             search=search,
             fdr=params.get("fdr") if k else None,
         )
+    data, notes = _without_stray_classes(data, asked.folds)
     plan = plan_evaluation(data, asked, saved, runner is not None)
+    plan = replace(plan, notes=(*notes, *plan.notes))
     evaluation = carry_out(plan, runner, progress)
 
     curve = [line for line in evaluation.results if line["method"] == method]
@@ -96,6 +100,17 @@ def measure_quality(
         found = with_shuffled_labels(plan.job, entry, _SHUFFLES, runner, progress)
         shuffled = [means_and_spreads(each) | {"k": entry.k} for each in found if measure in each]
     return Quality(plan, evaluation, measure, own, shuffled, curve)
+
+
+def _without_stray_classes(data: Dataset, folds: int) -> tuple[Dataset, list[str]]:
+    """Every class counts equally, so one that most folds lack would drown a verdict in its noise."""
+    codes = data.classes()[0]
+    sizes = np.bincount(codes + 1)[1:]
+    strays = np.flatnonzero(sizes < folds)
+    if not len(strays) or len(sizes) - len(strays) < 2 or sizes[strays].sum() >= _MOST_STRAY * sizes.sum():
+        return data, []
+    note = f"the scores leave out {counted(len(strays), 'class')} with under {folds} rows, too few to test"
+    return data.keep_rows(~np.isin(codes, strays)), [note]
 
 
 def _sizes(k: int, problem: Problem, is_saved: bool) -> tuple[int, ...]:

@@ -58,6 +58,7 @@ def study(
 
     no_frequency = None
     if selection.features and selection.features[0].frequency is None:
+        selection = replace(selection, params=selection.params | {"missing": settings.missing})
         try:
             selection = with_stability(selection, data, _RESAMPLES, progress, runner)
         except FeatselError as error:

@@ -39,9 +39,10 @@ def test_paired_rows_stay_pairs_in_a_new_order():
     assert 5 < found[:, 0].sum() < 25
 
 
-def test_ordered_labels_are_shifted_and_unlabelled_rows_stay():
-    labels = np.random.default_rng(2).integers(2, size=60).astype(float)
+def test_ordered_labels_move_in_stretches_and_unlabelled_rows_stay():
+    labels = np.arange(400) // 10 % 2 + 0.0
     labels[7] = np.nan
     found, known = np.delete(whole := shuffled(labels, ordered=True), 7), np.delete(labels, 7)
     assert np.isnan(whole[7])
-    assert any((np.roll(known, shift) == found).all() for shift in range(10, 50))
+    assert np.count_nonzero(np.diff(found)) < 60
+    assert abs(np.corrcoef(found, known)[0, 1]) < 0.5

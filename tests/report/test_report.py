@@ -111,6 +111,7 @@ def test_a_list_of_names_has_marks_and_no_frequency(report):
     page = report("data.csv", "--selection", "panel.txt")
     assert re.search(r"1f2 (high|low) in", page.text)
     assert "a list of names does not say how it was chosen" in page.text
+    assert page.heading.endswith("unless chosen on these same rows")
     assert "fair only if these rows had no part" in page.text
 
 
@@ -169,6 +170,14 @@ def test_a_rare_class_is_judged_by_its_ranking():
     x[:, 0] += 1.5 * labels
     quality = study(Dataset(x, labels=labels), SelectSettings(k=1, method="linear")).quality
     assert (quality.measure, quality.beats_luck(quality.own)) == ("auc", True)
+
+
+def test_one_stray_label_does_not_hide_the_answer():
+    x, labels = blobs(80, 6, classes=2)
+    labels[0] = 2
+    quality = study(Dataset(x, labels=labels), SelectSettings(k=2, method="linear")).quality
+    assert quality.beats_luck(quality.own)
+    assert "leave out 1 class" in quality.plan.notes[0]
 
 
 def test_the_pictures_show_the_values():
