@@ -22,6 +22,7 @@ from featsel.linalg.neighbors import distance_blocks, smallest
 
 _TIE_BREAK = 1e-6  # too little to outweigh a vote
 _DIRECT_SIDE = 3000  # of a Gram matrix whose eigenvectors take a few seconds
+_FEW_OUTPUTS = 16  # as many fit in a dense array, whose rows are far quicker to pick
 _TREES = 50
 _TREE_ROWS = 4000  # drawn for each tree, which bounds the time
 _TREE_OUTPUTS = 16  # a tree's time and memory grow with these, so more are projected at random
@@ -90,11 +91,12 @@ def _neighbors(train: Matrix, lesson: Lesson, test: Matrix, count: int) -> np.nd
     """
     patterns = np.unique(row_checksums(train), return_inverse=True)[1]
     means = _means(patterns, lesson.targets, patterns.max() + 1)
+    means = means.toarray() if means.shape[1] <= _FEW_OUTPUTS else means
     present, starts = np.unique(lesson.values if lesson.classes else [], return_index=True)
     scores = np.zeros((test.shape[0], means.shape[1]))
     for rows, distances in distance_blocks(train, test):
-        nearest = [distances.argmin(axis=1)] if count == 1 else smallest(distances, count).T
-        scores[rows] = sum(means[patterns[each]].toarray() for each in nearest) / count
+        nearest = distances.argmin(axis=1)[:, None] if count == 1 else smallest(distances, count)
+        scores[rows] = sum(to_dense(means[each]) for each in patterns[nearest].T) / count
         if lesson.classes:
             closeness = 1 / np.maximum(np.minimum.reduceat(distances, starts, axis=1), 1e-30)
             scores[rows, present] += _TIE_BREAK * closeness / closeness.sum(axis=1, keepdims=True)
