@@ -1,8 +1,10 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
-BENCHMARKS ?= rsr_select rsr_solvers labels fsae_speed fsae_coil fsae_pie fsae_defaults fsae_clustering \
-              io_speed scale floors
+BENCHMARKS ?= select_quality select_tasks select_speed false_discoveries stability report_speed \
+              reconstruction panels sensors swap_steps rsr_solvers classic_scores \
+              fsae_speed fsae_learning fsae_coil fsae_pie fsae_defaults fsae_clustering \
+              evaluate_speed io_speed scale floors
 # The tests run on every core, so each takes one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
 

@@ -78,6 +78,8 @@ def load_set(folder, name):
         x, y = _made(name)
     else:
         x, y = load(folder, name)
+    if name == "PIE_32x32":  # 12 of the 68 people, or the peers would take a quarter of an hour
+        x, y = x[y <= 12], y[y <= 12]
     return x.astype(float), y.astype(float) if name in NUMERIC else np.unique(y, return_inverse=True)[1]
 
 

@@ -23,7 +23,8 @@ FOLDS = 4
 _MOST_TEST_ROWS = 1500
 _MARGIN = 1.0  # standard errors, by which a candidate must beat the first
 _NOISE = 1.5  # standard errors, within which a smaller k is as good
-_CHANCE = 3.0  # standard errors, by which the best of so many entries must beat no feature at all
+_CHANCE = 9
+"""On n independent rows noise gains a share of z² / n at most. The best of many entries needs z = 3."""
 
 
 class Entry(NamedTuple):
@@ -58,9 +59,7 @@ class Race:
 
     def fewest(self, best: Entry) -> Entry | None:
         """The smallest size of this candidate within noise of its best. None if chance would do as well."""
-        judge = int(self.losses[best].sum(axis=1).argmin())
-        gain, error = self._summed(self.baseline - self.losses[best][judge])
-        if gain <= _CHANCE * error:
+        if self.share(best) * (self.units.max() + 1) < _CHANCE:
             return None
         smaller = (entry for entry in self.losses if entry.candidate == best.candidate and entry.k < best.k)
         return next((e for e in smaller if (lead := self._lead(best, e))[0] <= _NOISE * lead[1]), best)

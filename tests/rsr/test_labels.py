@@ -61,6 +61,13 @@ def test_a_few_large_prices_do_not_decide():
     assert set(rank(with_target(x, price), RankSettings("fisher", 3)).indices) == {0, 1, 2}
 
 
+def test_a_rounded_copy_is_not_taken_beside_its_original():
+    x = np.random.default_rng(0).normal(size=(300, 6))
+    x[:, 5] = np.round(17 * x[:, 0], 2)
+    chosen = select(with_target(x, x[:, 0] + 0.2 * x[:, 1]), RsrSettings(2, preserve="labels")).indices
+    assert (chosen[0] in (0, 5), chosen[1]) == (True, 1)
+
+
 def test_several_targets_count_alike_whatever_their_units():
     x = np.random.default_rng(0).normal(size=(200, 20))
     targets = np.column_stack([1e6 * (x[:, 4] + 0.5 * x[:, 5]), 1e-3 * x[:, 9]])

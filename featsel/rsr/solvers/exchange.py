@@ -37,7 +37,10 @@ class Fit:
         gram, energy = self.products.rows(self.chosen, among)
         all_squares = self.products.gram_diagonal
         self.squares = all_squares[among]
-        self.barred = np.any(are_copies(gram, all_squares[self.chosen], self.squares), axis=0)
+        self.barred = np.any(
+            are_copies(gram, all_squares[self.chosen], self.squares, ridge_of(self.ridge, self.chosen)),
+            axis=0,
+        )
         self.loadings = self.inverse @ gram
         remainder = energy - self._chosen_energy @ self.loadings
         self.mixed = self.inverse @ remainder
@@ -125,7 +128,10 @@ def exchange(
     best = settled_order(-promise)[: max(_POOL_SIZE if walks_uphill else _POOL_SIZE // 3, len(chosen))]
     members = np.concatenate([chosen, np.sort(best[np.isfinite(promise[best])])])
     pool = Pool(products, members)
-    repeated = np.any(np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal), 1), axis=0)
+    repeated = np.any(
+        np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal, ridge_of(ridge, members)), 1),
+        axis=0,
+    )
     pool.gram_diagonal *= 1 + ridge_of(ridge, members)
     np.fill_diagonal(pool.gram, pool.gram_diagonal)
     fit = Fit(pool, np.arange(len(chosen)), 0).consider(slice(None))

@@ -18,6 +18,7 @@ DEPENDENT = 1e-9
 """A column with less than this share of its square outside the chosen ones adds nothing."""
 SLIGHT_RIDGE = 1e-4
 """Enough to tell apart sets that all span the target, and too little to give up any of it."""
+_UNUSABLE = 1e-3  # of the ridge, which shrinks away a difference like that of minutes and their price
 _TIE = 1e-9  # gains this close differ by rounding
 _EXHAUSTED = 1e-10  # of the target; so little is rounding
 LEVEL_CHARGE = 2  # Akaike's price for a further degree of freedom, in residual variances
@@ -38,12 +39,16 @@ def first_best(gains: np.ndarray) -> int:
     return int((gains >= best - _TIE * abs(best)).argmax())
 
 
-def are_copies(products: np.ndarray, squares: np.ndarray, other_squares: np.ndarray) -> np.ndarray:
-    """Which pairs of columns are the same but for scale, from their inner products."""
-    return products**2 >= np.multiply.outer(squares * (1 - DEPENDENT), other_squares)
+def are_copies(
+    products: np.ndarray, squares: np.ndarray, other_squares: np.ndarray, ridge: Ridge = 0
+) -> np.ndarray:
+    """Which pairs of columns are the same but for scale, and for less than the first one's ridge can use."""
+    return products**2 >= np.multiply.outer(
+        squares * (1 - DEPENDENT - _UNUSABLE * np.minimum(ridge, 1)), other_squares
+    )
 
 
-def ridge_of(ridge: Ridge, columns: np.ndarray | slice) -> Ridge:
+def ridge_of(ridge: Ridge, columns: np.ndarray | slice | int) -> Ridge:
     return ridge[columns] if isinstance(ridge, np.ndarray) else ridge
 
 
@@ -84,7 +89,7 @@ class Forward:
         room = k + sum(sorted((len(own) - 1 for own in rules.groups.values()), reverse=True)[:k])
         require_memory(16 * room * len(squares), f"choosing {k:,} of {len(squares):,} features")
         self.basis, self.partner = np.empty((2, room, len(squares)))
-        self.rank, self.left = 0, products.total
+        self.ridge, self.rank, self.left = ridge, 0, products.total
         self.penalties, self.least = squares * ridge, DEPENDENT * squares
         self.outside, self.energy = squares + self.penalties, products.energy_diagonal.copy()
         self.free, self.copies = rules.free(len(squares)), np.zeros(len(squares), dtype=bool)
@@ -118,7 +123,7 @@ class Forward:
             self.basis[: self.rank],
             self.partner[: self.rank],
         )
-        self.copies |= are_copies(gram_row, squares[column], squares)
+        self.copies |= are_copies(gram_row, squares[column], squares, ridge_of(self.ridge, column))
         gain = max(self.energy[column] / self.outside[column], 0)
         length, along = np.sqrt(self.outside[column]), basis[:, column].copy()
         self.basis[self.rank] = new = (gram_row - along @ basis) / length
