@@ -1,17 +1,22 @@
 """The memory that a job may use, and the refusal of one that needs more."""
 
 import sys
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from featsel.errors import FeatselError
 
 memory_limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)
 """Bytes, as given by --memory."""
+_held: ContextVar[dict[int, float]] = ContextVar("held")
+"""The bytes of each living array that counts against the limit, by its id."""
 
 _TRIVIAL = 64 * 2**20
 _STRIPS_IN_BUDGET = 8  # the data, and a few temporary copies of the strip, must fit beside it
+_LEAST_STRIP_SHARE = 1 / 64  # of the limit: thinner strips would cost much time and save little
 
 
 class OverBudgetError(FeatselError):
@@ -20,17 +25,46 @@ class OverBudgetError(FeatselError):
 
 @contextmanager
 def limited_to(limit: int | None) -> Iterator[None]:
-    """Set the budget of this thread to `limit` bytes. None leaves it to what is free."""
+    """Set the budget of this thread to `limit` bytes. None leaves it to what is free.
+
+    A task that gets a share of a limit bears that share of what is already held.
+    """
+    outer = memory_limit.get()
+    share = min(limit / outer, 1) if limit and outer else 0
+    held = _held.set({key: share * size for key, size in _held.get({}).copy().items()})
     token = memory_limit.set(limit)
     try:
         yield
     finally:
         memory_limit.reset(token)
+        _held.reset(held)
+
+
+def hold(*matrices: Any) -> None:
+    """Count these dense or sparse arrays against --memory, once each, for as long as they live.
+
+    Counting, unlike asking the system, gives the same sizes and so the same result in every run.
+    """
+    if memory_limit.get() is None:  # what is free already allows for them
+        return
+    held = _held.get({})
+    for x in matrices:
+        for array in (x.data, x.indices, x.indptr) if hasattr(x, "indptr") else (x,):
+            while hasattr(getattr(array, "base", None), "nbytes"):  # a view keeps its whole base alive
+                array = array.base
+            if hasattr(array, "nbytes") and id(array) not in held:
+                held[id(array)] = array.nbytes
+                weakref.finalize(array, held.pop, id(array), None)
+
+
+def _held_bytes() -> int:
+    return int(sum(_held.get({}).copy().values()))
 
 
 def memory_budget() -> int:
-    """The bytes given by --memory, or else four fifths of what is free."""
-    return memory_limit.get() or int(0.8 * _free_memory())
+    """The bytes given by --memory less those held, or else four fifths of what is free."""
+    limit = memory_limit.get()
+    return max(limit - _held_bytes(), 0) if limit else int(0.8 * _free_memory())
 
 
 def fits_in_memory(needed: float) -> bool:
@@ -42,16 +76,18 @@ def fits_in_memory(needed: float) -> bool:
 def strip_length(bytes_each: float, most_bytes: int = _TRIVIAL // _STRIPS_IN_BUDGET) -> int:
     """How many rows or columns of `bytes_each` to work on at once: `most_bytes`, if the budget allows."""
     if not fits_in_memory(_STRIPS_IN_BUDGET * most_bytes):
-        most_bytes = memory_budget() // _STRIPS_IN_BUDGET
+        least = min(most_bytes, int(_LEAST_STRIP_SHARE * (memory_limit.get() or 0)))
+        most_bytes = max(memory_budget() // _STRIPS_IN_BUDGET, least)
     return max(1, int(most_bytes / max(bytes_each, 1)))
 
 
 def require_memory(needed: float, job: str, cure: str = "") -> None:
-    """Refuse `job` before it allocates, if its `needed` bytes are over the budget."""
+    """Refuse `job` before it allocates, if its `needed` bytes do not fit beside those held."""
     if not fits_in_memory(needed):
-        source = "allowed by --memory" if memory_limit.get() else "available"
+        limit, needed = memory_limit.get(), needed + _held_bytes()
+        total, source = (limit, "allowed by --memory") if limit else (memory_budget(), "available")
         raise OverBudgetError(
-            f"{job} needs {format_size(needed)} of memory, and {format_size(memory_budget())} is {source}"
+            f"{job} needs {format_size(needed)} of memory, and {format_size(total)} is {source}"
             + (f"; {cure}" if cure else "")
         )
 

@@ -7,11 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from featsel.compute.memory import strip_length
 from featsel.data.blocks import RowBlocks
 from featsel.data.matrix import Matrix, in_memory, is_sparse, take_rows
+from featsel.data.pieces import for_arithmetic
 
 _ODD = 0x9E3779B97F4A7C15
 _TILE_CELLS = 2**16  # stays in the processor's cache
+_BYTES_A_PAIR = 16  # for each column
 _PAIRS = 500  # tell each column's chance of agreeing to within a few percent
 
 
@@ -35,16 +38,23 @@ def chance_of_equal_rows(x: Matrix, patterns: np.ndarray) -> float:
     pairs = pairs[patterns[pairs[:, 0]] != patterns[pairs[:, 1]]]
     if not len(pairs):
         return 1.0
+    step = strip_length(_BYTES_A_PAIR * d, _BYTES_A_PAIR * d * len(pairs))
+    differences = sum(_differences(x, pairs[start : start + step]) for start in range(0, len(pairs), step))
+    return float(np.prod(np.maximum(1 - differences / len(pairs), 1 / n)))
+
+
+def _differences(x: Matrix, pairs: np.ndarray) -> np.ndarray:
+    """For each column, how many of these pairs of rows differ in it."""
     rows, places = np.unique(pairs, return_inverse=True)
-    wanted = np.zeros(n, bool)
+    wanted = np.zeros(x.shape[0], bool)
     wanted[rows] = True
     sample = in_memory(take_rows(x, wanted))
     one, other = (sample[side] for side in places.reshape(-1, 2).T)
-    return float(np.prod(np.maximum(1 - (one != other).sum(axis=0) / len(pairs), 1 / n)))
+    return (one != other).sum(axis=0)
 
 
 def _checksums(x: Matrix, bits: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    if isinstance(x, RowBlocks):
+    if isinstance(x := for_arithmetic(x), RowBlocks):
         return np.concatenate(list(x.map(partial(_checksums, bits=bits))))
     keys = _mix(np.arange(1, x.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     if is_sparse(x):

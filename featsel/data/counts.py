@@ -10,6 +10,7 @@ import numpy as np
 from featsel.data.blocks import RowBlocks
 from featsel.data.matrix import Matrix, is_sparse
 from featsel.data.moments import Moments
+from featsel.data.pieces import for_arithmetic, in_pieces
 
 _FEWEST_COLUMNS = 50  # a narrower table is likelier a set of tallies, whose total means nothing
 _NEAR_TOP = 0.75
@@ -54,13 +55,13 @@ def log_counts(x: Matrix, total: float) -> Matrix:
 
 
 def _row_totals(x: Matrix) -> np.ndarray:
-    if isinstance(x, RowBlocks):
+    if isinstance(x := for_arithmetic(x), RowBlocks):
         return np.concatenate(list(x.map(_row_totals)))
     return x.astype(np.float64).sum(axis=1) if is_sparse(x) else x.sum(axis=1, dtype=np.float64)
 
 
 def _is_whole(x: Matrix) -> bool:
-    if isinstance(x, RowBlocks):
+    if isinstance(x, RowBlocks) or isinstance(x := in_pieces(x, 16), RowBlocks):
         return all(list(x.map(_is_whole)))
     values = x.data if is_sparse(x) else x
     return values.dtype.kind != "f" or np.array_equal(np.rint(values), values, equal_nan=True)

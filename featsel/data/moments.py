@@ -9,6 +9,7 @@ import numpy as np
 
 from featsel.data.blocks import RowBlocks
 from featsel.data.matrix import Matrix, is_sparse
+from featsel.data.pieces import for_arithmetic
 
 _TILE_CELLS = 2**17  # a float64 tile that stays in the processor's cache
 _TILE_SIDE = 512
@@ -52,7 +53,7 @@ class Moments:
 
 @np.errstate(invalid="ignore", over="ignore")
 def column_moments(x: Matrix) -> Moments:
-    if isinstance(x, RowBlocks):
+    if isinstance(x := for_arithmetic(x), RowBlocks):
         return reduce(Moments.merge, x.map(column_moments))
     if is_sparse(x):
         return _sparse_moments(x)

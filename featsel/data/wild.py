@@ -14,10 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsel.compute.memory import strip_length
 from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix, in_memory, is_sparse, take_columns, take_rows, to_dense
 from featsel.data.moments import Moments, column_medians, column_moments
+from featsel.data.pieces import for_arithmetic
 from featsel.errors import counted
 
 _MATERIAL = 0.1  # of the scatter; less than this hardly moves a choice
@@ -29,6 +31,7 @@ _MOST_ROWS = 0.2
 _FAR_ROW = 4  # times the median row's norm
 _ROW_GAP = 1.5  # times the next row's norm
 _TILE_CELLS = 2**17
+_BYTES_A_CELL = 16  # a strip of suspect columns is sorted and partitioned in a few copies
 _LISTED = 5
 
 
@@ -104,7 +107,7 @@ def _wild_rows(data: Dataset, moments: Moments) -> np.ndarray:
 @np.errstate(all="ignore")
 def _row_squares(x: Matrix, mean: np.ndarray, factor: np.ndarray, power: int = 2) -> np.ndarray:
     """Each row's sum of its standardised values to the `power`. A gap counts as the mean."""
-    if isinstance(x, RowBlocks):
+    if isinstance(x := for_arithmetic(x), RowBlocks):
         return np.concatenate(list(x.map(partial(_row_squares, mean=mean, factor=factor, power=power))))
     if is_sparse(x):
         at_zero = (mean * factor) ** power
@@ -138,7 +141,8 @@ def _wild_cells(data: Dataset, moments: Moments, counts: bool) -> list[tuple[int
     suspect = (reach**2 > share * moments.scatter) & ~moments.constant & (reach > _CELL_GAP * least / 2)
     suspect[list(data.levels)] = False
     suspects, cells = np.flatnonzero(suspect), []
-    for indices in np.array_split(suspects, 1 + n * len(suspects) // 2**21) if suspects.size else ():
+    step = strip_length(_BYTES_A_CELL * n, _BYTES_A_CELL * 2**21)
+    for indices in (suspects[start : start + step] for start in range(0, len(suspects), step)):
         values = to_dense(in_memory(take_columns(data.x, indices))).astype(np.float64)
         rows, places, medians = _outlying(values, least)
         for place in np.unique(places):

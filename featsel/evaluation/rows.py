@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.compute.memory import fits_in_memory, memory_budget, require_memory
+from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
 from featsel.data.blocks import RowBlocks
 from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset, Kind
@@ -31,18 +31,15 @@ def affordable_rows(data: Dataset, largest_k: int, seed: int) -> tuple[Dataset, 
     for_time = (
         n if data.labels is None else max(_LEAST_SAMPLED, int(_WORK / _LEAST_TESTED / (width + _PAIR_COST)))
     )
-    held = 0 if isinstance(x, RowBlocks) else 12 * x.nnz if is_sparse(x) else x.nbytes
+    hold(x)
     outputs = len(data.classes()[1])  # a fifth of the rows have a few arrays of scores
     gram = min(*x.shape, GRAM_LIMIT) ** 2 / n  # a method's products are dense, however sparse the rows
     each = _BYTES_A_CELL * max(cells, gram) + 32 * largest_k + 8 * outputs + _BYTES_A_ROW
     count, reason = min(n, for_time), "to save time"
-    if not fits_in_memory(held + each * count):
+    if not fits_in_memory(each * count):
         each += 8 * cells  # the sample itself
-        require_memory(held + each * min(n, _LEAST_TESTED), f"evaluating {data.source}")
-        count, reason = (
-            int((memory_budget() - held) / each / 1.1),
-            "to fit in memory",
-        )  # rare classes add a tenth
+        require_memory(each * min(n, _LEAST_TESTED), f"evaluating {data.source}")
+        count, reason = int(memory_budget() / each / 1.1), "to fit in memory"  # rare classes add a tenth
     if count >= n:
         return data, []
     wanted = sample_rows(label_strata(data), count, seed)

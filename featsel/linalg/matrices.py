@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
+from featsel.compute.memory import hold, require_memory, strip_length
 from featsel.data.blocks import Block, RowBlocks
 from featsel.data.matrix import Matrix, is_sparse, take_columns
 from featsel.data.scaling import Scaling
@@ -28,6 +28,12 @@ SPARSE_SHARE = 0.04
 def spans(length: int, step: int) -> Iterator[slice]:
     step = max(step, 1)
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def strips(length: int, cells_each: int, most: int) -> Iterator[slice]:
+    """Spans of `most` rows or columns, or of fewer where a few float64 copies of so many would not fit."""
+    each = 16 * max(cells_each, 1)
+    return spans(length, strip_length(each, each * min(most, length)))
 
 
 def squared_rows(x: np.ndarray) -> np.ndarray:
@@ -51,7 +57,7 @@ def settled_order(values: np.ndarray) -> np.ndarray:
 def gram_factor(gram: np.ndarray) -> np.ndarray:
     """A square T with T Tᵀ = gram. The jitter, at the size of rounding, lets a singular one through."""
     jitter = len(gram) * np.finfo(np.float64).eps * np.diag(gram).max()
-    return np.linalg.cholesky(gram + jitter * np.eye(len(gram)))
+    return np.linalg.cholesky(gram + np.diag(np.full(len(gram), jitter)))
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class Dense:
         """Xᵀ diag(weights) X"""
         if weights is None:
             return self.x.T @ self.x
-        parts = (weigh(self.x[rows], np.sqrt(weights[rows])) for rows in spans(len(self.x), 4096))
+        parts = (weigh(self.x[rows], np.sqrt(weights[rows])) for rows in strips(*self.shape, 4096))
         return reduce(operator.iadd, (part.T @ part for part in parts))
 
     def row_gram(self) -> np.ndarray:
@@ -96,12 +102,16 @@ class Dense:
 
     def column_fourths(self) -> np.ndarray:
         """The sum of each column's fourth powers."""
-        parts = (np.square(self.x[rows]) for rows in spans(len(self.x), max(8, 2**16 // self.x.shape[1])))
+        parts = (np.square(self.x[rows]) for rows in strips(*self.shape, max(8, 2**16 // self.shape[1])))
         return reduce(operator.iadd, (dot_columns(part, part) for part in parts))
 
     def class_sums(self, codes: np.ndarray, classes: int) -> np.ndarray:
         """The sum of the rows that have each code from 0 up."""
-        return np.stack([self.x[codes == code].sum(axis=0) for code in range(classes)])
+        parts = (
+            np.stack([self.x[rows][codes[rows] == code].sum(axis=0) for code in range(classes)])
+            for rows in strips(*self.shape, len(self.x))
+        )
+        return reduce(operator.iadd, parts)
 
     def row_squares(self) -> np.ndarray:
         return squared_rows(self.x)
@@ -109,7 +119,7 @@ class Dense:
     def residual_squares(self, chosen: Columns, coefficients: np.ndarray) -> np.ndarray:
         """The squared row norms of X − X[:, chosen] @ coefficients."""
         squares = np.empty(len(self.x))
-        for rows in spans(len(self.x), max(64, 2**19 // self.x.shape[1])):
+        for rows in strips(*self.shape, max(64, 2**19 // self.shape[1])):
             residual = self.x[rows, chosen] @ coefficients
             residual -= self.x[rows]
             squares[rows] = squared_rows(residual)
@@ -129,7 +139,8 @@ class Sparse:
 
     @cached_property
     def _by_column(self) -> Any:
-        return self.stored.T.tocsr()
+        hold(by_column := self.stored.T.tocsr())
+        return by_column
 
     @property
     def _is_crowded(self) -> bool:
@@ -141,7 +152,7 @@ class Sparse:
         def fill(rows: slice) -> Dense:
             return Dense(self.stored[rows].toarray() - self.shift)
 
-        parts = spans(self.shape[0], 2**22 // self.shape[1])
+        parts = strips(*self.shape, 2**22 // self.shape[1])
         return Streamed(
             RowBlocks(tuple(Block(p.stop - p.start, partial(fill, p)) for p in parts), self.shape[1])
         )
@@ -157,7 +168,8 @@ class Sparse:
 
     def cross(self, left: np.ndarray, among: Columns = ALL) -> np.ndarray:
         part = self._by_column if among is ALL else self._by_column[among]
-        return (part @ left).T - np.outer(left.sum(axis=0), self.shift[among])
+        shifts = np.outer(left.sum(axis=0), self.shift[among])
+        return np.subtract((part @ left).T, shifts, out=shifts)
 
     def gram(self, weights: np.ndarray | None = None) -> np.ndarray:
         if self._is_crowded:
@@ -208,7 +220,11 @@ class Streamed:
         return self._stack("columns", which=which)
 
     def points(self) -> Matrix:
-        return self.blocks.then(operator.methodcaller("points")).load()
+        first = self.blocks.blocks[0].read().points()
+        row_bytes = (12 if is_sparse(first) else 8) * first.size / first.shape[0]
+        require_memory(2 * row_bytes * self.shape[0], "comparing the rows")  # the blocks, and their join
+        hold(points := self.blocks.then(operator.methodcaller("points")).load())
+        return points
 
     def dot(self, right: np.ndarray) -> np.ndarray:
         return self._stack("dot", right=right)
@@ -220,7 +236,11 @@ class Streamed:
         return self._sum("gram", weights)
 
     def row_gram(self) -> np.ndarray:
-        return np.hstack([self.dot(block.read().columns(ALL).T) for block in self.blocks.blocks])
+        gram, done = np.empty((self.shape[0],) * 2), 0
+        for rows in self._dense_rows():
+            gram[:, done : done + len(rows)] = self.dot(rows.T)
+            done += len(rows)
+        return gram
 
     def column_squares(self, weights: np.ndarray | None = None) -> np.ndarray:
         return self._sum("column_squares", weights)
@@ -237,11 +257,18 @@ class Streamed:
     def residual_squares(self, chosen: Columns, coefficients: np.ndarray) -> np.ndarray:
         return self._stack("residual_squares", chosen=chosen, coefficients=coefficients)
 
+    def _dense_rows(self) -> Iterator[np.ndarray]:
+        for block in (each.read() for each in self.blocks.blocks):
+            yield from block._filled()._dense_rows() if isinstance(block, Sparse) else [block.columns(ALL)]
+
     def _sum(self, product: str, per_row: np.ndarray | None, **shared: Any) -> np.ndarray:
         return reduce(operator.iadd, self.blocks.map(partial(_of_block, product, shared), per_row))
 
     def _stack(self, product: str, **shared: Any) -> np.ndarray:
-        return np.concatenate(list(self.blocks.map(partial(_of_block, product, shared))))
+        parts = self.blocks.map(partial(_of_block, product, shared))
+        return np.concatenate(
+            [np.require(part, requirements="O") for part in parts]
+        )  # a view keeps its block
 
 
 @dataclass(frozen=True)
@@ -282,8 +309,10 @@ class Adjusted:
         return np.maximum(squares, 0)
 
     def column_fourths(self) -> np.ndarray:
-        strips = (Dense(self.columns(part)) for part in spans(self.shape[1], 2**21 // self.shape[0]))
-        return np.concatenate([strip.column_fourths() for strip in strips])
+        n, d = self.shape
+        return np.concatenate(
+            [Dense(self.columns(part)).column_fourths() for part in strips(d, n, 2**21 // n)]
+        )
 
     def class_sums(self, codes: np.ndarray, classes: int) -> np.ndarray:
         return self.x.class_sums(codes, classes) - Dense(self.left).class_sums(codes, classes) @ self.right
@@ -305,6 +334,12 @@ class Adjusted:
 Scaled = Dense | Sparse | Streamed | Adjusted
 
 
+def held(x: Scaled) -> Scaled:
+    """The same matrix, with what it keeps in memory counted against the budget."""
+    hold(x.x if isinstance(x, Dense) else x.stored if isinstance(x, Sparse) else None)
+    return x
+
+
 def adjusted(x: Scaled, basis: np.ndarray) -> Scaled:
     """What is left of `x` outside the orthonormal columns `basis`. A dense matrix is changed in place."""
     if not basis.size:
@@ -312,7 +347,7 @@ def adjusted(x: Scaled, basis: np.ndarray) -> Scaled:
     loadings = x.cross(basis)
     if not isinstance(x, Dense):
         return Adjusted(x, basis, loadings)
-    for rows in spans(x.shape[0], 2**19 // x.shape[1]):
+    for rows in strips(*x.shape, 2**19 // x.shape[1]):
         x.x[rows] -= basis[rows] @ loadings
     return x
 

@@ -6,23 +6,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.compute.memory import fits_in_memory, memory_budget, require_memory
+from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
 from featsel.data.blocks import RowBlocks
 from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned
 from featsel.data.matrix import is_sparse
+from featsel.data.pieces import for_copying
 from featsel.data.prepare import Prepared
 from featsel.data.scaling import Scaling
 from featsel.data.settings import SCALES
 from featsel.errors import FeatselError, check_choice
-from featsel.linalg.matrices import SPARSE_SHARE, Scaled, scale
-from featsel.linalg.neighbors import TREE_WIDTH, affordable_rows
+from featsel.linalg.matrices import SPARSE_SHARE, Scaled, held, scale
+from featsel.linalg.neighbors import affordable_rows
 
-_GRAPH_WORK = 2e12  # rows² × features: some twenty seconds of distances
-_GRAPH_ROWS = 20_000
 _GRAPH_BYTES = 32  # for each cell: the rows, their scaled copy and the search's own
 _GRAPH_OVERHEAD = 30  # the edges and candidates of a row take as much as this many cells
+_GRAPH_FILL = 4.5  # cells for each sparse entry, since the sum of a row's neighbours is fuller than the row
 _FEWEST_GRAPH_ROWS = 100
 _HUGE = 1e35  # the search multiplies up to eight values together
 _WORTH_COMPACTING = 2_000_000  # cells, which repay the import of scipy.sparse
@@ -47,7 +47,8 @@ def scaled_matrix(cleaned: Cleaned, mode: str, indicators: Indicators | None = N
     With `indicators`, each category's level numbers become columns that together weigh as one number does.
     """
     check_choice("--scale", mode, SCALES)
-    x, moments = cleaned.data.x, cleaned.moments
+    hold(cleaned.data.x)
+    x, moments = for_copying(cleaned.data.x), cleaned.moments
     if mode in ("center", "none") and not 1 / _HUGE < (moments.high - moments.low).max() < _HUGE:
         raise FeatselError(f"{cleaned.data.source}: the units are too extreme for --scale {mode}; use minmax")
     scaling, spreads = Scaling.fit(moments, mode), np.sqrt(moments.variance)
@@ -64,23 +65,18 @@ def scaled_matrix(cleaned: Cleaned, mode: str, indicators: Indicators | None = N
             factor=np.concatenate([scaling.factor[numbers], factors]),
         )
         x, spreads = indicators.apply(x), np.concatenate([spreads[numbers], np.sqrt(variances)])
-    return scale(x, scaling, spreads)
-
-
-def pairwise_sample(data: Dataset, seed: int) -> np.ndarray | None:
-    """A mask of random rows, where comparing every pair of them all would take too long."""
-    n, d = data.x.shape
-    if n <= _GRAPH_ROWS or n * n * d <= _GRAPH_WORK or d <= TREE_WIDTH:
-        return None
-    return np.random.default_rng(seed).permutation(n) < _GRAPH_ROWS
+    return held(scale(x, scaling, spreads))
 
 
 def graph_rows(prepared: Prepared, seed: int) -> Prepared:
     """Random rows, where a neighbour graph of them all would take too long or not fit in memory."""
     x, n = prepared.data.x, prepared.data.n_samples
     count = affordable_rows(x)
-    if not is_sparse(x) and not fits_in_memory(_GRAPH_BYTES * count * (x.shape[1] + _GRAPH_OVERHEAD)):
-        count = max(_FEWEST_GRAPH_ROWS, memory_budget() // (_GRAPH_BYTES * (x.shape[1] + _GRAPH_OVERHEAD)))
+    some = x.blocks[0].read() if isinstance(x, RowBlocks) else x
+    cells = min(_GRAPH_FILL * some.nnz / some.shape[0], x.shape[1]) if is_sparse(some) else x.shape[1]
+    each = _GRAPH_BYTES * (cells + _GRAPH_OVERHEAD)
+    if not fits_in_memory(each * count):
+        count = max(_FEWEST_GRAPH_ROWS, int(0.8 * memory_budget() / each))  # the sample is a further copy
     if count >= n:
         return prepared
     wanted = np.random.default_rng(seed).permutation(n) < count

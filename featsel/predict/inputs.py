@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.compute.memory import strip_length
+from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory, strip_length
 from featsel.data.targets import FEATURE_REACH, compressed
 from featsel.linalg.matrices import Scaled, dot_columns, spans
 from featsel.selection.rules import Rules
@@ -14,7 +14,9 @@ from featsel.selection.rules import Rules
 MOST_CELLS = 2**23
 """Rows × columns of the sample, which bounds the search's memory and the time of a step."""
 _FEWEST_COLUMNS = 1024  # rows give way before the columns fall below this
-_BYTES_A_CELL = 4
+_SEARCH_BYTES = 32  # for each cell: the inputs, and the search's weighted and float64 copies
+_SAMPLE_BYTES = _SEARCH_BYTES + 16  # with the sample itself and a fold of it
+_KERNEL_SIDE = 1100  # the search and the judge hold three float32 kernel matrices of about this side
 
 
 @dataclass(frozen=True)
@@ -34,19 +36,32 @@ class Inputs:
         return owners
 
 
-def most_cells() -> int:
-    return strip_length(_BYTES_A_CELL, _BYTES_A_CELL * MOST_CELLS)
+def _kernel_bytes(rows: int) -> int:
+    return 12 * min(rows, _KERNEL_SIDE) ** 2
+
+
+def fold_bytes(rows: int, width: int) -> int:
+    """What the searches take on one fold of a sample."""
+    return _kernel_bytes(rows) + _SAMPLE_BYTES * rows * width
+
+
+def _most_cells(rows: int, bytes_a_cell: int) -> int:
+    kernels = _kernel_bytes(rows)
+    if fits_in_memory(kernels + bytes_a_cell * MOST_CELLS):
+        return MOST_CELLS
+    return max(memory_budget() - kernels, memory_budget() // 4) // bytes_a_cell
 
 
 def most_rows(width: int) -> int:
-    return most_cells() // min(width, _FEWEST_COLUMNS)
+    return _most_cells(_KERNEL_SIDE, _SAMPLE_BYTES) // min(width, _FEWEST_COLUMNS)
 
 
 def kernel_inputs(x: Scaled, target: np.ndarray, rules: Rules, least: int) -> Inputs:
     """Of too many columns, those that best predict the target alone are kept: `least` or more."""
+    require_memory(_kernel_bytes(x.shape[0]), "the kernel search")
     squares = x.column_squares()
     features = np.flatnonzero(rules.free(x.shape[1]) & (squares > 0))
-    if len(features) > (room := max(most_cells() // x.shape[0], least)):
+    if len(features) > (room := max(_most_cells(x.shape[0], _SEARCH_BYTES) // x.shape[0], least)):
         strips = (x.cross(target, part) for part in spans(x.shape[1], strip_length(8 * target.shape[1])))
         energy = np.concatenate([dot_columns(strip, strip) for strip in strips])
         features = np.sort(features[np.argsort(-energy[features] / squares[features], kind="stable")[:room]])
@@ -62,4 +77,5 @@ def inputs_of(x: Scaled, columns: np.ndarray, rules: Rules) -> Inputs:
     for own in rules.groups.values():
         values[:, own] = indicators = x.columns(columns[own])
         values[:, own] /= np.sqrt(indicators.var(axis=0).sum()) or 1
+    hold(values)
     return Inputs(values, columns, rules)

@@ -16,7 +16,7 @@ from featsel.linalg.folds import loaded, sample_centered
 from featsel.linalg.matrices import Scaled
 from featsel.predict.candidates import Candidate, candidates_for, run_candidates
 from featsel.predict.fdr import discover
-from featsel.predict.inputs import most_rows
+from featsel.predict.inputs import fold_bytes, most_rows
 from featsel.predict.leaks import gives_away
 from featsel.predict.race import FOLDS, Entry, Race, enough_folds, run_race
 from featsel.predict.settings import LEAST_FDR, SELECT_METHODS, SelectSettings
@@ -33,7 +33,6 @@ SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 45, 70, 100)
 _LEAST_ROWS = 8  # to hold some out
 _TEST_ROWS, _TEST_ROWS_FOR_K = 250, 1400  # two searches that differ by less than 250 rows show are alike
 _AMPLE_ROWS = 1500  # from which a kernel search on a fold is as good as one on all rows
-_TASK_BYTES_A_CELL = 32
 
 
 def select(
@@ -81,9 +80,9 @@ class Sample:
     def of(cls, problem: Problem, seed: int) -> Sample:
         assert problem.target is not None
         (n, d), splitter = problem.x.shape, splitter_for(problem.prepared.data)
-        if n <= most_rows(d):
+        if n <= (most := most_rows(d)):
             return cls(loaded(problem.x), problem.target, splitter, ())
-        rows = np.flatnonzero(sample_rows(splitter.strata, most_rows(d), seed))
+        rows = np.flatnonzero(sample_rows(splitter.strata, most, seed))
         target = problem.target[rows] - problem.target[rows].mean(axis=0)
         note = f"a random {len(rows):,} of the {n:,} rows chose the search, and serve the kernel search"
         return cls(sample_centered(problem.x, rows), target, splitter.keep_rows(rows), (note,))
@@ -111,7 +110,7 @@ def _search(
             replace(solution, notes=(f"no rows can be held out, so this is {fallback.name}",)),
         )
 
-    runner = runner or ThreadRunner(task_bytes=_TASK_BYTES_A_CELL * n * d)
+    runner = runner or ThreadRunner(task_bytes=fold_bytes(n, d))
     arguments = sample.x, sample.target, problem.rules, sizes, folds, sample.splitter.groups, settings.seed
     race = run_race(candidates, *arguments, runner, progress)
     winner = race.winner() if asked else race.fewest(race.winner())

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
+from featsel.compute.memory import hold, require_memory
 from featsel.compute.progress import Progress
 from featsel.linalg.matrices import ALL, Dense, Scaled, adjusted
 from featsel.rsr.goal import Goal
@@ -14,6 +14,8 @@ from featsel.rsr.penalty import Penalised
 from featsel.rsr.solvers.targets import Target
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Solution, by_score
+
+_CURE = "use the default solver, which needs less"
 
 
 def solve(problem: Problem, goal: Goal, k: int, progress: Progress) -> Solution:
@@ -28,10 +30,20 @@ def solve(problem: Problem, goal: Goal, k: int, progress: Progress) -> Solution:
 
 def _solve(goal: Goal, x: Scaled, target: Target, k: int, progress: Progress) -> Solution:
     settings = goal.settings
+    if settings.solver == "irls":
+        require_memory(_irls_bytes(x, target), "--solver irls", _CURE)
     problem = Penalised(x, target, settings.p or 0, settings.limits(), settings.preserve == "data", progress)
     if settings.lambda_ratio is not None:
         return problem.solve_at(settings.lambda_ratio * problem.lambda_max, k)
     return problem.solve_for(k) if settings.lam is None else problem.solve_at(settings.lam, k)
+
+
+def _irls_bytes(x: Scaled, target: Target) -> int:
+    """The arrays of one ridge regression."""
+    n, d = x.shape
+    if target.matrix is None:
+        return 8 * 7 * d * d
+    return 8 * (3 * n * min(n, d) + 3 * target.matrix.size)
 
 
 def _solve_under_rules(goal: Goal, target: Target, k: int, progress: Progress) -> Solution:
@@ -56,6 +68,6 @@ def _solve_under_rules(goal: Goal, target: Target, k: int, progress: Progress) -
 
 def _dense_copy(goal: Goal) -> Dense:
     x = goal.swap.x
-    cure = "use the default solver, which needs less"
-    require_memory(32 * x.shape[0] * x.shape[1], f"--solver {goal.settings.solver}", cure)
-    return Dense(np.array(x.columns(ALL)))
+    require_memory(32 * x.shape[0] * x.shape[1], f"--solver {goal.settings.solver}", _CURE)
+    hold(copy := np.array(x.columns(ALL)))
+    return Dense(copy)

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from featsel.compute.memory import fits_in_memory, memory_budget
+from featsel.compute.memory import OverBudgetError, fits_in_memory, memory_budget
 from featsel.compute.progress import Progress
 from featsel.data.related import splitter_for
 from featsel.data.splits import Fold, sample_rows
@@ -46,10 +46,18 @@ def solve_for_share(
     wide data and labels are judged on held-out rows."""
     (n, d), wanted, solve = problem.x.shape, goal.settings.explain, cache(solve)
     held_out, least = n < d or problem.target is not None, max(1, len(problem.rules.included))
+    usual = min(MOST_FEATURES // 2 if held_out else MOST_FEATURES, n, d)
+    most = _affordable(usual, d)
     if held_out:
-        shares = _held_out_shares(problem, goal, progress)
+        shares = _held_out_shares(problem, goal, most, progress)
     else:
-        shares = _training_shares(problem, goal, _forward_order(goal, MOST_FEATURES, progress))
+        shares = _training_shares(problem, goal, _forward_order(goal, most, progress))
+    is_cut = most < usual and len(shares) >= most
+    if is_cut and wanted is not None and shares.max() < wanted - _SHARE_ROUNDING:
+        raise OverBudgetError(
+            f"--explain {wanted:g} is not reached by the {most} columns that there is memory to try; "
+            "ask for less, or raise --memory"
+        )
 
     @cache
     def share(k: int) -> float:
@@ -63,6 +71,7 @@ def solve_for_share(
     subject = "the data" if problem.target is None else "the labels"
     rows = "held-out rows" if held_out else "the training rows"
     note = f"k = {k} reconstructs {share(k):.1%} of {subject} on {rows}"
+    note += f"; there was memory to try only {most} columns" * is_cut
     solution = solve(k)
     details = solution.details | {"explained": share(k), "explained_is_held_out": held_out}
     return k, replace(solution, notes=(note, *solution.notes), details=details)
@@ -94,12 +103,15 @@ def _fewest(shares: np.ndarray, wanted: float, held_out: bool) -> int:
     return int(reached[0]) + 1
 
 
+def _affordable(steps: int, width: int) -> int:
+    """As many of these steps of forward selection as fit in a third of the memory. A fold needs the rest."""
+    each = 3 * 16 * width
+    return steps if fits_in_memory(each * steps) else min(steps, max(_NOMINAL_K, memory_budget() // each))
+
+
 def _forward_order(goal: Goal, most: int, progress: Progress) -> np.ndarray:
     swap, (n, d) = goal.swap, goal.swap.x.shape
-    most = min(most, n, d)
-    if not fits_in_memory(3 * 16 * most * d):  # forward selection gets a third; the matrix needs the rest
-        most = max(_NOMINAL_K, memory_budget() // (3 * 16 * d))
-    most = max(most, len(swap.rules.included))
+    most = max(min(most, n, d), len(swap.rules.included))
     return forward_select(swap.products, most, goal.ridge(min(most, _NOMINAL_K)), progress, swap.rules).chosen
 
 
@@ -117,7 +129,7 @@ def _training_shares(problem: Problem, goal: Goal, features: np.ndarray) -> np.n
     )
 
 
-def _held_out_shares(problem: Problem, goal: Goal, progress: Progress) -> np.ndarray:
+def _held_out_shares(problem: Problem, goal: Goal, most: int, progress: Progress) -> np.ndarray:
     """The mean over folds of the share of the held-out rows that 1, 2, ... features reconstruct."""
     data, settings = problem.prepared.data, goal.settings
     splitter = splitter_for(data, by_label=problem.target is not None)
@@ -129,7 +141,9 @@ def _held_out_shares(problem: Problem, goal: Goal, progress: Progress) -> np.nda
         )
     tested = np.cumsum([len(fold.test) for fold in folds])
     folds = folds[: 1 + np.searchsorted(tested, _ENOUGH_TEST_ROWS[settings.preserve])]
-    curves = [_fold_shares(problem, goal, Fold(rows[train], rows[test]), progress) for train, test in folds]
+    curves = [
+        _fold_shares(problem, goal, Fold(rows[train], rows[test]), most, progress) for train, test in folds
+    ]
     shares = np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
     if problem.target is not None and shares.max() * tested[len(folds) - 1] < _CHANCE:
         raise FeatselError(
@@ -139,14 +153,14 @@ def _held_out_shares(problem: Problem, goal: Goal, progress: Progress) -> np.nda
     return shares
 
 
-def _fold_shares(problem: Problem, goal: Goal, fold: Fold, progress: Progress) -> np.ndarray:
+def _fold_shares(problem: Problem, goal: Goal, fold: Fold, most: int, progress: Progress) -> np.ndarray:
     train, test = split_centered(problem.x, fold)
     targets, target = None, goal.swap.target
     if target.matrix is not None:
         seen, unseen = (part.points() for part in split_centered(Dense(target.matrix), fold))
         targets, target = (seen, unseen) if problem.target is not None else None, Target(seen)
     inner = Goal(Swap(train, target, problem.rules), goal.settings)
-    features = _forward_order(inner, MOST_FEATURES // 2, progress)
+    features = _forward_order(inner, most, progress)
     columns = problem.rules.columns_of(features)
     ridge = 0 if goal.settings.preserve == "data" else ridge_of(inner.ridge(_NOMINAL_K), columns)
     shares = held_out_shares(train, test, train.columns(columns), test.columns(columns), ridge, targets)

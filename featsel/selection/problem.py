@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featsel.compute.memory import hold
 from featsel.data.categories import Indicators, with_categories
 from featsel.data.dataset import Dataset
+from featsel.data.pieces import for_copying
 from featsel.data.prepare import Prepared, labelled_rows, prepare
 from featsel.data.settings import SCALES
 from featsel.data.targets import TARGET_REACH, class_indicators, compressed
@@ -69,7 +71,10 @@ def pose(
     _refuse_contradictions(settings)
     data = with_categories(data) if purpose else data
     rest, places = without_covariates(data, settings.adjust)
-    prepared = prepare(compacted(rest), settings.missing, settings.scale, settings.keep_outliers)
+    rest = compacted(rest)
+    hold(data.x, data.labels, rest.x)
+    rest = replace(rest, x=for_copying(rest.x))
+    prepared = prepare(rest, settings.missing, settings.scale, settings.keep_outliers)
     prepared = replace(prepared, kept=places[prepared.kept])
     if purpose:
         prepared = labelled_rows(prepared, purpose)
@@ -89,6 +94,7 @@ def pose(
         idle = idle | spent[:d]
         target = None if target is None else _adjusted_target(target, covariates, prepared.data)
 
+    hold(target, covariates)
     included, forbidden = _places(data, prepared, settings)
     candidates = ~np.isin(np.arange(d), forbidden)
     if not (candidates & ~idle).any():

@@ -3,10 +3,18 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from featsel.compute import cgroups
-from featsel.compute.memory import limited_to, memory_budget, strip_length
+from featsel.compute.memory import (
+    OverBudgetError,
+    hold,
+    limited_to,
+    memory_budget,
+    require_memory,
+    strip_length,
+)
 
 V1, V2 = "sys/fs/cgroup/memory", "sys/fs/cgroup"
 MACHINES = {
@@ -82,6 +90,19 @@ resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 200
 print(numpy.empty(memory_budget(), "u1").size / 2**20)
 """
     assert 140 < float(subprocess.check_output([sys.executable, "-c", code])) <= 160
+
+
+def test_an_array_counts_once_while_it_lives_and_tasks_share_it():
+    with limited_to(1000):
+        x = np.zeros(50)
+        hold(x, x[:10])
+        assert memory_budget() == 600
+        with limited_to(500):
+            assert memory_budget() == 300
+        with pytest.raises(OverBudgetError, match=r"needs 1001\.0 B of memory, and 1000\.0 B is allowed"):
+            require_memory(601, "this")
+        del x
+        assert memory_budget() == 1000
 
 
 def test_a_strip_shrinks_with_the_budget_but_is_never_empty():

@@ -26,7 +26,8 @@ class Splitting:
     def __init__(self, x: np.ndarray, target: np.ndarray, lam: float, start: np.ndarray) -> None:
         """Begin at the least-squares fit by the columns `start`, with both multipliers zero."""
         n, d = x.shape
-        require_memory(8 * target.shape[1] * (d + 10 * n), "the augmented Lagrangian method")
+        cells = target.shape[1] * (d + 10 * n) + 4 * min(n, d) ** 2 + 20 * d
+        require_memory(8 * cells, "the augmented Lagrangian method")
         self.x, self.target, self.lam, self.wide = x, target, lam, n < d
         gram = x @ x.T if self.wide else x.T @ x
         self.inverse = np.linalg.inv(gram + lam * np.eye(len(gram)))

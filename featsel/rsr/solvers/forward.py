@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
+from featsel.compute.memory import hold, require_memory
 from featsel.compute.progress import Progress, silent
 from featsel.rsr.solvers.products import Pool, Products
 from featsel.selection.rules import NO_RULES, Rules
@@ -89,6 +89,7 @@ class Forward:
         room = k + sum(sorted((len(own) - 1 for own in rules.groups.values()), reverse=True)[:k])
         require_memory(16 * room * len(squares), f"choosing {k:,} of {len(squares):,} features")
         self.basis, self.partner = np.empty((2, room, len(squares)))
+        hold(self.basis)
         self.ridge, self.rank, self.left = ridge, 0, products.total
         self.penalties, self.least = squares * ridge, DEPENDENT * squares
         self.outside, self.energy = squares + self.penalties, products.energy_diagonal.copy()

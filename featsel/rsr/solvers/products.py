@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
-from featsel.linalg.matrices import ALL, Columns, Scaled, dot_columns, spans, squared_rows, weigh
+from featsel.compute.memory import fits_in_memory, hold, require_memory
+from featsel.linalg.matrices import ALL, Columns, Scaled, dot_columns, squared_rows, strips, weigh
 from featsel.rsr.solvers.targets import Target, has_gram
 
 STRIP_CELLS = 2**20
@@ -21,12 +21,12 @@ _THIN = 4  # times as many rows as target columns, from which keeping C saves mo
 
 
 def column_strips(columns: int, cells_each: int) -> Iterator[slice]:
-    return spans(columns, max(4096, STRIP_CELLS // cells_each))
+    return strips(columns, cells_each, max(4096, STRIP_CELLS // cells_each))
 
 
 class GramProducts:
     def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
-        require_memory(32 * x.shape[1] ** 2, "the Gram matrix of the features")
+        require_memory(16 * x.shape[1] ** 2, "the Gram matrix of the features")
         self.gram, self.samples = x.gram(weights), x.shape[0]
         self.gram_diagonal = self.gram.diagonal()
         if target.matrix is None:
@@ -34,6 +34,7 @@ class GramProducts:
         else:
             self.cross, self.total = x.cross(weigh(target.matrix, weights)), _total(target.matrix, weights)
         self.energy_diagonal = dot_columns(self.cross, self.cross)
+        hold(self.gram, self.cross)
 
     def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
         """G[chosen, among] and M[chosen, among]"""
@@ -49,20 +50,23 @@ class ColumnProducts:
         assert target.matrix is not None
         self.x, self.target, self.weights, self.samples = x, target, weights, x.shape[0]
         self.weighted_target = weigh(target.matrix, weights)
+        hold(target.matrix, self.weighted_target)
         self.total = _total(target.matrix, weights)
         self.gram_diagonal = x.column_squares(weights)
-        strips = (
+        parts = (
             x.cross(self.weighted_target, part) for part in column_strips(x.shape[1], target.matrix.shape[1])
         )
         self.cross: np.ndarray | None = None
         if (
             _THIN * target.matrix.shape[1] <= x.shape[0]
             and x.shape[1] * target.matrix.shape[1] <= STRIP_CELLS
+            and fits_in_memory(4 * 8 * x.shape[1] * target.matrix.shape[1])
         ):
-            self.cross = np.hstack(list(strips))  # C is small, and saves half of each pass
+            self.cross = np.hstack(list(parts))  # C is small, and saves half of each pass
+            hold(self.cross)
             self.energy_diagonal = dot_columns(self.cross, self.cross)
         else:
-            self.energy_diagonal = np.concatenate([dot_columns(strip, strip) for strip in strips])
+            self.energy_diagonal = np.concatenate([dot_columns(strip, strip) for strip in parts])
 
     def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
         columns = self.x.columns(chosen)
@@ -84,7 +88,8 @@ Products = GramProducts | ColumnProducts
 
 
 def weighted_products(x: Scaled, target: Target, weights: np.ndarray | None = None) -> Products:
-    return (GramProducts if has_gram(x) else ColumnProducts)(x, target, weights)
+    by_gram = target.matrix is None or has_gram(x)
+    return (GramProducts if by_gram else ColumnProducts)(x, target, weights)
 
 
 def _total(target: np.ndarray, weights: np.ndarray | None) -> float:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
+from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
 from featsel.linalg.low_rank import leading_eigenvectors, sketch
 from featsel.linalg.matrices import ALL, Columns, Scaled, gram_factor, squared_rows
 
 GRAM_LIMIT = 5000
 """The longest side of a Gram matrix: 200 MB."""
 SKETCH_RANK = 256  # the loss is then within 1% of that with the exact target
+_LEAST_SKETCH_RANK = 32  # where memory is short
+_GRAM_BYTES = 40  # for each cell: a search keeps three such matrices, and making one takes two more
 _SMOOTHING_STEPS = 2  # one step leaves much noise, and many merge the clusters
 _GRAPH_COMPONENTS = 30
 """Among counts, the noise in the later components would decide who is near. From 15 to 50 do alike."""
@@ -26,6 +28,9 @@ class Target:
     """None stands for X itself, which tall data never needs in memory."""
     sketched: bool = False
     """`matrix` only approximates X: it guides the search, and losses are still measured on X."""
+
+    def __post_init__(self) -> None:
+        hold(self.matrix)
 
     @property
     def measured(self) -> np.ndarray | None:
@@ -45,16 +50,24 @@ class Target:
 def has_gram(x: Scaled) -> bool:
     """Whether XᵀX is the smaller Gram matrix, and small enough to form."""
     n, d = x.shape
-    return d <= min(n, GRAM_LIMIT)
+    return d <= min(n, GRAM_LIMIT) and fits_in_memory(_GRAM_BYTES * d * d)
 
 
 def data_target(x: Scaled, k: int, seed: int) -> Target:
     if has_gram(x):
         return Target(None)
-    if x.shape[0] <= GRAM_LIMIT:
-        require_memory(32 * x.shape[0] ** 2, "the Gram matrix of the samples")
+    if x.shape[0] <= GRAM_LIMIT and fits_in_memory(32 * x.shape[0] ** 2):
         return Target(gram_factor(x.row_gram()))
-    return Target(sketch(x, max(SKETCH_RANK, 2 * k), seed), sketched=True)
+    return Target(sketch(x, max(_sketch_rank(x), 2 * k), seed), sketched=True)
+
+
+def _sketch_rank(x: Scaled) -> int:
+    each = 64 * sum(x.shape)  # the sketch's own arrays, and the products of a block beside them
+    return (
+        SKETCH_RANK
+        if fits_in_memory(each * SKETCH_RANK)
+        else max(_LEAST_SKETCH_RANK, memory_budget() // each)
+    )
 
 
 def cluster_target(x: Scaled, neighbors: int, seed: int) -> Target:
@@ -63,9 +76,11 @@ def cluster_target(x: Scaled, neighbors: int, seed: int) -> Target:
 
     n, d = x.shape
     if min(n, d) > 2 * SKETCH_RANK:  # smoothing leaves little in the later components
-        smooth = sketch(x, SKETCH_RANK, seed)
+        smooth = sketch(x, _sketch_rank(x), seed)
     else:
+        require_memory(24 * n * min(n, d), "--preserve clusters")
         smooth = x.columns(ALL) if d <= n else gram_factor(x.row_gram())
+    hold(smooth)
     axes = leading_eigenvectors(smooth.T @ smooth, _GRAPH_COMPONENTS)[0]
     graph = neighbor_graph(smooth @ axes, neighbors, heat=False)
     for _ in range(_SMOOTHING_STEPS):
