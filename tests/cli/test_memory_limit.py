@@ -13,7 +13,7 @@ from featsel.data.dataset import Dataset
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 
-MIB = 16
+MIB = 20
 SHAPES = {"wide": (60, 20_000), "tall": (30_000, 50), "square": (900, 900), "sparse": (300, 5000)}
 CASES = [
     *product(["rsr select -k 3 --groups", "rank -k 3 --method fisher", "inspect"], SHAPES),
