@@ -14,6 +14,7 @@ from featsel.data.matrix import Matrix, is_sparse
 
 _COPY_BYTES = 12  # for a dense cell: its float64 copy, and half as much for the work on it
 _SPARSE_COPY_BYTES = 64  # for an entry: its logarithm, scaled by row and by column, and their temporaries
+_COLUMN_BYTES = 400  # moments, scalings, gains and scores: some fifty numbers for each column
 _ENTRY_WORK_BYTES = 32  # the temporaries of arithmetic on one entry
 
 
@@ -42,4 +43,6 @@ def for_arithmetic(x: Matrix) -> Matrix:
 def for_copying(x: Matrix) -> Matrix:
     """As it is if its scaled copy fits. Otherwise in pieces, which are copied anew in each pass."""
     each = _SPARSE_COPY_BYTES if is_sparse(x) else _COPY_BYTES
-    return x if isinstance(x, RowBlocks) or fits_in_memory(each * x.size) else in_pieces(x, each)
+    if isinstance(x, RowBlocks) or fits_in_memory(each * x.size + _COLUMN_BYTES * x.shape[1]):
+        return x
+    return in_pieces(x, each)

@@ -47,7 +47,7 @@ def scaled_matrix(cleaned: Cleaned, mode: str, indicators: Indicators | None = N
     With `indicators`, each category's level numbers become columns that together weigh as one number does.
     """
     check_choice("--scale", mode, SCALES)
-    hold(cleaned.data.x)
+    hold(cleaned.data.x, *vars(cleaned.moments).values())
     x, moments = for_copying(cleaned.data.x), cleaned.moments
     if mode in ("center", "none") and not 1 / _HUGE < (moments.high - moments.low).max() < _HUGE:
         raise FeatselError(f"{cleaned.data.source}: the units are too extreme for --scale {mode}; use minmax")

@@ -59,6 +59,6 @@ def test_the_peak_stays_within_the_limit(cli, tmp_path, command, form):
 @pytest.mark.parametrize("form", ["wide", "tall"])
 def test_a_table_with_no_room_for_its_copy_gives_the_same_choice(form):
     data = Dataset(table(form)[0])
-    with limited_to(6 * 2**20):
+    with limited_to(12 * 2**20):
         tight = select(data, RsrSettings(3))
     assert list(tight.indices) == list(select(data, RsrSettings(3)).indices)

@@ -96,7 +96,7 @@ def test_blocks_follow_hdf5_chunks(read, memory, tmp_path):
     with h5py.File(tmp_path / "tall.h5", "w") as file:
         file.create_dataset("X", data=X, chunks=(333, 5))
     memory(800_000)
-    assert {block.rows for block in read(tmp_path / "tall.h5").x.blocks[:-1]} == {999}
+    assert {block.rows for block in read(tmp_path / "tall.h5").x.blocks[:-1]} == {333}
 
 
 @pytest.mark.parametrize("extension", ["h5", "npy", "csv"])
