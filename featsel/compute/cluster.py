@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import pickle
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -64,7 +65,7 @@ class ClusterRunner(Runner):
     def _result(self, future: Any) -> Any:
         while True:
             try:
-                return future.result(timeout=WORKER_SECONDS)
+                return pickle.loads(future.result(timeout=WORKER_SECONDS))
             except TimeoutError:
                 if future.status == "error":  # the task's own
                     raise

@@ -44,11 +44,11 @@ class Packer:
         return packed.getvalue(), *(self._sent[id(array)][1] for array in arrays)
 
 
-def run_packed(limit: int | None, packed: bytes, *arrays: np.ndarray) -> Any:
-    """On a worker, run what `Packer.pack` made."""
+def run_packed(limit: int | None, packed: bytes, *arrays: np.ndarray) -> bytes:
+    """On a worker, run what `Packer.pack` made. The result is pickled, or Dask would unname its tuples."""
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, place: int) -> np.ndarray:
             return arrays[place]
 
-    return run_task(Unpickler(io.BytesIO(packed)).load(), limit)
+    return cloudpickle.dumps(run_task(Unpickler(io.BytesIO(packed)).load(), limit))

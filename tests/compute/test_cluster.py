@@ -42,6 +42,7 @@ def cluster():
         ("rsr", "select", "-k", 4),
         ("rank", "-k", 4, "--method", "fisher"),
         ("evaluate", "-k", 2, "--folds", 2),
+        ("select", "-k", 2),
     ],
 )
 def test_a_cluster_does_the_work_and_gives_the_local_answer(cli, cluster, tmp_path, command):
@@ -51,7 +52,9 @@ def test_a_cluster_does_the_work_and_gives_the_local_answer(cli, cluster, tmp_pa
     remote = cli(*command, "data.csv", "--print", "json", "--scheduler", cluster.scheduler_address)
     assert cluster.scheduler.n_tasks > tasks_before
     key = "results" if "results" in local else "features"
-    assert json.loads(remote.stdout)[key] == [pytest.approx(line) for line in local[key]]
+    for found, wanted in zip(json.loads(remote.stdout)[key], local[key], strict=True):
+        assert found.pop("marks", None) == wanted.pop("marks", None)
+        assert found == pytest.approx(wanted)
 
 
 def test_a_worker_killed_in_mid_run_changes_nothing(cluster, tmp_path):
