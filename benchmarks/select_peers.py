@@ -72,7 +72,7 @@ def mrmr(x, y, k, is_numeric):
 def lasso(x, y, k, is_numeric):
     """The first k columns on the path of an L1 penalty; with several classes, of its group form."""
     targets = _columns(y, is_numeric)
-    targets -= targets.mean(axis=0)
+    targets = targets - targets.mean(axis=0)  # not in place: a numeric label's column is a view
     pull = np.linalg.norm(x.T @ targets, axis=1) / len(x)
     if targets.shape[1] <= 2:
         path = lars_path(x, targets[:, 0], method="lasso", max_iter=4 * k)[2] != 0
