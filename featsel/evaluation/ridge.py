@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from featsel.linalg.matrices import Dense, Scaled, gram_factor, squared_rows
-
-_RIDGES = np.logspace(-8, 3, 34)
+from featsel.linalg.regression import best_ridges
 
 
 def ridge_coefficients(gram: np.ndarray, cross: np.ndarray, total: float, rows: int) -> np.ndarray:
@@ -14,7 +13,7 @@ def ridge_coefficients(gram: np.ndarray, cross: np.ndarray, total: float, rows: 
     lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))[:, None]
     values, axes = np.linalg.eigh(gram / lengths / lengths.T)
     values, turned = np.maximum(values, 1e-12), axes.T @ (cross / lengths)
-    ridge = _best_ridge(values, squared_rows(turned) / values, total, rows)
+    ridge = best_ridges(values, squared_rows(turned) / values, total, rows)
     return axes / lengths / (values + ridge) @ turned
 
 
@@ -23,17 +22,8 @@ def dual_ridge_coefficients(row_gram: np.ndarray, targets: np.ndarray, width: in
     unit = np.trace(row_gram) / width or 1  # a column's mean square
     values, axes = np.linalg.eigh(row_gram / unit)
     values, turned = np.maximum(values, 0), axes.T @ targets
-    ridge = _best_ridge(values, squared_rows(turned), float(np.sum(targets**2)), len(targets))
+    ridge = best_ridges(values, squared_rows(turned), float(np.sum(targets**2)), len(targets))
     return axes / (unit * (values + ridge)) @ turned
-
-
-def _best_ridge(values: np.ndarray, energies: np.ndarray, total: float, rows: int) -> float:
-    """It is next to nothing for tall data. With about as many columns as rows, it averts a wild fit."""
-    kept = values / (values + _RIDGES[:, None])
-    left = np.maximum(total - (kept * (2 - kept)) @ energies, 1e-12 * total)
-    freedom = rows - 1 - kept.sum(axis=1)
-    errors = np.where(freedom >= 1, left / np.maximum(freedom, 1) ** 2, np.inf)
-    return float(_RIDGES[::-1][np.argmin(errors[::-1])])
 
 
 class Reconstruction:

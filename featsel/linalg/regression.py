@@ -16,6 +16,21 @@ _FREEDOM_COST = 1.2
 _STRIP_CELLS = 2**16
 
 
+def best_ridges(
+    values: np.ndarray, energies: np.ndarray, totals: np.ndarray | float, rows: int
+) -> np.ndarray:
+    """The ridge that generalised cross-validation picks, for one sum of targets or for each of several.
+
+    `values` are the eigenvalues of the predictors' correlations, and `energies` what each axis explains of
+    the `totals` sums of squares. The ridge is next to nothing for tall data.
+    """
+    kept = values / (values + _RIDGES[:, None])
+    left = np.maximum(totals - (kept * (2 - kept)) @ energies, _ROUNDING * totals)
+    freedom = rows - 1 - _FREEDOM_COST * kept.sum(axis=1)
+    allowed = max(1, np.count_nonzero(freedom >= 1))
+    return _RIDGES[np.argmin(left[:allowed].T / np.maximum(freedom[:allowed], 1) ** 2, axis=-1)]
+
+
 class Linear(NamedTuple):
     weights: np.ndarray
     intercept: np.ndarray
@@ -70,9 +85,5 @@ class Ridges:
     def _weights(self, sums: TargetSums) -> np.ndarray:
         turned = self.axes.T @ (sums.cross - np.outer(self.mean, sums.total))
         scatter = sums.squares - sums.total**2 / self.rows
-        kept = (self.values / (self.values + _RIDGES)).T
-        left = np.maximum(scatter - (kept * (2 - kept)) @ (turned**2 / self.values), _ROUNDING * scatter)
-        freedom = self.rows - 1 - _FREEDOM_COST * kept.sum(axis=1)
-        allowed = max(1, np.count_nonzero(freedom >= 1))
-        best = np.argmin(left[:allowed] / np.maximum(freedom[:allowed, None], 1) ** 2, axis=0)
-        return self.axes @ (turned / (self.values + _RIDGES[best]))
+        ridges = best_ridges(self.values[:, 0], turned**2 / self.values, scatter, self.rows)
+        return self.axes @ (turned / (self.values + ridges))

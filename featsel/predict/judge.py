@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from featsel.linalg.matrices import squared_rows
+from featsel.linalg.regression import best_ridges
 from featsel.predict.kernel import matern, solve
 
 _KERNEL_ROWS = 1000
 _KERNEL_RIDGE = 0.3
 _CLIP = 6  # standard deviations; one far test row must not decide between two searches
-_RIDGES = np.logspace(-7, 1, 17)  # as shares of a column's square
 
 
 def held_out_losses(
@@ -28,12 +28,9 @@ def _linear(train: np.ndarray, test: np.ndarray, target: np.ndarray) -> np.ndarr
     """With the ridge that generalised cross-validation picks."""
     n = len(train)
     values, axes = np.linalg.eigh(train.T @ train)
-    values, along = np.maximum(values, 0), axes.T @ (train.T @ target)
-    inverses = 1 / (values + n * _RIDGES[:, None])
-    left = np.sum(target**2) - (inverses * (2 - values * inverses)) @ squared_rows(along)
-    freedom = n - 1 - inverses @ values
-    best = np.argmin(np.where(freedom >= 1, left / np.maximum(freedom, 1) ** 2, np.inf))
-    return test @ (axes @ (inverses[best][:, None] * along))
+    values, along = np.maximum(values, n * 1e-12), axes.T @ (train.T @ target)
+    ridge = n * best_ridges(values / n, squared_rows(along) / values, float(np.sum(target**2)), n)
+    return test @ (axes @ (along / (values + ridge)[:, None]))
 
 
 def _kernel(train: np.ndarray, test: np.ndarray, target: np.ndarray, seed: int) -> np.ndarray:
