@@ -50,15 +50,15 @@ def choose(
     """For training on so many `rows`. With nothing to judge by, the first candidate of each kind is taken."""
     few, folds = sample.fewer(_SEARCH_ROWS, settings.seed), sample.folds(_HELD_FOR_TRIALS, settings.seed)
 
-    def best_start(projection: Projection) -> Plan:
-        return _best_start(few, few.folds(_HELD_FOR_STARTS, settings.seed), projection, rows, settings)[0]
-
     progress("choosing the start", 0, {})
     is_open, scale = scale is None, scale or _likely_scale(sample)
-    plan = best_start(projection := _projection(sample, scale, settings))
+    projection, few_folds = _projection(sample, scale, settings), few.folds(_HELD_FOR_STARTS, settings.seed)
+    plan, score = _best_start(few, few_folds, projection, rows, settings)
     if is_open and scale == "center" and plan.start == DISCRIMINANT and _are_scarce_intensities(sample):
-        scale = "unit-rows"
-        plan = best_start(projection := _projection(sample, scale, settings))
+        other = _projection(sample, "unit-rows", settings)
+        other_plan, other_score = _best_start(few, few_folds, other, rows, settings)
+        if other_score > score - handicap(few_folds):  # in some gene data the length of a row is the signal
+            scale, projection, plan = "unit-rows", other, other_plan
     if not folds or sample.labels is None:
         return Choice(scale, projection, plan, open_outputs(settings, sample.labels, scale, plan)[0], {})
     x, mean = centered(sample.x, projection.scaling, sample.moments)
