@@ -127,10 +127,10 @@ def test_gaps_are_filled_alike_however_the_data_is_held(form, missing, middle):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, in_blocks])
 def test_a_randomised_target_comes_within_a_percent(form, monkeypatch):
     x = np.maximum(correlated(500, 600, rank=40, noise=3) - 8, 0)
-    exact = select(Dataset(x), RsrSettings(20))
+    exact = select(Dataset(x), RsrSettings(20, ridge=0))
     monkeypatch.setattr(targets, "GRAM_LIMIT", 100)
     monkeypatch.setattr(targets, "SKETCH_RANK", 64)
-    sketched = select(Dataset(form(x)), RsrSettings(20))
+    sketched = select(Dataset(form(x)), RsrSettings(20, ridge=0))
     assert any("randomised rank-64 target" in note for note in sketched.notes)
     assert sketched.objective == pytest.approx(
         reference.subset_loss(reference.standardise(x), sketched.indices)
