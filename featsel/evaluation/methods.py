@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from featsel.data.dataset import Dataset
@@ -64,6 +62,6 @@ def encode(
 
     scale = settings.scale if settings.scale == "log-counts" else None  # FSAE chooses among the others
     asked = FsaeSettings(layers=(2 * k,), keep=0.5, scale=scale, missing=settings.missing, seed=settings.seed)
-    model = train_fsae(train if train.has_classes else replace(train, labels=None), asked)
+    model = train_fsae(train, asked)
     seen, unseen = (transform(model, part).x.astype(np.float64) for part in (train, test))
     return seen - seen.mean(axis=0), unseen - seen.mean(axis=0)

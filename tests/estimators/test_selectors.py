@@ -27,7 +27,7 @@ def cancer(samples):
         RSRSelector(),
         RSRSelector(k=2, preserve="labels"),
         *(ScoreSelector(method, k=2) for method in ("fisher", "laplacian", "trace-ratio", "variance")),
-        FSAE(),
+        FSAE(steps=10),
     ],
     ids=str,
 )
