@@ -16,8 +16,8 @@ FRAME = pd.DataFrame({"a": [1.5, 2.0, 7.0], "b": [3.0, 1.0, 4.0]})
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        (gzip.compress(b"X\n\0\0\0\3\0\4"), "R data"),
-        (gzip.compress(b"RDX3\nX\n\0"), "R data"),
+        (gzip.compress(b"X\n\0\0\0\3\0\4", mtime=0), "R data"),
+        (gzip.compress(b"RDX3\nX\n\0", mtime=0), "R data"),
         (b'{"id": null, "format": "Biological Observation Matrix 1.0"}', "BIOM"),
         (b"$FL2@(#) SPSS", "SPSS"),
         (b"HEADER RECORD*******LIBRARY", "SAS"),
