@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -45,8 +46,16 @@ def cli(tmp_path, monkeypatch):
 def spawn(tmp_path):
     """Starts a command as its own process, for tests of pipes and signals."""
 
+    started = []
+
     def start(*arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path, **options}
-        return subprocess.Popen([sys.executable, "-m", "featsel", *map(str, arguments)], **options)
+        started.append(subprocess.Popen([sys.executable, "-m", "featsel", *map(str, arguments)], **options))
+        return started[-1]
 
-    return start
+    # A background job ignores SIGINT, and its children would inherit that.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield start
+    signal.signal(signal.SIGINT, handler)
+    for process in started:
+        process.kill()

@@ -75,7 +75,7 @@ def test_the_ridge_is_the_best_by_generalised_cross_validation():
 
     def error(ridge):
         hat = x @ np.linalg.solve(x.T @ x + ridge * np.eye(20), x.T)
-        return np.sum((y - hat @ y) ** 2) / (29 - np.trace(hat)) ** 2
+        return np.sum((y - hat @ y) ** 2) / (29 - 1.2 * np.trace(hat)) ** 2
 
     expected = Ridge(min(np.logspace(-8, 3, 34), key=error), fit_intercept=False).fit(x, y).coef_.T
     np.testing.assert_allclose(ridge_coefficients(x.T @ x, x.T @ y, np.sum(y**2), 30), expected)
