@@ -70,3 +70,14 @@ def scale_option(default: str | None, shown: str | None = None) -> Decorator:
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=SEED, help="For every random choice."
 )
+
+
+k_from_data_option = click.option(
+    "-k", metavar="K", help="How many features: a count, or a share such as 10%.  [default: from the data]"
+)
+fdr_option = click.option(
+    "--fdr",
+    type=float,
+    metavar="Q",
+    help="In place of -k: as many as can be had at this false discovery rate.",
+)

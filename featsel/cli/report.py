@@ -24,15 +24,8 @@ _NOT_SHOWN = ("output", "scheduler")  # these change nothing on the page, and an
 @click.option(
     "-o", "--output", type=options.FILE, metavar="PAGE.html", required=True, help="The page to write."
 )
-@click.option(
-    "-k", metavar="K", help="How many features: a count, or a share such as 10%.  [default: from the data]"
-)
-@click.option(
-    "--fdr",
-    type=float,
-    metavar="Q",
-    help="In place of -k: as many as can be had at this false discovery rate.",
-)
+@options.k_from_data_option
+@options.fdr_option
 @click.option(
     "--selection", type=options.FILE, metavar="FILE", help="Report on this saved selection instead."
 )

@@ -20,15 +20,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("data", type=options.FILE)
-@click.option(
-    "-k", metavar="K", help="How many features: a count, or a share such as 10%.  [default: from the data]"
-)
-@click.option(
-    "--fdr",
-    type=float,
-    metavar="Q",
-    help="In place of -k: as many as can be had at this false discovery rate.",
-)
+@options.k_from_data_option
+@options.fdr_option
 @click.option(
     "--method",
     type=click.Choice(SELECT_METHODS),
