@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any
 
 from featsel.compute.cores import thread_count
-from featsel.compute.memory import OverBudgetError, limited_to, memory_budget, memory_limit
+from featsel.compute.memory import OverBudgetError, fits_in_memory, limited_to, memory_budget, memory_limit
 from featsel.compute.progress import Progress, silent
 
 Task = Callable[[], Any]
@@ -53,7 +53,9 @@ class ThreadRunner(Runner):
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
         cores = 1 if _in_task.get() else thread_count()
-        threads = min(cores, self.most_threads, int(memory_budget() / max(self.task_bytes, 1)))
+        threads = min(cores, self.most_threads)
+        if threads > 1 and not fits_in_memory(threads * self.task_bytes):
+            threads = int(memory_budget() / self.task_bytes)
         return _in_threads(tasks, threads, cores // threads) if threads > 1 else super().run(tasks)
 
 

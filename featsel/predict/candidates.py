@@ -56,4 +56,4 @@ def run_candidates(
     inputs, scores = kernel_inputs(x, target, rules, pool_size(k)), np.zeros(x.shape[1])
     found = kernel_search(inputs, target, k, seed, progress)
     scores[inputs.columns] = found.scores
-    return [Solution(inputs.columns[found.order], scores)]
+    return [Solution(inputs.columns[found.order], scores, notes=inputs.notes)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Inputs:
     """The place of each in the whole matrix."""
     rules: Rules
     """By the places in `x`."""
+    notes: tuple[str, ...] = ()
 
     def owners(self) -> np.ndarray:
         """The feature of each column."""
@@ -45,32 +46,39 @@ def fold_bytes(rows: int, width: int) -> int:
     return _kernel_bytes(rows) + _SAMPLE_BYTES * rows * width
 
 
-def _most_cells(rows: int, bytes_a_cell: int) -> int:
+def _affordable(count: int, bytes_each: int, rows: int) -> int:
+    """As many of `count` rows or columns as fit in memory, beside the kernels of so many `rows`."""
     kernels = _kernel_bytes(rows)
-    if fits_in_memory(kernels + bytes_a_cell * MOST_CELLS):
-        return MOST_CELLS
-    return max(memory_budget() - kernels, memory_budget() // 4) // bytes_a_cell
+    if fits_in_memory(kernels + bytes_each * count):
+        return count
+    return min(max(memory_budget() - kernels, memory_budget() // 4) // bytes_each, count)
 
 
-def most_rows(width: int) -> int:
-    return _most_cells(_KERNEL_SIDE, _SAMPLE_BYTES) // min(width, _FEWEST_COLUMNS)
+def sampled_rows(rows: int, width: int) -> tuple[int, bool]:
+    """How many of the rows to read, and whether it is memory that allows no more."""
+    width = min(width, _FEWEST_COLUMNS)
+    usual = min(rows, MOST_CELLS // width)
+    count = _affordable(usual, _SAMPLE_BYTES * width, rows)
+    return count, count < usual
 
 
 def kernel_inputs(x: Scaled, target: np.ndarray, rules: Rules, least: int) -> Inputs:
     """Of too many columns, those that best predict the target alone are kept: `least` or more."""
-    require_memory(_kernel_bytes(x.shape[0]), "the kernel search")
-    squares = x.column_squares()
+    n, squares = x.shape[0], x.column_squares()
+    require_memory(_kernel_bytes(n), "the kernel search")
     features = np.flatnonzero(rules.free(x.shape[1]) & (squares > 0))
-    if len(features) > (room := max(_most_cells(x.shape[0], _SEARCH_BYTES) // x.shape[0], least)):
+    usual = min(len(features), max(MOST_CELLS // n, least))
+    if (room := max(_affordable(usual, _SEARCH_BYTES * n, n), least)) < len(features):
         strips = (x.cross(target, part) for part in spans(x.shape[1], strip_length(8 * target.shape[1])))
         energy = np.concatenate([dot_columns(strip, strip) for strip in strips])
         features = np.sort(features[np.argsort(-energy[features] / squares[features], kind="stable")[:room]])
-    whole = [each for each in (*rules.included, *rules.groups) if each not in rules.forbidden]
-    columns = rules.columns_of(np.union1d(features, whole).astype(np.intp))
-    return inputs_of(x, columns, rules)
+    whole = list({*rules.included, *rules.groups}.difference(rules.forbidden))
+    inputs = _inputs_of(x, rules.columns_of(np.union1d(features, whole).astype(np.intp)), rules)
+    note = f"to fit in memory, the kernel search read only the {room:,} columns that best predict alone"
+    return replace(inputs, notes=(note,)) if room < usual else inputs
 
 
-def inputs_of(x: Scaled, columns: np.ndarray, rules: Rules) -> Inputs:
+def _inputs_of(x: Scaled, columns: np.ndarray, rules: Rules) -> Inputs:
     values, rules = np.empty((x.shape[0], len(columns)), np.float32), rules.among(columns)
     for part in spans(len(columns), strip_length(16 * x.shape[0], 2**22)):
         values[:, part] = compressed(x.columns(columns[part]), FEATURE_REACH, np.float32)

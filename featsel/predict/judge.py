@@ -6,7 +6,7 @@ import numpy as np
 
 from featsel.linalg.matrices import squared_rows
 from featsel.linalg.regression import best_ridges
-from featsel.predict.kernel import matern, solve
+from featsel.predict.kernel import KernelFit
 
 _KERNEL_ROWS = 1000
 _KERNEL_RIDGE = 0.3
@@ -37,5 +37,4 @@ def _kernel(train: np.ndarray, test: np.ndarray, target: np.ndarray, seed: int) 
     rows = np.random.default_rng(seed).permutation(len(train))[:_KERNEL_ROWS]
     spread = np.sqrt(train.var(axis=0).sum()) or 1
     train, test = ((each / spread).astype(np.float32) for each in (train[rows], test))
-    dual = solve(matern(train, train)[0], target[rows].astype(np.float32), _KERNEL_RIDGE)
-    return matern(test, train)[0] @ dual
+    return KernelFit(train, target[rows].astype(np.float32), _KERNEL_RIDGE).predict(test)

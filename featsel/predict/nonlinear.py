@@ -15,7 +15,7 @@ import numpy as np
 from featsel.compute.progress import Progress, silent
 from featsel.linalg.matrices import Dense, dot_columns, squared_rows
 from featsel.predict.inputs import Inputs
-from featsel.predict.kernel import pulls
+from featsel.predict.kernel import KernelFit
 from featsel.predict.linear import LinearSearch
 from featsel.selection.solution import Solution
 
@@ -80,6 +80,8 @@ class Weights:
         self.fit = _MANY_TARGETS if target.shape[1] > 2 else _ONE_TARGET
         self.owners = inputs.owners()
         self.columns, self.values = np.arange(len(self.owners)), np.ones(len(self.owners))
+        self.x = inputs.x
+        """The `columns` of the inputs."""
 
     def features(self) -> np.ndarray:
         """The included features, and then the heaviest first."""
@@ -88,20 +90,22 @@ class Weights:
         return features[np.lexsort((-self.values[features], is_free))]
 
     def keep(self, count: int) -> None:
-        self.columns = self.columns[np.isin(self.owners[self.columns], self.features()[:count])]
+        kept = np.isin(self.owners[self.columns], self.features()[:count])
+        if not kept.all():
+            self.columns, self.x = self.columns[kept], self.x.compress(kept, axis=1)
 
     def step(self) -> None:
         """wⱼ ← wⱼ √(gⱼ / mean g), where gⱼ is the fall in the loss for each unit of variance given to j."""
-        scaled, target, _ = self._batch()
+        regression = self._fit_batch()[0]
+        scaled = regression.rows
         owners, width = self.owners[self.columns], len(self.owners)
-        slopes, errors = pulls(scaled, target, self.fit.ridge)
-        falls = np.bincount(owners, dot_columns(scaled, slopes), width).clip(0)
+        falls = np.bincount(owners, regression.falls(), width).clip(0)
         variances = np.bincount(owners, dot_columns(scaled, scaled), width)
         gains = np.divide(falls, variances, out=np.zeros(width), where=variances > 0)
         mean = falls.sum() / max(variances.sum(), 1e-30)
         self.values *= np.sqrt(np.maximum(gains / (mean or 1), _LEAST_GAIN))
         self.values /= self.values[owners].max()
-        self._revive_curved(scaled, errors)
+        self._revive_curved(scaled, regression.dual)
 
     def _revive_curved(self, scaled: np.ndarray, errors: np.ndarray) -> None:
         """Give weight to the light column whose square best predicts the errors, if one clearly does.
@@ -120,20 +124,20 @@ class Weights:
         """Every row along the directions in which the regression is steep, where it errs most."""
         steepness = np.zeros((len(self.columns), len(self.columns)))
         for _ in range(int(np.clip(len(self.target) // STEP_ROWS, 1, _MOST_BATCHES))):
-            scaled, target, factors = self._batch()
-            slopes = pulls(scaled, target, self.fit.ridge)[0].astype(np.float64)
+            regression, factors = self._fit_batch()
+            slopes = regression.pulls().astype(np.float64)
             steepness += slopes.T @ slopes
         values, axes = np.linalg.eigh(steepness)
         turn = factors[:, None] * axes * np.maximum(values, 0) ** self.fit.power
-        return np.clip(self.inputs.x.take(self.columns, axis=1), -_CLIP, _CLIP) @ turn
+        return np.clip(self.x, -_CLIP, _CLIP) @ turn
 
-    def _batch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Fresh rows, weighted to a total variance of 1; their targets; and the factor of each column."""
+    def _fit_batch(self) -> tuple[KernelFit, np.ndarray]:
+        """The regression on fresh rows, weighted to a total variance of 1, and the factor of each column."""
         rows = np.sort(self.random.permutation(len(self.target))[:STEP_ROWS])
-        x = self.inputs.x if len(rows) == len(self.target) else self.inputs.x[rows]
-        x = np.clip(x.take(self.columns, axis=1), -_CLIP, _CLIP)
+        x, target = self.x[rows], self.target[rows]
+        np.clip(x, -_CLIP, _CLIP, out=x)
         x -= x.mean(axis=0)
         weights = self.values[self.owners[self.columns]]
         factors = np.sqrt(weights * len(x) / max(weights @ dot_columns(x, x), 1e-30), dtype=np.float32)
         x *= factors
-        return x, self.target[rows], factors
+        return KernelFit(x, target - target.mean(axis=0), self.fit.ridge), factors

@@ -16,6 +16,7 @@ from featsel.linalg.folds import split_centered
 from featsel.linalg.matrices import Scaled
 from featsel.predict.candidates import Candidate, run_candidates
 from featsel.predict.judge import held_out_losses
+from featsel.predict.linear import LinearSearch
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 
@@ -41,7 +42,7 @@ class Race:
     units: np.ndarray
     """For each held-out row, the number of its subject. Rows of one subject err together."""
     solutions: list[dict[Candidate, Solution]]
-    """What each candidate found in each fold."""
+    """What each candidate found in each fold. The linear ones have no scores."""
 
     def share(self, entry: Entry) -> float:
         """The share of the label's variance that the better judge predicts."""
@@ -133,9 +134,13 @@ def _run_fold(
 ) -> tuple[dict[Candidate, Solution], dict[Entry, np.ndarray]]:
     train, test = split_centered(x, fold)
     targets = [target[rows] - target[fold.train].mean(axis=0) for rows in fold]
-    solutions = dict(
-        zip(candidates, run_candidates(candidates, train, targets[0], rules, sizes[-1], seed), strict=True)
-    )
+    if candidates[0].method == "linear":
+        linear = LinearSearch.of(train, targets[0], rules)
+        chosen = (linear.choose(sizes[-1], each.ridge or 0, len(sizes) > 1) for each in candidates)
+        found = [Solution(features, np.empty(0)) for features in chosen]
+    else:
+        found = run_candidates(candidates, train, targets[0], rules, sizes[-1], seed)
+    solutions = dict(zip(candidates, found, strict=True))
     losses, by_features = {}, {}
     for candidate, solution in solutions.items():
         for k in sizes:

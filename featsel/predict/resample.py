@@ -10,7 +10,7 @@ from featsel.data.dataset import Dataset
 from featsel.data.related import label_strata
 from featsel.data.splits import sample_rows
 from featsel.predict.candidates import Candidate, run_candidates
-from featsel.predict.inputs import most_rows
+from featsel.predict.inputs import sampled_rows
 from featsel.rsr.resample import GramRepeat, RowRepeat, swap_repeat
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE
@@ -26,7 +26,7 @@ def select_repeat(selection: Selection, data: Dataset) -> KernelRepeat | RowRepe
     problem = pose(data, settings, "--stability")
     if selection.params.get("search") == "kernel":
         strata = label_strata(problem.prepared.data)
-        sampled = sample_rows(strata, most_rows(problem.x.shape[1]), settings.seed)
+        sampled = sample_rows(strata, sampled_rows(*problem.x.shape)[0], settings.seed)
         return KernelRepeat(Halves(problem), sampled, k, settings.seed)
     strength = selection.params.get("ridge", SLIGHT_RIDGE)
     ridge = prediction_ridge(strength, leverages(problem.x, problem.x.column_squares()))
@@ -35,8 +35,6 @@ def select_repeat(selection: Selection, data: Dataset) -> KernelRepeat | RowRepe
 
 @dataclass(frozen=True)
 class KernelRepeat:
-    """Without the last exchanges by neighbours, which triple the cost and add under 0.1 to a frequency."""
-
     halves: Halves
     sampled: np.ndarray
     """A mask of the rows that the kernel search read."""

@@ -16,7 +16,7 @@ from featsel.linalg.folds import loaded, sample_centered
 from featsel.linalg.matrices import Scaled
 from featsel.predict.candidates import Candidate, candidates_for, run_candidates
 from featsel.predict.fdr import discover
-from featsel.predict.inputs import fold_bytes, most_rows
+from featsel.predict.inputs import fold_bytes, sampled_rows
 from featsel.predict.leaks import gives_away
 from featsel.predict.race import FOLDS, Entry, Race, enough_folds, run_race
 from featsel.predict.settings import LEAST_FDR, SELECT_METHODS, SelectSettings
@@ -80,11 +80,13 @@ class Sample:
     def of(cls, problem: Problem, seed: int) -> Sample:
         assert problem.target is not None
         (n, d), splitter = problem.x.shape, splitter_for(problem.prepared.data)
-        if n <= (most := most_rows(d)):
+        most, lacks_memory = sampled_rows(n, d)
+        if most == n:
             return cls(loaded(problem.x), problem.target, splitter, ())
         rows = np.flatnonzero(sample_rows(splitter.strata, most, seed))
         target = problem.target[rows] - problem.target[rows].mean(axis=0)
         note = f"a random {len(rows):,} of the {n:,} rows chose the search, and serve the kernel search"
+        note = "to fit in memory, " * lacks_memory + note
         return cls(sample_centered(problem.x, rows), target, splitter.keep_rows(rows), (note,))
 
 
@@ -104,24 +106,27 @@ def _search(
             raise FeatselError(f"{n} samples are too few, or too closely related, to hold some out; give -k")
         fallback = next((each for each in candidates if each.method == "linear"), candidates[0])
         solution = _refit(problem, sample, Entry(fallback, sizes[0]), settings.seed, progress)
-        return (
-            asked,
-            fallback,
-            replace(solution, notes=(f"no rows can be held out, so this is {fallback.name}",)),
-        )
+        note = f"no rows can be held out, so this is {fallback.name}"
+        return asked, fallback, replace(solution, notes=(*solution.notes, note))
 
     runner = runner or ThreadRunner(task_bytes=fold_bytes(n, d))
     arguments = sample.x, sample.target, problem.rules, sizes, folds, sample.splitter.groups, settings.seed
     race = run_race(candidates, *arguments, runner, progress)
     winner = race.winner() if asked else race.fewest(race.winner())
+    limits = next((each.notes for fold in race.solutions for each in fold.values() if each.notes), ())
     if winner is None:
         label = problem.prepared.data.label_name
         note = f"no column predicts {label!r} on held-out rows better than chance does, so none is chosen"
-        return len(problem.included), None, Solution(np.array([], np.intp), np.zeros(d), notes=(note,))
+        return (
+            len(problem.included),
+            None,
+            Solution(np.array([], np.intp), np.zeros(d), notes=(*limits, note)),
+        )
     if asked and winner.candidate.method == "kernel" and len(folds[0].train) >= _AMPLE_ROWS:
         solution = race.solutions[0][winner.candidate]
     else:
         solution = _refit(problem, sample, winner, settings.seed, progress)
+    solution = replace(solution, notes=solution.notes or limits)
     k = asked or winner.k + len(problem.included) - len(problem.rules.included)
     return k, winner.candidate, _with_outcome(solution, race, winner, asked is None)
 
@@ -153,7 +158,8 @@ def _with_outcome(solution: Solution, race: Race, winner: Entry, chose_k: bool) 
     note = f"picked {winner.candidate.name}{size}; {outcome}"
     if chose_k and winner.k == SIZES[-1]:
         note += "; more columns may do better still, so try a larger -k"
-    return replace(solution, notes=(note,), details=solution.details | {"held_out_share": share} | shares)
+    details = solution.details | {"held_out_share": share} | shares
+    return replace(solution, notes=(*solution.notes, note), details=details)
 
 
 def _leak_notes(problem: Problem, sample: Sample, solution: Solution, k: int) -> list[str]:

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from featsel.predict.judge import held_out_losses
-from featsel.predict.kernel import matern, pulls, solve
+from featsel.predict.kernel import KernelFit, solve
 from tests.synthetic import correlated
 
 
@@ -19,9 +19,12 @@ def literal_loss(rows, target):
     return np.trace(target.T @ np.linalg.solve(literal_kernel(rows, rows) + 0.5 * np.eye(len(rows)), target))
 
 
-def test_the_kernel_is_materns():
-    rows, others = correlated(30, 5) / 5, correlated(7, 5, seed=1) / 5
-    np.testing.assert_allclose(matern(rows, others)[0], literal_kernel(rows, others), atol=1e-9)
+def test_the_regression_is_that_of_materns_kernel():
+    rows, others = correlated(250, 5) / 5, correlated(130, 5, seed=1) / 5
+    target = correlated(250, 2, seed=2)
+    dual = np.linalg.solve(literal_kernel(rows, rows) + 2 * np.eye(250), target)
+    predicted = KernelFit(rows, target, 2, 1e-10).predict(others)
+    np.testing.assert_allclose(predicted, literal_kernel(others, rows) @ dual, atol=1e-6)
 
 
 @pytest.mark.parametrize("targets", [1, 2, 5])
@@ -35,15 +38,16 @@ def test_conjugate_gradients_solve_the_system(targets):
 @pytest.mark.parametrize("targets", [1, 3])
 @pytest.mark.parametrize("seed", range(3))
 def test_pulls_price_every_direction_as_finite_differences_do(targets, seed):
-    rows, target = correlated(40, 4, seed) / 5, correlated(40, targets, seed + 9)
+    rows, target = correlated(200, 4, seed) / 5, correlated(200, targets, seed + 9)
     direction = np.random.default_rng(seed).normal(size=4)
     stretched = np.column_stack(
         [rows, 1e-3 * rows @ direction]
     )  # adds 1e-6 (v · difference)² to each distance²
     fall = (literal_loss(rows, target) - literal_loss(stretched, target)) / 1e-6
-    assert 3 * direction @ rows.T @ pulls(rows, target, 0.5, 1e-10)[0] @ direction == pytest.approx(
-        fall, rel=1e-3
-    )
+    fit = KernelFit(rows, target - target.mean(axis=0), 0.5, 1e-10)
+    prices = rows.T @ fit.pulls()
+    assert 3 * direction @ prices @ direction == pytest.approx(fall, rel=1e-3)
+    np.testing.assert_allclose(fit.falls(), prices.diagonal(), rtol=1e-8)
 
 
 def test_only_the_kernel_judge_sees_a_product():

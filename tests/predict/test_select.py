@@ -127,7 +127,16 @@ def test_many_rows_are_sampled_within_the_memory_allowed():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (sorted(selection.indices), peak < 40 * 2**20) == ([4, 9], True)
-    assert "a random" in selection.notes[0]
+    assert "to fit in memory, a random" in selection.notes[0]
+
+
+@pytest.mark.parametrize("settings", [SelectSettings(2), SelectSettings(2, "kernel"), SelectSettings()])
+def test_a_notice_says_when_memory_narrows_the_kernel_search(settings):
+    x = np.random.default_rng(0).normal(size=(100, 6000))
+    data = labelled(x, x[:, 4] + x[:, 9])
+    with limited_to(24 * 2**20):
+        assert sum("the kernel search read only" in note for note in select(data, settings).notes) == 1
+    assert not any("memory" in note for note in select(data, settings).notes)
 
 
 def test_without_a_label_it_is_rsr_select(cli, tmp_path):
