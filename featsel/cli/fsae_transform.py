@@ -15,7 +15,7 @@ from featsel.io.settings import ReadSettings, Wanted
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("data", type=FILE)
-@click.option("-o", "--output", type=FILE, metavar="OUT", help=".csv, .tsv, .gz, .mat, .h5 or .npy.")
+@click.option("-o", "--output", type=FILE, metavar="OUT", help="Its extension gives the format.")
 @click.option(
     "--layer", type=int, metavar="N", show_default="all", help="Write only this layer, counted from 1."
 )
@@ -50,8 +50,7 @@ def transform(
 
     if model == data == "-":
         raise UsageError("only one of MODEL and DATA can come from standard input")
-    if output:
-        check_matrix_path(output)
+    check_matrix_path(output)
     check_outputs([output], [model, data, reading.labels])
     trained = load_model(model)
     wanted = Wanted(trained.names, trained.indices.tolist(), trained.categories(), trained.roles)

@@ -69,6 +69,8 @@ class RowBudget:
     """The rows that give the components and the choices."""
     training_rows: int
     """The rows that are held as inputs, for the gradient steps to draw on."""
+    lacks_memory: bool
+    """Whether either would be larger with more memory."""
 
 
 def row_budget(data: Dataset, settings: FsaeSettings) -> RowBudget:
@@ -100,13 +102,14 @@ def row_budget(data: Dataset, settings: FsaeSettings) -> RowBudget:
     sample_rows = min(n, _SAMPLE_ROWS, _SAMPLE_ROWS if recipe.components else max(fewest, _SAMPLE_CELLS // d))
     visits = batch_rows * (recipe.pretraining_steps + max(recipe.most_steps, settings.steps or 0))
     rows = min(n, max(sample_rows, min(visits, _TRAINING_BYTES // (4 * width))))
+    usual = sample_rows, rows
     while rows > fewest and not fits_in_memory(needed(sample_rows, rows)):
         if 12 * rows * width < needed(sample_rows, 0) / 2 and sample_rows > fewest:  # shrink the larger part
             sample_rows = max(fewest, int(_SHRINK * sample_rows))
         else:
             rows = max(fewest, int(_SHRINK * rows))
         sample_rows = min(sample_rows, rows)
-    return RowBudget(sample_rows, rows)
+    return RowBudget(sample_rows, rows, (sample_rows, rows) != usual)
 
 
 def _bytes_per_row(data: Dataset, columns: int) -> float:

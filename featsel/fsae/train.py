@@ -93,7 +93,7 @@ def _train(data: Dataset, settings: FsaeSettings, progress: Progress) -> Model:
         chosen=_left_open(settings),
         history=history,
         roles=data.roles(),
-        notes=(*prepared.notes, *_notes(labels, n, len(sampled), len(trained))),
+        notes=(*prepared.notes, *_notes(labels, n, len(sampled), len(trained), budget.lacks_memory)),
         row_total=prepared.row_total,
         levels=levels,
         peaks=None if is_counts else peak_range(sample.x[:, : sample.x.shape[1] - sample.indicators]),
@@ -181,12 +181,13 @@ def _column_scores(network: Network, choice: Choice, sample: Sample) -> np.ndarr
     return column_importance(network, x, projection.basis, inputs, sample.labels)
 
 
-def _notes(labels: Labels | None, n: int, sampled: int, trained: int) -> Iterator[str]:
+def _notes(labels: Labels | None, n: int, sampled: int, trained: int, lacks_memory: bool) -> Iterator[str]:
     if labels is not None:
         known = labels.strata[labels.strata >= 0]
         if len(known) < n:
             yield f"{counted(n - len(known), 'row')} without a label served reconstruction only"
         if isinstance(labels, Classes) and np.median(np.bincount(known)[known]) == 1:
             yield "most labels occur once; if they are measurements, give --label-type numbers"
-    if trained < n:
-        yield f"of {n:,} rows, {sampled:,} chose the settings, and training drew on {trained:,}"
+    if trained < n or lacks_memory:
+        reason = "to fit in memory, " * lacks_memory
+        yield f"{reason}of {n:,} rows, {sampled:,} chose the settings, and training drew on {trained:,}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featsel.data.matrix import is_sparse
-from featsel.linalg.matrices import Scaled, dot_columns, spans
+from featsel.linalg.matrices import Scaled, dot_columns, strips
 
 MAX_RATIO = 1e12
 """The score of a column with no scatter within, such as a copy of the label. JSON has no infinity."""
@@ -52,12 +52,17 @@ def graph_scatter(x: Scaled, graph: Any) -> Scatter:
     """Scatter along the edges of `graph`, and about the mean with rows weighted by their degree."""
     degrees = graph.sum(axis=1)
     between = x.column_squares(degrees) - x.cross(degrees[:, None])[0] ** 2 / degrees.sum()
-    points = x.points()
+    points, (n, d) = x.points(), x.shape
     if is_sparse(points):
-        within = points.power(2).T @ degrees - points.multiply(graph @ points).sum(axis=0)
+        # The product with the graph has up to one entry for each stored value and each of its row's edges.
+        filled = min(n, 1 + points.nnz * graph.nnz // (n * d))
+        by_column = points.tocsc()
+        parts = (by_column[:, part].tocsr() for part in strips(d, 2 * filled, max(1, 2**20 // filled)))
+        sums = [s.power(2).T @ degrees - s.multiply(graph @ s).sum(axis=0) for s in parts]
     else:
-        strips = (points[:, part] for part in spans(x.shape[1], max(64, 2**18 // x.shape[0])))
-        within = np.concatenate([dot_columns(s, degrees[:, None] * s - graph @ s) for s in strips])
+        parts = (points[:, part] for part in strips(d, n, max(64, 2**18 // n)))
+        sums = [dot_columns(s, degrees[:, None] * s - graph @ s) for s in parts]
+    within = np.concatenate(sums)
     return Scatter(np.maximum(within, 0), np.maximum(between, 0))
 
 
