@@ -62,9 +62,9 @@ def plain_irls(x, target, lam):
         yield e.sum() + lam * d.sum()
 
 
-def published_alm(x, lam, w, mu, iterations=50):
-    """The four steps with d × d matrices, from W = V = `w`. Gives W and V."""
-    v, first, second = w, np.zeros_like(x), np.zeros_like(w)
+def published_alm(x, lam, w, mu, iterations=50, first=0, second=0):
+    """The four steps with d × d matrices, from W = V = `w` and these multipliers. Gives W and V."""
+    v = w
     for _ in range(iterations):
         e = x @ w - x + first / mu
         e *= np.maximum(1 - 1 / (mu * np.maximum(row_norms(e), 1e-300)), 0)[:, None]

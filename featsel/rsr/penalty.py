@@ -14,7 +14,7 @@ from featsel.errors import FeatselError
 from featsel.linalg.matrices import ALL, Scaled
 from featsel.rsr.solvers.alm import solve_alm
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
-from featsel.rsr.solvers.irls import lambda_max, solve_irls
+from featsel.rsr.solvers.irls import Irls
 from featsel.rsr.solvers.products import Pool, Products, weighted_products
 from featsel.rsr.solvers.targets import Target
 from featsel.selection.rules import Rules
@@ -50,7 +50,7 @@ class Penalised:
 
     @cached_property
     def lambda_max(self) -> float:
-        return lambda_max(self.x, self.target)
+        return self._irls.lambda_max()
 
     def solve_at(self, lam: float, k: int) -> Solution:
         """Use the user's λ. Fewer than k rows may survive."""
@@ -120,7 +120,7 @@ class Penalised:
     def _solve(self, lam: float, start: np.ndarray | None = None, **special: float) -> Solution:
         options: dict = {"progress": self.progress, **self.limits, **special}
         if self.p:
-            solution = solve_irls(self.x, self.target, lam, self.p, **options)
+            solution = self._irls.solve(lam, **options)
         else:
             x = self.x.columns(ALL)
             target = x if self.target.matrix is None else self.target.matrix
@@ -178,12 +178,16 @@ class Penalised:
         return path.chosen, self._empty_loss * np.sqrt(np.maximum(left, 0))
 
     @cached_property
+    def _irls(self) -> Irls:
+        return Irls(self.x, self.target, self.p)
+
+    @cached_property
     def _products(self) -> Products:
         return weighted_products(self.x, self.target)
 
     @cached_property
     def _empty_loss(self) -> float:
-        return float(Target(self.target.matrix).row_norms(self.x).sum())
+        return float(self._irls.rows.sum())
 
 
 def _support(solution: Solution) -> int:

@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,8 +11,10 @@ from featsel.errors import FeatselError
 from featsel.linalg.matrices import Dense
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.alm import Splitting
-from featsel.rsr.solvers.irls import Problem, lambda_max, solve_irls
+from featsel.rsr.solvers.alm import Splitting, robust_fit
+from featsel.rsr.solvers.irls import Irls
+from featsel.rsr.solvers.reweighting import Reweighting
+from featsel.rsr.solvers.ridge import fit_ridge
 from featsel.rsr.solvers.targets import data_target
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
@@ -26,9 +29,9 @@ def problem(shape, seed=0):
 
 
 def reweighted(x, lam, p, iterations):
-    steps = Problem(Dense(x), data_target(Dense(x), 0, 0), lam, p).reweighted()
-    *_, last = islice(steps, iterations)
-    return last.norms, last.loss + lam * np.sum(last.norms**p)
+    steps = Reweighting(partial(fit_ridge, Dense(x), data_target(Dense(x), 0, 0)), lam, p, floor=1e-7)
+    *_, last = islice(steps.published(np.ones(x.shape[1]), np.ones(len(x))), iterations)
+    return last.norms, steps.objective(last)
 
 
 def test_reference_and_solver_give_the_authors_objective(shared):
@@ -44,7 +47,7 @@ def test_reference_and_solver_give_the_authors_objective(shared):
 @pytest.mark.parametrize("p", [1, 0.7, 0.3])
 def test_cheap_algebra_follows_the_published_iteration(shape, p):
     x, scaled, target = problem(shape)
-    lam = 0.6 * lambda_max(scaled, target)
+    lam = 0.6 * Irls(scaled, target).lambda_max()
     scores, objective = reweighted(x, lam, p, 12)
     slow_scores, slow_objective = reference.published_irls(x, lam, p, 12)
     np.testing.assert_allclose(scores, slow_scores, atol=1e-4)
@@ -56,9 +59,9 @@ def test_cheap_algebra_follows_the_published_iteration(shape, p):
 @pytest.mark.parametrize("seed", range(2))
 def test_gap_certifies_the_distance_to_the_optimum(shape, ratio, seed):
     x, scaled, target = problem(shape, seed)
-    lam = ratio * lambda_max(scaled, target)
+    lam = ratio * Irls(scaled, target).lambda_max()
     optimum = min(islice(reference.plain_irls(x, x, lam), 1500))
-    solution = solve_irls(scaled, target, lam)
+    solution = Irls(scaled, target).solve(lam)
     assert solution.converged
     assert solution.details["gap"] <= 1e-3
     assert solution.objective == pytest.approx(optimum, rel=1e-3)
@@ -69,7 +72,7 @@ def test_gap_certifies_the_distance_to_the_optimum(shape, ratio, seed):
 @pytest.mark.parametrize("shape", [TALL, WIDE])
 def test_lambda_max_is_where_w_becomes_zero(shape):
     x, scaled, target = problem(shape)
-    top, empty = lambda_max(scaled, target), reference.row_norms(x).sum()
+    top, empty = Irls(scaled, target).lambda_max(), reference.row_norms(x).sum()
     assert reference.published_irls(x, 1.05 * top, iterations=400)[0].max() < 1e-6
     assert reference.published_irls(x, 0.95 * top, iterations=400)[1] < empty
 
@@ -81,19 +84,57 @@ def test_a_run_that_is_cut_short_says_so():
 
 
 @pytest.mark.parametrize("shape", [TALL, WIDE])
-@pytest.mark.parametrize("mu", [0.1, 3.0])
-def test_alm_follows_the_four_published_steps(shape, mu):
+@pytest.mark.parametrize("mu", [0.1, 30.0])
+def test_alm_follows_the_four_published_steps(monkeypatch, shape, mu):
     x, _, target = problem(shape)
     start, w = np.array([0, 3, 5]), np.zeros((shape[1], shape[1]))
-    w[start] = np.linalg.lstsq(x[:, start], x)[0]
+    w[start], slope = robust_fit(x[:, start], x)
+    monkeypatch.setattr("featsel.rsr.solvers.alm.FIRST_MU", mu)
     state = Splitting(x, x if target.matrix is None else target.matrix, 2.0, start)
-    state.mu = mu
+    mu, second = state.mu, -x.T @ slope / 2.0
+    second[start] = 0
     for _ in range(40):
         state.step()
-    w, v = reference.published_alm(x, 2.0, w, mu, 40)
+    w, v = reference.published_alm(x, 2.0, w, mu, 40, slope, second)
     np.testing.assert_allclose(state.norms, reference.row_norms(w), atol=1e-5)
     assert state.kept.tolist() == v.any(axis=1).tolist()
     assert state.loss() == pytest.approx(reference.row_norms(x - x @ v).sum(), rel=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(200, 30), (40, 200)])
+def test_alm_needs_few_steps_and_improves_on_least_squares(shape):
+    x = reference.standardise(correlated(*shape, rank=3, noise=2))
+    selection = select(Dataset(x), RsrSettings(4, solver="alm"))
+    assert selection.converged
+    assert selection.iterations < 20
+    assert selection.details["loss"] < reference.subset_loss(x, reference.forward(x, 4))
+
+
+@pytest.mark.parametrize("shape", [TALL, WIDE])
+def test_columns_revive_after_a_step_that_drops_them_all(shape):
+    x, scaled, target = problem(shape)
+    lam = 0.8 * Irls(scaled, target).lambda_max()
+    steps = Reweighting(partial(fit_ridge, scaled, target), lam, 1, floor=1e-7)
+    *_, last = islice(steps.until(1e-3, steps.accelerated(np.zeros(shape[1]), reference.row_norms(x))), 200)
+    assert last.objective == pytest.approx(Irls(scaled, target).solve(lam).objective, rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", [TALL, (400, 20), WIDE])
+def test_each_lambda_gets_its_own_optimum_whatever_came_before(shape):
+    _, scaled, target = problem(shape)
+    warm = Irls(scaled, target)
+    for lam in warm.lambda_max() * np.array([0.3, 0.001, 0.8, 2, 0.05, 0.4]):
+        solution = warm.solve(lam)
+        assert solution.converged
+        assert solution.objective == pytest.approx(Irls(scaled, target).solve(lam).objective, rel=1e-3)
+
+
+def test_tall_data_needs_few_passes():
+    _, scaled, target = problem((3000, 30))
+    irls = Irls(scaled, target)
+    solution = irls.solve(0.4 * irls.lambda_max())
+    assert solution.converged
+    assert solution.iterations <= 4
 
 
 @pytest.mark.parametrize("shape", [(300, 30), (40, 200)])

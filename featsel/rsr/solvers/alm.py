@@ -6,13 +6,15 @@ import numpy as np
 
 from featsel.compute.memory import require_memory
 from featsel.compute.progress import Progress, silent
-from featsel.linalg.matrices import spans, squared_rows
+from featsel.linalg.matrices import spans, squared_rows, weigh
+from featsel.rsr.solvers.irls import ROW_FLOOR
 from featsel.selection.solution import Solution, by_score
 
 TOL = 1e-3
 MAX_ITER = 500
 FIRST_MU, MU_GROWTH = 0.1, 1.01
 _STRIP_CELLS = 2**16
+_REFITS = 4  # of the start, each of which costs k / d of a step and saves several
 
 
 class Splitting:
@@ -24,21 +26,23 @@ class Splitting:
     """
 
     def __init__(self, x: np.ndarray, target: np.ndarray, lam: float, start: np.ndarray) -> None:
-        """Begin at the least-squares fit by the columns `start`, with both multipliers zero."""
+        """Begin at the ℓ2,1 fit by the columns `start`, with the multipliers that are optimal for it.
+
+        Multipliers that begin at zero take hundreds of steps to get there.
+        """
         n, d = x.shape
         cells = target.shape[1] * (d + 10 * n) + 4 * min(n, d) ** 2 + 20 * d
         require_memory(8 * cells, "the augmented Lagrangian method")
         self.x, self.target, self.lam, self.wide = x, target, lam, n < d
         gram = x @ x.T if self.wide else x.T @ x
         self.inverse = np.linalg.inv(gram + lam * np.eye(len(gram)))
-        self.y, self.kept = np.zeros((d, target.shape[1])), np.isin(np.arange(d), start)
-        self.norms = np.zeros(d)
-        columns = x[:, start]
-        self.y[start] = np.linalg.solve(columns.T @ columns, columns.T @ target)
-        self.xw = self.xz = self.xv = columns @ self.y[start]
-        self.multiplier = np.zeros_like(target)
+        fit, self.multiplier = robust_fit(x[:, start], target)
         # Step 3 drops every row under 2/μ, whatever it is worth. Begin with a margin of two over that.
-        self.mu = max(FIRST_MU, 4 / squared_rows(self.y[start]).min(initial=np.inf))
+        self.mu = max(FIRST_MU, 4 / squared_rows(fit).min(initial=np.inf))
+        self.y = x.T @ (self.multiplier * (-MU_GROWTH / lam / self.mu))
+        self.y[start], self.kept, self.norms = fit, np.isin(np.arange(d), start), np.zeros(d)
+        self.xw = self.xv = x[:, start] @ fit
+        self.xz = self.xv - (x @ self.y - self.xv) / MU_GROWTH
 
     def step(self) -> float:
         """One round of the four steps. Returns the larger relative violation of the two constraints."""
@@ -75,6 +79,17 @@ class Splitting:
         y[was_kept] = w[was_kept]
         self.kept[part] = kept = squared_rows(y) >= 2 / self.mu
         return float(np.sum(self.norms[part][~kept] ** 2) + np.sum((w[kept] - y[kept]) ** 2))
+
+
+def robust_fit(columns: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The W that nearly minimises ‖XW − T‖₂,₁, by reweighting, and the slope of that loss in XW."""
+    weights, floor = np.ones(len(target)), ROW_FLOOR * np.sqrt(squared_rows(target)).mean()
+    for _ in range(_REFITS):
+        weighted = weigh(columns, weights)
+        fit = np.linalg.solve(weighted.T @ columns, weighted.T @ target)
+        residuals = columns @ fit - target
+        weights = 1 / np.maximum(np.sqrt(squared_rows(residuals)), floor)
+    return fit, weigh(residuals, weights)
 
 
 def solve_alm(

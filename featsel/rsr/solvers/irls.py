@@ -3,135 +3,124 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count, islice
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from featsel.compute.progress import Progress, silent
 from featsel.linalg.matrices import Scaled, squared_rows, weigh
-from featsel.rsr.solvers.quasi_newton import QuasiNewton
-from featsel.rsr.solvers.ridge import column_pulls, fit_ridge
+from featsel.rsr.solvers.reweighting import Iterate, Reweighting
+from featsel.rsr.solvers.ridge import column_pulls, fit_gram, fit_pooled, fit_ridge, own_residuals
 from featsel.rsr.solvers.targets import Target
 from featsel.selection.solution import Solution, by_score
 
 TOL = 1e-3
 MAX_ITER = 500
-_ROW_FLOOR = 1e-7  # of the mean row norm: the least e, since a row that is fitted exactly has 1/e = ∞
-_CHECK_EVERY = 4  # iterations between looks at the dropped columns
+ROW_FLOOR = 1e-7  # of the mean row norm: the least e
 _SMALL_START = 0.1
-_DEAD = 1e-6  # of the largest ‖wⱼ‖. For p < 1 such a row cannot come back
-_SETTLED = 0.01  # of tol: the change in one iteration that ends a run with no certificate
+_LEAST_WARM_ROW = 0.1  # of the cold start's e: a weight near zero is slow to grow back
+_POOLED_TOL = 0.5  # of tol, which leaves the other half to the row weights
+_MOST_POOLED_STEPS = 100
 
 
-class Iterate(NamedTuple):
-    norms: np.ndarray
-    """‖wⱼ‖"""
-    loss: float
-    bound: float = 0.0
-    """The optimum is at least this."""
+class Irls:
+    """Minimises ‖T − XW‖₂,₁ + λ Σⱼ ‖wⱼ‖ᵖ at one λ after another, each helped by those before."""
 
+    def __init__(self, x: Scaled, target: Target, p: float = 1) -> None:
+        self.x, self.target, self.p = x, target, p
+        self.rows = Target(target.matrix).row_norms(x)
+        self._floor = ROW_FLOOR * float(self.rows.mean())
+        self._solved: dict[float, Iterate] = {}
+        self._scatter: np.ndarray | None = None
 
-@dataclass(frozen=True)
-class Problem:
-    x: Scaled
-    target: Target
-    lam: float
-    p: float
+    def lambda_max(self) -> float:
+        """The least λ that gives W = 0 at p = 1."""
+        e = self._floored(self.rows)
+        if self.target.matrix is not None:
+            return float(column_pulls(self.x, weigh(self.target.matrix, 1 / e)).max())
+        self._scatter = self._scatter_under(e)
+        return float(np.sqrt(squared_rows(self._scatter).max()) / e.sum())
 
-    def reweighted(self, start_small: bool = False) -> Iterator[Iterate]:
-        """The published iteration, less the columns that have died.
+    def solve(
+        self,
+        lam: float,
+        tol: float = TOL,
+        max_iter: int = MAX_ITER,
+        progress: Progress = silent,
+        start_small: bool = False,
+    ) -> Solution:
+        """Column j scores ‖wⱼ‖. No d × d matrix is formed for wide data.
 
-        It starts from D = G = I as published. For p < 1 that favours columns that stand only for
-        themselves; from a small W, those that stand for many others grow first.
+        For p = 1 it ends when the duality gap is at most `tol` of the objective. For p < 1 there is no
+        certificate, and it ends when an iteration gains less than `tol` / 100 of it.
         """
+        problem = Reweighting(partial(fit_ridge, self.x, self.target), lam, self.p, self._floor)
+        history: dict[str, list[float]] = {"objective": [], **({"gap": []} if self.p == 1 else {})}
+        standings = islice(problem.until(tol, self._points(problem, tol, start_small)), max_iter)
+        for steps, (self._solved[lam], objective, distance) in enumerate(standings, 1):
+            history["objective"].append(objective)
+            history.get("gap", []).append(distance)
+            done = np.log(np.clip(distance, 1e-16, 1)) / np.log(np.clip(tol, 1e-16, 0.5))
+            shown = {"loss": objective} | ({"gap": distance} if self.p == 1 else {})
+            progress(f"irls, λ = {lam:.4g}", min(max(steps / max_iter, done), 1), shown)
+        norms, details = self._solved[lam].norms, {"loss": float(self._solved[lam].residuals.sum())}
+        details |= {"gap": distance} if self.p == 1 else {}
+        return Solution(by_score(norms), norms, objective, steps, bool(distance <= tol), history, details)
+
+    def _points(self, problem: Reweighting, tol: float, start_small: bool) -> Iterator[Iterate]:
+        """The published start is D = G = I. For p < 1 that favours columns that stand only for
+        themselves; from a small W, those that stand for many others grow first."""
         n, width = self.x.shape
-        active, d, e = np.arange(width), np.ones(width), np.ones(n)
-        guess, floor = self._guess()
-        if start_small:
-            d, e = _SMALL_START * guess[:width] / self.lam, guess[width:]
+        if self.p < 1 and not start_small:
+            return problem.published(np.ones(width), np.ones(n))
+        # As if half of each row were left, and the penalty took the other half.
+        d, e = np.full(width, self.rows.sum() / 2 / width / problem.lam), self._floored(self.rows / 2)
+        if self.p < 1:
+            d *= _SMALL_START
+        elif denser := [
+            lam for lam in self._solved if lam < problem.lam
+        ]:  # columns die faster than they revive
+            near = self._solved[max(denser)]
+            d, e = near.norms, np.maximum(near.residuals, _LEAST_WARM_ROW * e)
+        return self._alternating(problem, d, e, tol) if self.target.matrix is None else problem.steps(d, e)
+
+    def _alternating(
+        self, problem: Reweighting, d: np.ndarray, e: np.ndarray, tol: float
+    ) -> Iterator[Iterate]:
+        """For tall data, where only new row weights cost a pass over X.
+
+        With the rows' weights fixed up to a factor, the loss is bounded by one norm that the scatter gives.
+        That bound is minimised, and then made tight again. Where rows are fitted exactly this stalls,
+        and the iteration on all the weights takes over.
+        """
+        lam, gap = problem.lam, np.inf
+        if self._scatter is None:  # any row weights will do to begin with, and the latest are free
+            self._scatter = self._scatter_under(e)
         while True:
-            fit = fit_ridge(self.x, self.target, self.lam, active, d, e, check_all=False)
-            norms = np.zeros(width)
-            norms[active] = d * fit.pulls
-            norms[norms < _DEAD * max(norms.max(), _DEAD)] = 0
-            yield Iterate(norms, float(fit.residuals.sum()))
-            active = np.flatnonzero(norms)
-            d, e = norms[active] ** (2 - self.p) / self.p, np.maximum(fit.residuals, floor)
+            pooled = replace(problem, fit=partial(fit_pooled, self._scatter), floor=len(e) * self._floor)
+            points = pooled.steps(d, e.sum(keepdims=True))
+            *_, inner = islice(pooled.until(_POOLED_TOL * tol, points), _MOST_POOLED_STEPS)
+            (d, total), norms = pooled.weights_at(inner.best), np.zeros(len(d))
+            active = np.flatnonzero(d)
+            coefficients = fit_gram(self._scatter / total, lam, active, d[active])[0]
+            norms[active] = np.sqrt(squared_rows(coefficients))
+            point = Iterate(norms, own_residuals(self.x, active, coefficients))
+            d, e = problem.weights_at(point)
+            self._scatter = self._scatter_under(e)
+            if self.p < 1:
+                yield point
+                continue
+            slopes = (self._scatter - self._scatter[active].T @ coefficients) / e.sum()  # XᵀΘ
+            bound = np.trace(slopes) / max(np.sqrt(squared_rows(slopes).max()) / lam, 1)
+            yield point._replace(bound=float(bound))
+            before, gap = gap, 1 - bound / problem.objective(point)
+            if gap > before / 2:
+                yield from problem.steps(d, np.maximum(e, _LEAST_WARM_ROW * self.rows / 2))
 
-    def accelerated(self) -> Iterator[Iterate]:
-        """For p = 1: quasi-Newton steps on the same weights, with a dual bound."""
-        width = self.x.shape[1]
-        weights, floor = self._guess()
-        steps = QuasiNewton(width, floor)
-        for iteration in count():
-            active, e = np.flatnonzero(weights[:width]), weights[width:]
-            d = weights[active] / self.lam
-            fit = fit_ridge(self.x, self.target, self.lam, active, d, e, iteration % _CHECK_EVERY == 0)
-            pulls, norms = np.concatenate([np.full(width, np.nan), fit.residuals / e]), np.zeros(width)
-            pulls[active], norms[active], bound = fit.pulls, d * fit.pulls, 0.0
-            if fit.all_pulls is not None:
-                pulls[:width] = fit.all_pulls
-                bound = fit.alignment / pulls.max()  # Θ, shrunk until it is feasible
-            yield Iterate(norms, float(fit.residuals.sum()), bound)
-            weights = steps.step(weights, pulls, fit.alignment)
+    def _scatter_under(self, e: np.ndarray) -> np.ndarray:
+        return self.x.gram(e.sum() / e)
 
-    def _guess(self) -> tuple[np.ndarray, float]:
-        """(λD, e) if half of each row were left and the penalty took the other half; and the least e."""
-        width, rows = self.x.shape[1], self.target.row_norms(self.x)
-        floor = _ROW_FLOOR * float(rows.mean())
-        return np.concatenate([np.full(width, rows.sum() / 2 / width), np.maximum(rows / 2, floor)]), floor
-
-
-def lambda_max(x: Scaled, target: Target) -> float:
-    """The least λ that gives W = 0 at p = 1."""
-    norms = Target(target.matrix).row_norms(x)
-    weights = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-    if target.matrix is None:
-        return float(np.sqrt(squared_rows(x.gram(weights)).max()))
-    return float(column_pulls(x, weigh(target.matrix, weights)).max())
-
-
-def solve_irls(
-    x: Scaled,
-    target: Target,
-    lam: float,
-    p: float = 1,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
-    progress: Progress = silent,
-    start_small: bool = False,
-) -> Solution:
-    """Minimise ‖T − XW‖₂,₁ + λ Σⱼ ‖wⱼ‖ᵖ, and score column j by ‖wⱼ‖.
-
-    For p = 1 it ends when the duality gap is at most `tol` of the objective. For p < 1 there is no
-    certificate, and it ends when an iteration gains less than `tol` / 100 of it. An iteration costs
-    O(n a min(n, a)) for a active columns, and no d × d matrix is formed for wide data.
-    """
-    problem = Problem(x, target, lam, p)
-    objectives: list[float] = []
-    gaps: list[float] = []
-    best, bound, converged = None, 0.0, False
-    for iterate in islice(problem.accelerated() if p == 1 else problem.reweighted(start_small), max_iter):
-        objective = iterate.loss + lam * float(np.sum(iterate.norms**p))
-        previous = objectives[-1] if objectives else np.inf
-        if objective <= previous:
-            best = iterate
-        objectives.append(min(objective, previous))
-        bound = max(bound, iterate.bound)
-        if p == 1:
-            gaps.append(distance := max(1 - bound / objectives[-1], 0))
-        else:
-            distance = abs(previous / objective - 1) / _SETTLED
-        if converged := bool(distance <= tol):
-            break
-        done = max(len(objectives) / max_iter, np.log(min(distance, 1)) / np.log(np.clip(tol, 1e-16, 0.5)))
-        progress(f"irls, λ = {lam:.4g}", done, {"loss": objectives[-1]} | ({"gap": gaps[-1]} if gaps else {}))
-    assert best is not None
-    history, details = {"objective": objectives}, {"loss": best.loss}
-    if gaps:
-        history["gap"], details["gap"] = gaps, gaps[-1]
-    return Solution(
-        by_score(best.norms), best.norms, objectives[-1], len(objectives), converged, history, details
-    )
+    def _floored(self, residuals: np.ndarray) -> np.ndarray:
+        return np.maximum(residuals, self._floor)

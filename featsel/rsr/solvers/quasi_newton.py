@@ -56,7 +56,8 @@ class QuasiNewton:
         weights, slope, d = point.weights, np.nan_to_num(point.slope), self._columns
         lowest, metric = np.zeros_like(weights), weights.copy()
         lowest[d:] = np.maximum(_MOST_SHRINK * weights[d:], self._row_floor)
-        metric[:d] += weights[:d].sum() / max(np.count_nonzero(weights[:d]), 1)
+        alive = np.count_nonzero(weights[:d])
+        metric[:d] += weights[:d].sum() / alive if alive else weights.sum() / d  # or none could revive
         # A weight that a plain gradient step would take to its bound goes there, outside the model.
         free = np.flatnonzero(weights - metric * slope / 2 > lowest)
         stepped = lowest.copy()

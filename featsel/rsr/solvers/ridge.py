@@ -37,8 +37,9 @@ def fit_ridge(
     x: Scaled, target: Target, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray, check_all: bool
 ) -> RidgeFit:
     """Solve with only the `active` columns, whose Dⱼ are `d`."""
-    if target.matrix is None:
-        return _fit_from_gram(x, lam, active, d, e)
+    if target.matrix is None:  # two passes over the rows, and nothing of size n × d is kept
+        coefficients, every, alignment = fit_gram(x.gram(1 / e), lam, active, d)
+        return RidgeFit(every[active], own_residuals(x, active, coefficients), alignment, every)
     t, root, pulls = target.matrix, np.sqrt(d), None
     if len(active) < len(t):
         columns = x.columns(active) * root
@@ -61,15 +62,29 @@ def fit_ridge(
     return RidgeFit(all_pulls[active] if pulls is None else pulls, residuals, alignment, all_pulls)
 
 
-def _fit_from_gram(x: Scaled, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray) -> RidgeFit:
-    """For tall data as its own target: two passes over the rows, and nothing of size n × d is kept."""
-    gram, root = x.gram(1 / e), np.sqrt(d)[:, None]
-    rows = gram[active]
+def fit_pooled(
+    scatter: np.ndarray, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray, check_all: bool
+) -> RidgeFit:
+    """`fit_ridge` with all rows under the one weight `e`, from their `scatter` alone."""
+    _, pulls, alignment = fit_gram(scatter / e[0], lam, active, d)
+    left = max(alignment - lam * float(d @ pulls[active] ** 2), 0)
+    return RidgeFit(pulls[active], np.sqrt(e * left), alignment, pulls)
+
+
+def fit_gram(
+    gram: np.ndarray, lam: float, active: np.ndarray, d: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The active rows of W, every column's pull and ⟨Θ, X⟩, from Xᵀ diag(1/e) X."""
+    root, rows = np.sqrt(d)[:, None], gram[active]
     coefficients = root * _solve(root * rows[:, active] * root.T, lam, root * rows)
-    all_pulls = np.sqrt(squared_rows(gram - rows.T @ coefficients)) / lam
-    all_pulls[active] = pulls = np.sqrt(squared_rows(coefficients)) / d
-    residuals = np.sqrt(x.residual_squares(ALL if len(active) == len(gram) else active, coefficients))
-    return RidgeFit(pulls, residuals, float(np.trace(gram) - np.vdot(rows, coefficients)), all_pulls)
+    pulls, dropped = np.empty(len(gram)), np.delete(np.arange(len(gram)), active)
+    pulls[active] = np.sqrt(squared_rows(coefficients)) / d
+    pulls[dropped] = np.sqrt(squared_rows(gram[dropped] - rows[:, dropped].T @ coefficients)) / lam
+    return coefficients, pulls, float(np.trace(gram) - np.vdot(rows, coefficients))
+
+
+def own_residuals(x: Scaled, active: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return np.sqrt(x.residual_squares(ALL if len(active) == x.shape[1] else active, coefficients))
 
 
 def _solve(matrix: np.ndarray, diagonal: np.ndarray | float, right: np.ndarray) -> np.ndarray:
