@@ -32,7 +32,11 @@ class Shuffler:
     def __call__(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         n = len(values)
         if self.subjects is None:
-            return np.roll(values, rng.integers(n), axis=0) if self.ordered else values[rng.permutation(n)]
+            return (
+                np.roll(values, rng.integers(n), axis=0)
+                if self.ordered
+                else values.take(rng.permutation(n), axis=0)
+            )
         # Subjects trade their means, and what varies within each keeps or changes its sign as a whole.
         sizes = np.bincount(self.subjects)
         means = np.column_stack([np.bincount(self.subjects, column) / sizes for column in values.T])
@@ -53,17 +57,20 @@ class Dummies:
 
         At step t the residual is what the first ranks[t] columns of `basis` leave of the target.
         """
-        both, rng = np.hstack([basis[:, : ranks[-1]], self.target]), np.random.default_rng(self.seed)
+        rank, rng = ranks[-1], np.random.default_rng(self.seed)
+        both = np.ascontiguousarray(np.hstack([basis[:, :rank], self.target]))  # so that rows move whole
         cells = both.shape[1] * sum(self.x.shape)
         require_memory(48 * cells, f"testing {len(ranks):,} features against chance")
         for batch in spans(copies, min(_BATCH_CELLS, memory_budget() // 48) // cells):
             shuffled = [self.shuffle(both, rng) for _ in range(batch.start, batch.stop)]
-            crosses = np.split(self.x.cross(np.hstack(shuffled)), len(shuffled))
+            joined = np.hstack(shuffled) if shuffled[1:] else shuffled[0]
+            crosses = np.split(self.x.cross(joined), len(shuffled))
             for each, cross in zip(shuffled, crosses, strict=True):
-                yield self._along_path(each.T @ each, cross, ranks)
+                total = dot_columns(each[:, rank:], each[:, rank:]).sum()
+                yield self._along_path(each[:, :rank].T @ each, cross, total, ranks)
 
-    def _along_path(self, gram: np.ndarray, cross: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        """`gram` and `cross` are the products of the shuffled basis and target with themselves and X."""
+    def _along_path(self, gram: np.ndarray, cross: np.ndarray, total: float, ranks: np.ndarray) -> np.ndarray:
+        """With the basis B and the target T shuffled, `gram` is Bᵀ[B T], `cross` [B T]ᵀX and `total` ‖T‖²."""
         rank, squares = ranks[-1], self._squares.copy()
         for own, axes in self._categories.values():
             cross[:, own[: axes.shape[1]]] = cross[:, own] @ axes
@@ -73,9 +80,10 @@ class Dummies:
         overlaps = fitted @ fitted.T
         earlier = np.tril(overlaps, -1) + np.diag(overlaps.diagonal() / 2)
         falls = 2 * along * (fitted @ aimed - earlier @ along)
-        before = (np.arange(rank) < ranks[:, None]).astype(np.float64)
-        energy, outside = dot_columns(aimed, aimed) - before @ falls, squares - before @ along**2
-        left = np.trace(gram[rank:, rank:]) - before @ squared_rows(fitted)
+        fallen, inside, fit = (
+            np.cumsum(each, axis=0)[ranks - 1] for each in (falls, along**2, squared_rows(fitted))
+        )
+        energy, outside, left = dot_columns(aimed, aimed) - fallen, squares - inside, total - fit
         shares = np.divide(energy, outside, out=np.zeros_like(energy), where=outside > DEPENDENT * squares)
         shares /= left[:, None]
         for feature, (own, axes) in self._categories.items():

@@ -14,9 +14,12 @@ def gives_away(columns: np.ndarray, target: np.ndarray, seed: int) -> bool:
 
     This is Chatterjee's idea of dependence, which needs no fit and sees a relation of any shape.
     """
-    shuffled = np.random.default_rng(seed).permutation(len(target))  # or ties would keep the file's order
-    ordered = target[shuffled[np.lexsort(columns[shuffled].T)]]
-    left = np.sum(np.diff(ordered, axis=0) ** 2) / (2 * np.sum(target**2))
+    random = np.random.default_rng(seed)
+    shuffled = random.permutation(len(target))  # or ties would keep the file's order
+    values = np.dot(columns, 1 + random.random(columns.shape[1]))  # one number for each level of a category
+    ordered = target.take(shuffled[np.argsort(values[shuffled])], axis=0)
+    steps = ordered[1:] - ordered[:-1]
+    left = np.vdot(steps, steps) / (2 * np.vdot(ordered, ordered))
     # Even a copy of the class number changes class once between each two classes.
     unavoidable = min(target.shape[1] / len(target), _MOST_UNAVOIDABLE)
     return len(target) >= _FEWEST_ROWS and bool(left <= 1 - _GIVEN_AWAY + unavoidable)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from featsel import RSRSelector, ScoreSelector
+from featsel import RSRSelector, ScoreSelector, Selector
 
 
 def low_rank(rows, width=12):
@@ -58,3 +58,16 @@ def test_gaps_the_type_and_a_wrong_width():
     np.testing.assert_allclose(rebuilt, x, rtol=1e-2)
     with pytest.raises(ValueError, match="3 columns were chosen"):
         selector.inverse_transform(x)
+
+
+def test_a_category_of_thousands_of_levels_is_rebuilt_from_its_commonest():
+    rng = np.random.default_rng(0)
+    side, is_rare = rng.integers(2, size=6000), rng.random(6000) < 0.3
+    towns = np.where(
+        is_rare, np.char.add("village ", np.arange(6000).astype(str)), np.char.add("zone ", side.astype(str))
+    )
+    frame = pd.DataFrame({"side": side.astype(float), "town": towns})
+    selector = Selector(1, method="linear").fit(frame, side)
+    rebuilt = selector.inverse_transform(selector.transform(frame))
+    assert (rebuilt[~is_rare, 1] == towns[~is_rare]).all()
+    assert selector._inverse.linear.weights.shape == (1, 201)

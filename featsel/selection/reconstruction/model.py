@@ -19,20 +19,22 @@ class Coding:
     """The mean of each column, once coded."""
     levels: dict[int, np.ndarray]
     """The texts of each category, by its index."""
+    common: dict[int, np.ndarray]
+    """The codes of the levels that have a column. Rarer ones are read alike, and are never predicted."""
     with_logs: bool = False
     """Each number is followed by its log(1 + x)."""
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        width = len(self.offset) + sum(1 - len(texts) for texts in self.levels.values())
+        width = len(self.offset) + sum(1 - len(own) for own in self.common.values())
         return np.delete(np.arange(width), list(self.levels))
 
     def encode(self, x: np.ndarray) -> np.ndarray:
         """A gap, or a level of NaN, becomes the mean."""
         parts = [take_columns(x, self.numbers) if self.levels else x]
-        for index, texts in self.levels.items():
+        for index, own in self.common.items():
             codes = x[:, [index]]
-            parts.append(np.where(np.isnan(codes), np.nan, codes == np.arange(len(texts))))
+            parts.append(np.where(np.isnan(codes), np.nan, codes == own))
         coded = np.subtract(np.hstack(parts) if self.levels else x, self.offset, dtype=np.float64)
         coded[~np.isfinite(coded)] = 0
         if not self.with_logs:
@@ -48,9 +50,9 @@ class Coding:
         start = len(self.numbers)
         x = np.empty((len(coded), start + len(self.levels)))
         x[:, self.numbers] = coded[:, :start]
-        for index, texts in self.levels.items():
-            x[:, index] = coded[:, start : start + len(texts)].argmax(axis=1)
-            start += len(texts)
+        for index, own in self.common.items():
+            x[:, index] = own[coded[:, start : start + len(own)].argmax(axis=1)]
+            start += len(own)
         return x
 
     def codes_of(self, index: int, texts: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from featsel.compute.memory import require_memory, strip_length
 from featsel.data.blocks import RowBlocks
-from featsel.data.categories import level_codes, number_count, numbers_of
+from featsel.data.categories import Indicators, level_codes, number_count, numbers_of
 from featsel.data.counts import are_counts
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix, is_sparse, take_columns, to_dense
@@ -141,16 +141,19 @@ class Training:
     def _codings(self) -> tuple[Coding, Coding]:
         """Of the chosen features, and of all."""
         levels, means = self.data.levels, np.where(self.moments.count > 0, self.moments.mean, np.nan)
-        shares = {
-            index: np.bincount(codes, minlength=len(levels[index])) / len(codes)
-            for index, codes in level_codes(self.data).items()
-        }
+        indicators, common, shares = Indicators.fit(self.data) if levels else None, {}, {}
+        for index, codes in level_codes(self.data).items():
+            assert indicators is not None
+            sizes, own = np.bincount(codes), indicators.levels[indicators.features == index]
+            common[index] = np.sort(own) if len(own) > 1 else np.flatnonzero(sizes)  # both of two levels
+            shares[index] = sizes[common[index]] / len(codes)
 
         def coding(features: np.ndarray, with_logs: bool) -> Coding:
             is_category = np.isin(features, list(levels))
             own = {at: int(features[at]) for at in np.flatnonzero(is_category).tolist()}
             offset = np.concatenate([means[features[~is_category]], *(shares[was] for was in own.values())])
-            return Coding(offset, {at: levels[was] for at, was in own.items()}, with_logs)
+            texts, codes = ({at: each[was] for at, was in own.items()} for each in (levels, common))
+            return Coding(offset, texts, codes, with_logs)
 
         return coding(self.chosen, self.is_counts), coding(np.arange(self.data.n_features), False)
 
