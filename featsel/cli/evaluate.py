@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.cli import options
+from featsel.cli.choosing import choosing_options, with_names_resolved
 from featsel.cli.console import notice, progress_bar, rich_table
 from featsel.cli.files import check_outputs, read_for
 from featsel.cli.reading import ordered_option, reading_options
@@ -61,8 +62,8 @@ _ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
 @click.option(
     "--plot", type=options.FILE, metavar="FILE", help="Draw quality against k, as .png, .svg or .pdf."
 )
+@choosing_options
 @options.scale_option(EvaluateSettings.scale, options.USUAL_SCALE)
-@click.option("--keep-outliers", is_flag=True, help="Let wild cells and rows count.")
 @options.seed_option
 @ordered_option
 @reading_options
@@ -98,8 +99,9 @@ def evaluate(
         dataset = read_for(saved, data, reading, stream=runner is not None)
         from featsel.evaluation import run
 
+        settings = with_names_resolved(EvaluateSettings(**given), dataset)
         with progress_bar() as progress:
-            evaluation = run.evaluate(dataset, EvaluateSettings(**given), saved, runner, progress)
+            evaluation = run.evaluate(dataset, settings, saved, runner, progress)
     notice(*evaluation.notes)
     if plot:
         from featsel.plots.quality import quality_figure

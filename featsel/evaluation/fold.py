@@ -23,6 +23,7 @@ from featsel.linalg.matrices import Scaled
 from featsel.linalg.prepared import scaled_matrix
 
 _INNER_FOLDS, _INNER_TEST_ROWS = 3, 500  # to fit the one weight of `blend`
+_FORBIDDEN_TARGETS = 100  # forbidden columns, which then speak for any others
 
 
 class Entry(NamedTuple):
@@ -46,7 +47,9 @@ class Job:
     plain_width: int
     """The features after so many are categories, which methods that ignore labels do not choose."""
     allowed: np.ndarray
-    """A mask of the features that --forbid and --adjust leave."""
+    """A mask of the features that --forbid leaves."""
+    included: np.ndarray
+    """The features that --include names."""
     splitter: Splitter
     truth: Classes | Numbers | None
     entries: list[Entry]
@@ -77,8 +80,17 @@ def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
         if entry.method in BASELINES or (entry.method == "fdr" and not len(choices[entry])):
             share, tallies = 0.0, judge.baseline()
         elif entry.method == "all":
-            kept = slice(None) if job.allowed.all() else np.flatnonzero(job.allowed[owners])
-            share, tallies = 1.0, judge.tallies(*(_points(x, kept) for x in (train_x, test_x)))
+            if not job.allowed.all():
+                allowed = job.allowed[owners]
+                seen, unseen = (take_columns(x.points(), np.flatnonzero(allowed)) for x in (train_x, test_x))
+                share = 1 - _unexplained(seen, unseen, train_x, test_x, ~allowed) / (
+                    reconstruction.totals[1] or 1
+                )
+            elif settings.classifier == "trees":  # the other judges need only the products of rows
+                share, seen, unseen = 1.0, train_x.points(), test_x.points()
+            else:
+                share, seen, unseen = 1.0, reconstruction.train.points(), reconstruction.test.points()
+            tallies = judge.tallies(seen, unseen)
         else:
             if entry in units:
                 columns, (seen, unseen) = None, units[entry]
@@ -91,8 +103,12 @@ def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
     return found
 
 
-def _points(x: Scaled, columns: np.ndarray | slice) -> Matrix:
-    return x.points() if isinstance(columns, slice) else take_columns(x.points(), columns)
+def _unexplained(seen: Matrix, unseen: Matrix, train: Scaled, test: Scaled, forbidden: np.ndarray) -> float:
+    """What the other columns leave of the test rows' sum of squares in the mask `forbidden`."""
+    some = np.flatnonzero(forbidden)[:: 1 + np.count_nonzero(forbidden) // _FORBIDDEN_TARGETS]
+    wanted = test.columns(some)
+    errors = wanted - judges.predict("linear", seen, judges.Lesson(train.columns(some)), unseen, 0)
+    return min(np.sum(errors**2) / (np.sum(wanted**2) or 1), 1) * test.column_squares()[forbidden].sum()
 
 
 def _part(data: Dataset, rows: np.ndarray) -> Dataset:
@@ -113,10 +129,11 @@ def _scaled(train: Dataset, test: Dataset, settings: EvaluateSettings) -> tuple[
 
 def _choices(job: Job, train: Dataset, fold_seed: int) -> dict[Entry, np.ndarray]:
     found, searches, plain = {}, {}, _plain(job, train)
+    free = np.setdiff1d(np.flatnonzero(job.allowed), job.included, assume_unique=True)
     for entry in job.entries:
         if entry.method == "random":
             rng = np.random.default_rng([job.settings.seed, fold_seed, entry.draw])
-            found[entry] = rng.permutation(np.flatnonzero(job.allowed))[: entry.k]
+            found[entry] = np.concatenate([job.included, rng.permutation(free)[: entry.k]])[: entry.k]
         elif entry.method == "fdr":
             found[entry] = methods.choose(entry.method, train, entry.k, job.settings)
         elif entry.method == "selection" and job.saved is not None:

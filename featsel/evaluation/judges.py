@@ -5,8 +5,9 @@ Each predicts a matrix of targets, so one form serves numbers and the indicators
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,12 @@ from featsel.data.checksums import row_checksums
 from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.data.splits import Fold
 from featsel.evaluation.ridge import dual_ridge_coefficients, ridge_coefficients
-from featsel.linalg.matrices import Dense, Sparse
+from featsel.linalg.matrices import ALL, Dense, Sparse
 from featsel.linalg.neighbors import distance_blocks, smallest
 
 _TIE_BREAK = 1e-6  # too little to outweigh a vote
 _DIRECT_SIDE = 3000  # of a Gram matrix whose eigenvectors take a few seconds
-_FEW_OUTPUTS = 16  # as many fit in a dense array, whose rows are far quicker to pick
+_FEW_CLASSES = 16  # their indicators fit in a dense array, whose rows are far quicker to pick
 _TREES = 50
 _TREE_ROWS = 4000  # drawn for each tree, which bounds the time
 _TREE_OUTPUTS = 16  # a tree's time and memory grow with these, so more are projected at random
@@ -39,9 +40,11 @@ class Lesson:
 
     @cached_property
     def targets(self) -> Any:
-        """As a CSR array, so that a thousand classes cost no more than two."""
+        """Rows × targets or classes. Many classes are a CSR array, so that they cost no more than two."""
         if not self.classes:
-            return sparse.csr_array(self.values)
+            return self.values
+        if self.classes <= _FEW_CLASSES:
+            return np.eye(self.classes)[self.values]
         n = len(self.values)
         return sparse.csr_array((np.ones(n), self.values, np.arange(n + 1)), (n, self.classes))
 
@@ -76,7 +79,7 @@ def blend(train: Matrix, lesson: Lesson, test: Matrix, inner: Fold | None) -> np
         part = Lesson(lesson.values[inner.train], lesson.classes)
         linear, change = both(train[inner.train], part, train[inner.test])
         wanted, change = (
-            (lesson.targets[inner.test].toarray() - linear) / lesson.spread,
+            (to_dense(lesson.targets[inner.test]) - linear) / lesson.spread,
             change / lesson.spread,
         )
         weight = np.clip(np.vdot(wanted, change) / (np.vdot(change, change) or 1), 0, 1)
@@ -89,24 +92,28 @@ def _neighbors(train: Matrix, lesson: Lesson, test: Matrix, count: int) -> np.nd
 
     Votes alone would make a poor AUC, so their ties go to the class whose nearest row is closer.
     """
-    patterns = np.unique(row_checksums(train), return_inverse=True)[1]
-    means = _means(patterns, lesson.targets, patterns.max() + 1)
-    means = means.toarray() if means.shape[1] <= _FEW_OUTPUTS else means
+    distinct, patterns = np.unique(row_checksums(train), return_inverse=True)
+    means = lesson.targets
+    if len(distinct) < len(patterns):
+        means = _means(patterns, means, len(distinct))[patterns]
     present, starts = np.unique(lesson.values if lesson.classes else [], return_index=True)
-    scores = np.zeros((test.shape[0], means.shape[1]))
+    nearest, closeness = np.empty((test.shape[0], count), np.intp), np.zeros((test.shape[0], len(present)))
     for rows, distances in distance_blocks(train, test):
-        nearest = distances.argmin(axis=1)[:, None] if count == 1 else smallest(distances, count)
-        scores[rows] = sum(to_dense(means[each]) for each in patterns[nearest].T) / count
+        nearest[rows] = distances.argmin(axis=1)[:, None] if count == 1 else smallest(distances, count)
         if lesson.classes:
-            closeness = 1 / np.maximum(np.minimum.reduceat(distances, starts, axis=1), 1e-30)
-            scores[rows, present] += _TIE_BREAK * closeness / closeness.sum(axis=1, keepdims=True)
+            closeness[rows] = 1 / np.maximum(np.minimum.reduceat(distances, starts, axis=1), 1e-30)
+    scores = to_dense(reduce(operator.add, (means[each] for each in nearest.T)) / count)
+    if lesson.classes:
+        closeness *= _TIE_BREAK / closeness.sum(axis=1, keepdims=True)
+        scores[:, present if len(present) < lesson.classes else ALL] += closeness
     return scores
 
 
 def _means(groups: np.ndarray, targets: Any, count: int) -> Any:
     """The mean targets of each group of rows."""
-    weights = 1 / np.bincount(groups)[groups]
-    return sparse.csr_array((weights, (groups, np.arange(len(groups)))), (count, len(groups))) @ targets
+    n, weights = len(groups), 1 / np.bincount(groups)[groups]
+    means = sparse.csc_array((weights, groups, np.arange(n + 1)), (count, n)) @ targets
+    return means.tocsr() if is_sparse(means) else means
 
 
 def _linear(train: Matrix, lesson: Lesson, test: Matrix) -> np.ndarray:
@@ -114,17 +121,17 @@ def _linear(train: Matrix, lesson: Lesson, test: Matrix) -> np.ndarray:
     if min(n, d) > _DIRECT_SIDE or not fits_in_memory(96 * min(n, d) ** 2):
         from sklearn.linear_model import Ridge
 
-        return Ridge(solver="lsqr").fit(train, targets.toarray()).predict(test).reshape(test.shape[0], -1)
+        return Ridge(solver="lsqr").fit(train, to_dense(targets)).predict(test).reshape(test.shape[0], -1)
     x = Sparse(train, center) if is_sparse(train) else Dense(train - center)
-    if lesson.classes and d < n:  # indicators stay sparse
+    if is_sparse(targets) and d < n:  # so that many indicators stay sparse
         cross = to_dense(targets.T @ train).T - n * np.outer(center, lesson.mean)
         fit = ridge_coefficients(x.gram(), cross, n * (1 - lesson.mean @ lesson.mean), n)
     else:
-        scaled = (targets.toarray() - lesson.mean) / lesson.spread
+        scaled = (to_dense(targets) - lesson.mean) / lesson.spread
         if d < n:
             fit = ridge_coefficients(x.gram(), x.cross(scaled).T, np.sum(scaled**2), n)
         else:
-            fit = x.cross(dual_ridge_coefficients(x.row_gram(), scaled, d)).T
+            fit = x.cross(dual_ridge_coefficients(x.row_gram(), scaled)).T
     return (test @ fit - center @ fit) * lesson.spread + lesson.mean
 
 
@@ -144,7 +151,7 @@ def _trees(train: Matrix, lesson: Lesson, test: Matrix, seed: int) -> np.ndarray
         tree, part = ExtraTreeRegressor(max_features=tried, random_state=rng.integers(2**31)), train[rows]
         tree.fit(part.tocsc() if is_sparse(part) else part, aims[rows], check_input=False)
         leaves = _means(tree.apply(part, check_input=False), lesson.targets[rows], tree.tree_.node_count)
-        total += leaves[tree.apply(test, check_input=False)].toarray()
+        total += to_dense(leaves[tree.apply(test, check_input=False)])
     return total / _TREES
 
 
@@ -157,9 +164,7 @@ def cluster(train: Matrix, codes: np.ndarray, test: Matrix, seed: int) -> np.nda
     from sklearn.cluster import KMeans
 
     classes, train, test = np.unique(codes), _single(train), _single(test)
-    count = min(
-        len(classes), len(np.unique(row_checksums(train)))
-    )  # a few columns can have few distinct rows
+    count = min(len(classes), len(np.unique(row_checksums(train))))  # few columns can give few distinct rows
     model = KMeans(count, n_init=_KMEANS_STARTS, random_state=seed).fit(train)
     overlap = np.zeros((count, len(classes)))
     np.add.at(overlap, (model.labels_, np.searchsorted(classes, codes)), 1)

@@ -101,10 +101,14 @@ def truth_of(data: Dataset, tested: np.ndarray, whole: Dataset) -> Classes | Num
 
 def _wins(scores: np.ndarray, codes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """For each class, the pairs in which a row of its own has the higher score for it. A tie is a half."""
-    ranked, wins = np.sort(np.ascontiguousarray(scores.T)), np.zeros(len(sizes))
-    for code in np.flatnonzero(sizes):
-        own = scores[codes == code, code]
-        wins[code] = (ranked[code].searchsorted(own) + ranked[code].searchsorted(own, "right")).sum()
+    ranked, order = scores.T.copy(), np.argsort(codes)
+    ranked.sort()
+    own, ends = scores[order, codes[order]], np.cumsum(sizes).tolist()
+    below = np.zeros(len(codes))
+    for row, start, end in zip(ranked, [0, *ends], ends, strict=False):
+        if start < end:
+            below[start:end] = row.searchsorted(own[start:end]) + row.searchsorted(own[start:end], "right")
+    wins = np.bincount(codes[order], below, len(sizes))
     return (wins - sizes**2) / 2
 
 

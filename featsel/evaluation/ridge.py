@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from featsel.data.checksums import row_checksums
 from featsel.linalg.matrices import Dense, Scaled, gram_factor, squared_rows
 from featsel.linalg.regression import best_ridges
 
@@ -17,30 +18,36 @@ def ridge_coefficients(gram: np.ndarray, cross: np.ndarray, total: float, rows: 
     return axes / lengths / (values + ridge) @ turned
 
 
-def dual_ridge_coefficients(row_gram: np.ndarray, targets: np.ndarray, width: int) -> np.ndarray:
+def dual_ridge_coefficients(row_gram: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """A with W = XᵀA, from XXᵀ: the cheaper form where columns outnumber rows."""
-    unit = np.trace(row_gram) / width or 1  # a column's mean square
+    unit = row_gram.diagonal().mean() or 1  # the mean eigenvalue, as in the other form
     values, axes = np.linalg.eigh(row_gram / unit)
     values, turned = np.maximum(values, 0), axes.T @ targets
     ridge = best_ridges(values, squared_rows(turned), float(np.sum(targets**2)), len(targets))
     return axes / (unit * (values + ridge)) @ turned
 
 
+def condensed(train: Dense, test: Dense) -> tuple[Dense, Dense]:
+    """Wide rows in as many columns as there are rows, with the same products and so the same distances."""
+    between, n = train.dot(test.x.T), train.shape[0]
+    factor = gram_factor(np.block([[train.row_gram(), between], [between.T, test.row_gram()]]))
+    _, first, patterns = np.unique(row_checksums(train.x), return_index=True, return_inverse=True)
+    return Dense(factor[first[patterns]]), Dense(factor[n:])  # equal rows stay exactly equal
+
+
 class Reconstruction:
-    """One fold's products, which every set of columns shares."""
+    """One fold's products, which every set of columns shares. Wide `train` and `test` may be `condensed`."""
 
     def __init__(self, train: Scaled, test: Scaled, asked: int) -> None:
         """`asked` is the number of columns in all the sets, which tells whether a Gram matrix pays."""
         (n, d), m = train.shape, test.shape[0]
         self.train, self.test, self.gram = train, test, None
-        self.totals = float(train.row_squares().sum()), float(test.row_squares().sum())
         if isinstance(train, Dense) and isinstance(test, Dense) and min(d, n + m) <= 2 * asked:
             if d <= n + m:
                 self.gram = train.gram()
-            else:  # only products of rows matter, and a square factor has the same
-                between = train.dot(test.x.T)
-                factor = gram_factor(np.block([[train.row_gram(), between], [between.T, test.row_gram()]]))
-                self.train, self.test = Dense(factor[:n]), Dense(factor[n:])
+            else:
+                self.train, self.test = condensed(train, test)
+        self.totals = float(self.train.row_squares().sum()), float(self.test.row_squares().sum())
 
     def share(self, seen: np.ndarray, unseen: np.ndarray, columns: np.ndarray | None) -> float:
         """Of the test rows' sum of squares, from 0 up. `columns` are the places of `seen`, if it has any."""

@@ -18,7 +18,7 @@ from featsel.data.related import splitter_for
 from featsel.data.settings import SCALES
 from featsel.data.splits import Fold
 from featsel.data.wild import tame
-from featsel.errors import FeatselError, UsageError, check_choice, counted
+from featsel.errors import FeatselError, UsageError, check_choice, counted, some_of
 from featsel.evaluation import rows, summary
 from featsel.evaluation.fold import Entry, Job, Measured, measure_fold
 from featsel.evaluation.measures import truth_of
@@ -33,7 +33,8 @@ from featsel.evaluation.settings import (
 )
 from featsel.evaluation.twins import twins_notice
 from featsel.linalg.prepared import compacted
-from featsel.selection.count import feature_count
+from featsel.selection.count import count_of
+from featsel.selection.covariates import without_covariates
 from featsel.selection.result import Selection
 
 _RANDOM_DRAWS = 3
@@ -73,8 +74,10 @@ def plan_evaluation(
     settings = _resolve(settings, data, selection)
     plain_width, (data, saved) = data.n_features, features_for(data, selection)
     leak = Leak() if selection is None or saved is None else leak_of(selection, data, saved)
-    whole, plain_width, saved, gap_notes = _drop_gaps(data, plain_width, saved, settings.missing)
-    entries, size_notes = _entries(whole, plain_width, settings, saved)
+    whole, kept, gap_notes = _usable(data, settings, saved)
+    plain_width, saved = int(np.sum(kept < plain_width)), None if saved is None else kept.searchsorted(saved)
+    allowed, included = _rules(whole, settings)
+    entries, size_notes = _entries(whole, plain_width, allowed, included, settings, saved)
     data, sample_notes = rows.affordable_rows(whole, _largest_k(entries), settings.seed)
     if not on_cluster:  # a cluster's workers read the rows for themselves
         data = compacted(replace(data, x=in_memory(data.x)))
@@ -86,11 +89,13 @@ def plan_evaluation(
     searched, search_notes = _searches(entries, data, settings)
 
     truth = truth_of(data, np.concatenate([fold.test for fold in folds]), whole)
-    barred = {*settings.forbid, *settings.adjust}
-    allowed = np.array([data.name(at) not in barred for at in range(data.n_features)])
     decided = replace(settings, scale=scale, missing=missing)
-    job = Job(data, plain_width, allowed, splitter, truth, entries, searched, saved, decided)
+    job = Job(data, plain_width, allowed, included, splitter, truth, entries, searched, saved, decided)
     notes = [*gap_notes, *wild_notes, *row_notes, *sample_notes, *fold_notes, *size_notes, *search_notes]
+    if settings.adjust and data.labels is not None:
+        notes.append(
+            "--adjust acts on the choice alone, so the effect that it takes out can add to the scores"
+        )
     if data.labels is None:
         notes.append("there are no labels, so only reconstruction and stability are measured")
     return Plan(job, folds, settings.missing, leak, tuple(notes), tuple(warnings))
@@ -141,6 +146,10 @@ def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | N
         judge = judge or JUDGE_OF_NUMBERS
     asked = settings.methods or (() if selection else EVALUATE_METHODS[:1])
     methods = tuple(method for method in dict.fromkeys(asked) if method not in ("random", "all"))
+    if settings.include and not methods:
+        raise UsageError("--include has no effect without a --method that chooses columns")
+    if "fsae" in methods and (settings.include or settings.forbid or settings.adjust):
+        raise UsageError("fsae chooses no columns, so it cannot go with --include, --forbid or --adjust")
     clusters = settings.clusters or "rsr-clusters" in methods
     return replace(settings, methods=methods, classifier=judge, clusters=clusters)
 
@@ -160,18 +169,35 @@ def features_for(data: Dataset, selection: Selection | None) -> tuple[Dataset, n
     return whole, selection.locate(whole if data.names is not None else data)
 
 
-def _drop_gaps(
-    data: Dataset, plain_width: int, saved: np.ndarray | None, missing: str
-) -> tuple[Dataset, int, np.ndarray | None, tuple[str, ...]]:
-    """Drop what --missing drops. Gaps that are filled stay, for each fold to fill from its training rows."""
-    if not missing.startswith("drop"):
-        return data, plain_width, saved, ()
-    cleaned = usable_data(data, missing)
-    if saved is not None:
-        if not np.isin(saved, cleaned.kept).all():
-            raise FeatselError("--missing drop-columns drops a column of the selection; use --missing mean")
-        saved = np.searchsorted(cleaned.kept, saved)
-    return cleaned.data, int(np.sum(cleaned.kept < plain_width)), saved, cleaned.notes
+def _usable(
+    data: Dataset, settings: EvaluateSettings, saved: np.ndarray | None
+) -> tuple[Dataset, np.ndarray, tuple[str, ...]]:
+    """Without the covariates and what --missing drops, and the old index of each feature that stays.
+
+    Gaps that are filled stay too, for each fold to fill from its training rows.
+    """
+    chosen = np.array([], np.intp) if saved is None else saved
+    if barred := sorted({*settings.forbid, *settings.adjust} & set(map(data.name, chosen.tolist()))):
+        raise FeatselError(f"the selection has {some_of(barred)}, which --forbid or --adjust rules out")
+    data, kept = without_covariates(data, settings.adjust)
+    if not settings.missing.startswith("drop"):
+        return data, kept, ()
+    cleaned = usable_data(data, settings.missing)
+    if not np.isin(chosen, kept[cleaned.kept]).all():
+        raise FeatselError("--missing drop-columns drops a column of the selection; use --missing mean")
+    return cleaned.data, kept[cleaned.kept], cleaned.notes
+
+
+def _rules(data: Dataset, settings: EvaluateSettings) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of the features that may be chosen, and the places of those that must be."""
+    allowed, named = np.ones(data.n_features, bool), settings.include or settings.forbid
+    place = {data.name(at): at for at in range(data.n_features if named else 0)}
+    allowed[[place[name] for name in settings.forbid if name in place]] = False
+    # A method refuses an included name that is no candidate, in the words of its own command.
+    included = [place[name] for name in dict.fromkeys(settings.include) if name in place]
+    if not allowed.any():
+        raise FeatselError(f"{data.source}: --forbid and --adjust leave no column")
+    return allowed, np.array(included, np.intp)
 
 
 def _tamed(data: Dataset, scale: str | None) -> tuple[Dataset, tuple[str, ...]]:
@@ -189,19 +215,34 @@ def _survey(data: Dataset, missing: str, scale: str | None) -> tuple[str, tuple[
 
 
 def _entries(
-    data: Dataset, plain_width: int, settings: EvaluateSettings, saved: np.ndarray | None
+    data: Dataset,
+    plain_width: int,
+    allowed: np.ndarray,
+    included: np.ndarray,
+    settings: EvaluateSettings,
+    saved: np.ndarray | None,
 ) -> tuple[list[Entry], list[str]]:
-    asked = settings.ks or (() if saved is None else (len(saved),))
-    asked = asked or (_USUAL_KS if data.n_features > _USUAL_KS[-1] else _NARROW_KS)
-    ks = sorted({feature_count(k, data) for k in asked})
+    width, numbers = int(allowed.sum()), int(allowed[:plain_width].sum())
+    source = data.source + ("" if allowed.all() else ", without what --forbid names,")
+    if asked := settings.ks or (() if saved is None else (len(saved),)):
+        ks = sorted({count_of(k, width, source) for k in asked})
+        if ks[0] < len(included):
+            raise FeatselError(f"k is {ks[0]}, but --include alone names {len(included)} features")
+    else:
+        usual = _USUAL_KS if width > _USUAL_KS[-1] else _NARROW_KS
+        ks = sorted({min(max(count_of(k, width, source), len(included) + 1), width) for k in usual})
     entries, notes = [], []
     for method in settings.methods:
-        if not takes_categories(method, data) and plain_width < data.n_features:
+        if not takes_categories(method, data) and numbers < width:
             cure = "--method select chooses among the categories too"
-            if not plain_width:
-                raise FeatselError(f"{method} needs columns of numbers, and {data.source} has none; {cure}")
-            notes.append(f"{method} uses only the {counted(plain_width, 'column')} of numbers; {cure}")
-        most = data.n_features if takes_categories(method, data) or method == "fsae" else plain_width
+            if not numbers:
+                raise FeatselError(f"{method} needs columns of numbers, and {source} has none; {cure}")
+            if categories := [data.name(at) for at in included.tolist() if at >= plain_width]:
+                raise FeatselError(
+                    f"{method} uses only numbers, and --include names {some_of(categories)}; {cure}"
+                )
+            notes.append(f"{method} uses only the {counted(numbers, 'column')} of numbers; {cure}")
+        most = width if takes_categories(method, data) or method == "fsae" else numbers
         entries += [Entry(method, k) for k in sorted({min(k, most) for k in ks})]
     if saved is not None:
         entries += [Entry("selection", k) for k in sorted({min(k, len(saved)) for k in (*ks, len(saved))})]
@@ -213,7 +254,7 @@ def _entries(
         for k in sizes
         for draw in range(_MAIN_DRAWS if k == settings.main_k else _RANDOM_DRAWS)
     ]
-    entries.append(Entry("all", data.n_features))
+    entries.append(Entry("all", width))
     if data.labels is not None:
         entries.append(Entry(summary.BASELINES[not data.has_classes], 0))
     return entries, notes
@@ -252,14 +293,15 @@ def _results(
     leak: Leak,
 ) -> tuple[list[dict], str]:
     """A line for each method and k, and the measure that the verdicts rest on."""
-    deciding, results = summary.deciding_measure(found["all", job.data.n_features]), []
+    deciding, results = summary.deciding_measure(found["all", int(job.allowed.sum())]), []
     for (method, k), own in found.items():
         line = {"method": method, "k": k, **summary.means_and_spreads(own)}
         line |= {"stability": None, "vs_random": None, "note": leak.remark if method == "selection" else None}
         choices = [each for fold in measured if (each := fold[Entry(method, k)].chosen) is not None]
-        if choices and method not in ("selection", "fdr"):
-            width = job.data.n_features if takes_categories(method, job.data) else job.plain_width
-            line["stability"] = summary.stability(choices, width)
+        if choices and method not in ("selection", "fdr") and k > len(job.included):
+            pool = job.allowed if takes_categories(method, job.data) else job.allowed[: job.plain_width]
+            free = [np.setdiff1d(each, job.included) for each in choices]
+            line["stability"] = summary.stability(free, int(pool.sum()) - len(job.included))
         if method in (*job.settings.methods, "fdr") or (method == "selection" and not leak.spoils_verdict):
             line["vs_random"] = summary.versus(own[deciding], found["random", k][deciding])
         results.append(line)

@@ -13,7 +13,7 @@ JUDGE_OF_NUMBERS = "linear"  # one neighbour doubles a number's noise, so its RÂ
 
 @dataclass(frozen=True)
 class EvaluateSettings(SelectionSettings):
-    """What `forbid` and `adjust` name is kept out of the random columns and of all columns too."""
+    """`include`, `forbid` and `adjust` bind the random columns and all columns as they do the methods."""
 
     methods: tuple[str, ...] = ()
     ks: tuple[int | float | str, ...] = ()

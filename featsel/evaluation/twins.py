@@ -9,9 +9,10 @@ import numpy as np
 from featsel.data.categories import number_count, without_categories
 from featsel.data.checksums import chance_of_equal_rows
 from featsel.data.dataset import Kind
-from featsel.data.matrix import Matrix, in_memory
+from featsel.data.matrix import Matrix, in_memory, is_sparse
 from featsel.data.prepare import Prepared
 from featsel.data.related import related_rows
+from featsel.linalg.matrices import gram_factor
 from featsel.linalg.neighbors import nearest_neighbors, symmetric_graph
 from featsel.linalg.prepared import scaled_matrix
 
@@ -57,6 +58,9 @@ def _has_twin(points: Matrix) -> np.ndarray:
     """The rows that lie in a small clump of their own, or beside a few rows far nearer than the next."""
     from scipy.sparse.csgraph import connected_components
 
+    if not is_sparse(points) and points.shape[1] > 2 * len(points):  # the same distances, in fewer columns
+        points = points - points.mean(axis=0)
+        points = gram_factor(points @ points.T) if points.any() else points
     neighbors, squares = nearest_neighbors(points, _NEIGHBORS)
     close = neighbors[:, :_CLOSE]
     pieces = connected_components(symmetric_graph(close, np.ones(close.shape)), directed=False)[1]

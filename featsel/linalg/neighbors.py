@@ -16,7 +16,7 @@ from featsel.compute.memory import require_memory, strip_length
 from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.linalg.matrices import settled_order, spans, squared_rows
 
-TREE_WIDTH = 6  # above this a k-d tree is slower than matrix products
+_TREE_WIDTH = 6  # above this a k-d tree is slower than matrix products
 _TREE_ROWS = 10_000  # below this the tree's import costs more than comparing every pair
 _SPARE = 3  # candidates beyond those asked for, in case float32 misorders them
 _BLOCK_CELLS = 2**21
@@ -25,43 +25,29 @@ _PAIR_COST = 20  # multiply-adds that take as long as sorting out one pair
 _EXACT_COST = 10**11  # multiply-adds: about two seconds
 _LARGEST_COST = 10**12
 _EXACT_ROWS = 20_000  # up to here an approximate search would save little
-_COMPARED_ROWS = 8192  # by an approximate search, for each query
+_COMPARED_ROWS = 8192  # by an approximate search, for each row
 _CELL_ROWS = 128
 
 
-def nearest_neighbors(
-    points: Matrix, count: int, queries: Matrix | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each query, the `count` nearest rows of `points` and their squared distances, nearest first.
+def nearest_neighbors(points: Matrix, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the `count` nearest other rows and their squared distances, nearest first.
 
-    Without queries, each row gets its nearest other rows. Both are arrays, or both CSR arrays. With
-    too few rows, all are given. `is_exact` tells whether a neighbour can be missed.
+    With too few rows, all are given. Dense rows that are too many to compare can miss a neighbour.
     """
-    (n, d), asking = points.shape, points if queries is None else queries
-    available = n - (queries is None)
-    count = min(count, available)
-    copies = 12 * points.nnz if is_sparse(points) else 4 * d * (n + (queries is not None) * len(asking))
-    require_memory(copies * (n > d) + 48 * asking.shape[0] * (count + _SPARE), "the search for neighbours")
-    if d <= TREE_WIDTH and n > _TREE_ROWS:
-        candidates = _candidates_by_tree(
-            to_dense(points), count, None if queries is None else to_dense(queries)
-        )
-    elif is_exact(points, asking.shape[0]):
-        wanted = min(count + _SPARE, available)
-        candidates = np.vstack([smallest(block, wanted) for _, block in distance_blocks(points, queries)])
+    n, d = points.shape
+    count, wanted = min(count, n - 1), min(count + _SPARE, n - 1)
+    copies = 12 * points.nnz if is_sparse(points) else 4 * d * n
+    require_memory(copies * (n > d) + 48 * n * (count + _SPARE), "the search for neighbours")
+    if d <= _TREE_WIDTH and n > _TREE_ROWS:
+        candidates = _candidates_by_tree(to_dense(points), count)
+    elif is_sparse(points) or n <= _EXACT_ROWS or n * n * (d + _PAIR_COST) <= _EXACT_COST:
+        candidates = np.vstack([smallest(block, wanted) for _, block in distance_blocks(points)])
     else:
-        candidates = _candidates_by_cells(points, min(count + _SPARE, available), queries)
+        candidates = _candidates_by_cells(points, wanted)
     candidates.sort(axis=1)
-    distances = _squared_distances(points, asking, candidates)
+    distances = _squared_distances(points, candidates)
     order = settled_order(distances)[:, :count]
     return np.take_along_axis(candidates, order, axis=1), np.take_along_axis(distances, order, axis=1)
-
-
-def is_exact(points: Matrix, queries: int) -> bool:
-    """Whether so many queries are sure to get their true neighbours."""
-    n, d = points.shape
-    is_cheap = n <= _EXACT_ROWS or d <= TREE_WIDTH or n * queries * (d + _PAIR_COST) <= _EXACT_COST
-    return is_cheap or is_sparse(points)
 
 
 def affordable_rows(points: Matrix) -> int:
@@ -105,7 +91,7 @@ def distance_blocks(points: Matrix, queries: Matrix | None = None) -> Iterator[t
     else:
         left, right = asking, points.T.tocsr() if is_sparse(points) else points.T
         left_squares, right_squares = _row_squares(asking), _row_squares(points)
-    most = min(asking.shape[0], max(64, _BLOCK_CELLS // n))
+    most = min(asking.shape[0], max(64, _BLOCK_CELLS // n, min(d, 512)))  # each block repacks the points
     for rows in spans(asking.shape[0], strip_length(16 * n, 16 * n * most)):
         if is_tall:
             block = _as_queries(left[rows]) @ right.T
@@ -136,9 +122,8 @@ def smallest(values: np.ndarray, count: int) -> np.ndarray:
 def _lifted(points: np.ndarray, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The queries and the points as float32 rows (x, ‖x‖², 1), centred and scaled so that none overflows."""
     center = points.mean(axis=0, dtype=np.float64)
-    reach = max(
-        max((x.max(axis=0) - center).max(), (center - x.min(axis=0)).max()) for x in (points, queries)
-    )
+    sides = (points,) if queries is points else (points, queries)
+    reach = max(max((x.max(axis=0) - center).max(), (center - x.min(axis=0)).max()) for x in sides)
 
     def lift(x: np.ndarray) -> np.ndarray:
         lifted = np.ones((len(x), x.shape[1] + 2), np.float32)
@@ -160,39 +145,34 @@ def _row_squares(x: Matrix) -> np.ndarray:
     return x.power(2).sum(axis=1) if is_sparse(x) else squared_rows(x)
 
 
-def _candidates_by_tree(points: np.ndarray, count: int, queries: np.ndarray | None) -> np.ndarray:
+def _candidates_by_tree(points: np.ndarray, count: int) -> np.ndarray:
     from scipy.spatial import KDTree
 
     # A tree compares all copies of a row with each other, so only as many as can be neighbours go in.
     order = np.lexsort(points.T)
     is_spare = (points[order[count + 1 :]] == points[order[: -count - 1]]).all(axis=1)
     kept = np.sort(np.delete(order, count + 1 + np.flatnonzero(is_spare)))
-    tree, asking = KDTree(points[kept]), points if queries is None else queries
-    ranks = np.arange(count + (queries is None)) + 1
-    found = kept[np.vstack([tree.query(asking[rows], ranks)[1] for rows in spans(len(asking), 2048)])]
-    if queries is not None:
-        return found
+    tree, ranks = KDTree(points[kept]), np.arange(count + 1) + 1
+    found = kept[np.vstack([tree.query(points[rows], ranks)[1] for rows in spans(len(points), 2048)])]
     # Among repeated rows a point need not come first in its own list, or appear at all.
     itself_last = np.argsort(found == np.arange(len(found))[:, None], axis=1, kind="stable")
     return np.take_along_axis(found, itself_last[:, :count], axis=1)
 
 
-def _candidates_by_cells(points: np.ndarray, count: int, queries: np.ndarray | None) -> np.ndarray:
-    """The points are cut into compact cells, and each cell of queries is compared with those nearest it."""
-    left, right = _lifted(points, points if queries is None else queries)
-    cells = _cells(right[:, :-2])
-    centers = np.array([right[cell, :-2].mean(axis=0) for cell in cells])
+def _candidates_by_cells(points: np.ndarray, count: int) -> np.ndarray:
+    """The points are cut into compact cells, and each cell is compared with those nearest it."""
+    lifted = _lifted(points, points)[0]
+    cells = _cells(lifted[:, :-2])
+    centers = np.array([lifted[cell, :-2].mean(axis=0) for cell in cells])
     reach = min(len(cells), max(_COMPARED_ROWS, 4 * count) * len(cells) // len(points))
-    center_squares, found = squared_rows(centers), np.empty((len(left), count), np.intp)
-    for number, asking in enumerate(cells if queries is None else _cells(left[:, :-2])):
-        gaps = center_squares - 2 * (centers @ left[asking, :-2].mean(axis=0))
-        if queries is None:
-            gaps[number] = -np.inf  # a cell's own rows come first, and so lie on the diagonal
+    center_squares, found = squared_rows(centers), np.empty((len(points), count), np.intp)
+    for number, cell in enumerate(cells):
+        gaps = center_squares - 2 * (centers @ centers[number])
+        gaps[number] = -np.inf  # a cell's own rows come first, and so lie on the diagonal
         near = np.concatenate([cells[each] for each in np.argsort(gaps)[:reach].tolist()])
-        block = _as_queries(left[asking]) @ right.take(near, axis=0).T
-        if queries is None:
-            np.fill_diagonal(block, np.inf)
-        found[asking] = near[smallest(block, count)]
+        block = _as_queries(lifted[cell]) @ lifted.take(near, axis=0).T
+        np.fill_diagonal(block, np.inf)
+        found[cell] = near[smallest(block, count)]
     return found
 
 
@@ -213,14 +193,14 @@ def _cells(points: np.ndarray) -> list[np.ndarray]:
     return cells
 
 
-def _squared_distances(points: Matrix, queries: Matrix, others: np.ndarray) -> np.ndarray:
+def _squared_distances(points: Matrix, others: np.ndarray) -> np.ndarray:
     distances = np.empty(others.shape)
     if is_sparse(points):
         for place, other in enumerate(others.T):
-            distances[:, place] = _row_squares(points[other] - queries)
+            distances[:, place] = _row_squares(points[other] - points)
         return distances
     points = np.ascontiguousarray(points)
     for rows in spans(len(others), 2**16 // (points.shape[1] * max(others.shape[1], 1))):
-        steps = np.subtract(points[others[rows]], queries[rows, None], dtype=np.float64)
+        steps = np.subtract(points[others[rows]], points[rows, None], dtype=np.float64)
         distances[rows] = np.einsum("ijk,ijk->ij", steps, steps)
     return distances

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from featsel.evaluation import summary
 from featsel.evaluation.judges import Lesson, predict
 from featsel.evaluation.measures import Classes, Numbers, estimate
-from featsel.evaluation.ridge import Reconstruction, dual_ridge_coefficients, ridge_coefficients
+from featsel.evaluation.ridge import Reconstruction, condensed, dual_ridge_coefficients, ridge_coefficients
 from featsel.linalg.matrices import Dense
 from tests.synthetic import correlated
 
@@ -77,9 +77,38 @@ def test_the_ridge_is_the_best_by_generalised_cross_validation():
         hat = x @ np.linalg.solve(x.T @ x + ridge * np.eye(20), x.T)
         return np.sum((y - hat @ y) ** 2) / (29 - 1.2 * np.trace(hat)) ** 2
 
-    expected = Ridge(min(np.logspace(-8, 3, 34), key=error), fit_intercept=False).fit(x, y).coef_.T
-    np.testing.assert_allclose(ridge_coefficients(x.T @ x, x.T @ y, np.sum(y**2), 30), expected)
-    np.testing.assert_allclose(x.T @ dual_ridge_coefficients(x @ x.T, y, 20), expected)
+    def best(unit):
+        ridge = min(unit * np.logspace(-8, 3, 34), key=error)
+        return Ridge(ridge, fit_intercept=False).fit(x, y).coef_.T
+
+    np.testing.assert_allclose(ridge_coefficients(x.T @ x, x.T @ y, np.sum(y**2), 30), best(1))
+    np.testing.assert_allclose(x.T @ dual_ridge_coefficients(x @ x.T, y), best(20 / 30))
+
+
+def test_the_ridge_can_be_strong_however_wide_the_rows_are():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(60, 5)) @ rng.normal(size=(5, 20_000)), rng.normal(size=(40, 30))
+    x += rng.normal(size=x.shape)
+    assert np.std(predict("linear", x[:40], Lesson(noise), x[40:], 0) - noise.mean(axis=0)) < 0.1
+
+
+@pytest.mark.parametrize("judge", ["1nn", "5nn", "linear"])
+def test_condensed_rows_are_judged_as_the_wide_ones_are(judge):
+    x, lesson = np.random.default_rng(0).normal(size=(40, 300)), Lesson(np.arange(30) // 10, 3)
+    x[[15, 30]] = x[0]
+    train, test = condensed(Dense(x[:30]), Dense(x[30:]))
+    assert train.shape == (30, 40)
+    expected = predict(judge, x[:30], lesson, x[30:], 0)
+    np.testing.assert_allclose(predict(judge, train.x, lesson, test.x, 0), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [3, 40])
+@pytest.mark.parametrize("count", [1, 5])
+def test_votes_are_scikit_learns_where_a_class_is_absent(classes, count):
+    x, codes = correlated(200, 6), np.sort(np.arange(160) % (classes - 1)) + 1
+    expected = KNeighborsRegressor(count).fit(x[:160], np.eye(classes)[codes]).predict(x[160:])
+    found = predict(f"{count}nn", x[:160], Lesson(codes, classes), x[160:], 0)
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(80, 20), (30, 200)])
