@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.compute.memory import require_memory
 from featsel.data.dataset import Dataset, Kind
 from featsel.errors import FeatselError, counted
-from featsel.io.cells import to_numbers
 from featsel.io.formats.arrays.assemble import parts_of
 from featsel.io.formats.arrays.variables import headed_columns
 from featsel.io.formats.protocol import Codec
+from featsel.io.formats.text.gather import gather
 from featsel.io.formats.text.lines import Lines
 from featsel.io.labels import text_array
 from featsel.io.names import tidy
@@ -60,37 +59,20 @@ def _parse(source: Source, settings: ReadSettings) -> tuple[list[_Attribute], Ta
     lines = _statements(Lines(source.stream, settings.encoding, source.name))
     attributes = _header(lines, source.name)
     numeric = [at for at, each in enumerate(attributes) if each.is_number]
-    text: dict[int, list[str]] = {at: [] for at, each in enumerate(attributes) if not each.is_number}
-    zeros = [each.levels[0] if each.levels else "0" for each in attributes]
-    rows, places = [], []
-    for number, line in lines:
-        where = f"{source.name}, line {number}"
-        cells = (
-            _sparse_row(line, zeros, where)
-            if line[0] == "{"
-            else _values(re.sub(r",\s*\{[^{}'\"]*\}$", "", line))
-        )
-        if len(cells) != len(attributes):
-            raise FeatselError(
-                f"{where}: {counted(len(cells), 'value')} for {counted(len(attributes), 'attribute')}"
-            )
-        values = to_numbers([cells[at] for at in numeric], ".")
-        if None in values:
-            at = numeric[list(values).index(None)]
-            raise FeatselError(
-                f"{where}: {cells[at]!r} in the attribute {attributes[at].name!r} is not a number"
-            )
-        for at, column in text.items():
-            column.append(cells[at])
-        rows.append(np.array(values))
-        places.append(number)
-        if len(rows).bit_count() == 1:  # each time that the rows double
-            require_memory(
-                16 * len(rows) * len(attributes), f"reading {source.name}", "convert it to Parquet"
-            )
-    x = np.array(rows, np.float64).reshape(len(rows), len(numeric))
-    columns = {at: text_array(column) for at, column in text.items()}
-    return attributes, Table(x, [each.name for each in attributes], columns), np.array(places, np.intp)
+    names, zeros = [each.name for each in attributes], [(each.levels or ["0"])[0] for each in attributes]
+    rows = ((number, _cells(line, zeros, f"{source.name}, line {number}")) for number, line in lines)
+    x, text, places = gather(rows, names, numeric, source.name)
+    return attributes, Table(x, names, {at: text_array(column) for at, column in text.items()}), places
+
+
+def _cells(line: str, zeros: list[str], where: str) -> list[str]:
+    """A value for each attribute, without the row's weight. `zeros` are those that a sparse row omits."""
+    if line[0] == "{":
+        return _sparse_row(line, zeros, where)
+    cells = _values(re.sub(r",\s*\{[^{}'\"]*\}$", "", line))
+    if len(cells) != len(zeros):
+        raise FeatselError(f"{where}: {counted(len(cells), 'value')} for {counted(len(zeros), 'attribute')}")
+    return cells
 
 
 def _statements(lines: Lines) -> Iterator[tuple[int, str]]:

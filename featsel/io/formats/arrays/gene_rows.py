@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
-
-from featsel.compute.memory import require_memory
 from featsel.errors import FeatselError, counted
-from featsel.io.cells import to_numbers
 from featsel.io.formats.arrays.annotated import (
     AnnotatedMatrix,
     Annotations,
     annotations_of,
     genes_in_rows,
 )
+from featsel.io.formats.text.gather import gather
 from featsel.io.formats.text.lines import Dialect, Lines
 from featsel.io.formats.text.records import Record
 from featsel.io.labels import text_array, tidy_labels
@@ -54,23 +51,8 @@ def read_genes(
     source: str,
 ) -> AnnotatedMatrix:
     """`samples` are the positions of the samples' columns. The first column names the genes."""
-    text: dict[int, list[str]] = {at: [] for at in sorted(set(range(len(header))) - set(samples))}
-    genes, lines = [], []
-    for record in rows:
-        cells = cells_of(record, len(header), source)
-        values = to_numbers([cells[at] for at in samples], ".")
-        if None in values:
-            at = samples[list(values).index(None)]
-            raise FeatselError(
-                f"{source}, line {record.line}: {cells[at]!r} under {header[at]!r} is not a number"
-            )
-        for at, column in text.items():
-            column.append(cells[at])
-        genes.append(np.array(values))
-        lines.append(record.line)
-        if len(genes).bit_count() == 1:  # each time that the rows double
-            require_memory(16 * len(genes) * len(header), f"reading {source}")
-    x = np.array(genes, np.float64).reshape(len(genes), len(samples))
+    cells = ((record.line, cells_of(record, len(header), source)) for record in rows)
+    x, text, lines = gather(cells, header, samples, source)
     var = described(text.pop(0), ((header[at], column) for at, column in text.items()))
     var = replace(var, index_name=header[0])
-    return replace(genes_in_rows(x, obs, var, settings), lines=np.array(lines, np.intp))
+    return replace(genes_in_rows(x, obs, var, settings), lines=lines)
