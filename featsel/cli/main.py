@@ -103,12 +103,13 @@ def _remember_debug(ctx: click.Context, _: click.Parameter, debug: bool) -> None
 @click.version_option(__version__, prog_name="featsel")
 @click.option("--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show tracebacks.")
 def featsel() -> None:
-    """Select features from CSV, MATLAB and HDF5 files.
+    """Choose the columns that matter in a data file, and cut other files down to them.
 
     \b
     Examples:
-      featsel rsr select sample_data/breast_cancer.csv -k 5 -o chosen.json
+      featsel select sample_data/breast_cancer.csv -o chosen.json
       featsel apply chosen.json sample_data/breast_cancer.csv -o small.csv
+      featsel rsr select sample_data/breast_cancer.csv -k 5
     """
 
 

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.cli import options
-from featsel.cli.choosing import choosing_options, note_unused_label, with_names_resolved
-from featsel.cli.ranking import Outputs, output_options, run_selection
-from featsel.cli.reading import ordered_option, reading_options
-from featsel.cli.running import running_options, scheduler_option
+from featsel.cli.choosing import note_unused_label, with_names_resolved
+from featsel.cli.ranking import Outputs, run_selection, selecting_options
 from featsel.errors import UsageError
 from featsel.io.settings import ReadSettings
 from featsel.linalg.settings import NEIGHBORS
@@ -26,15 +24,7 @@ if TYPE_CHECKING:
 @click.option(
     "--neighbors", type=int, metavar="N", help=f"Neighbours of a row in the graph.  [default: {NEIGHBORS}]"
 )
-@choosing_options
-@options.scale_option(None, f"{options.USUAL_SCALE} and for variance")
-@options.seed_option
-@output_options
-@reading_options
-@ordered_option
-@options.missing_option()
-@scheduler_option
-@running_options
+@selecting_options(f"{options.USUAL_SCALE} and for variance")
 def rank(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
     """Rank the columns of DATA by a classic score.
 

@@ -1,4 +1,4 @@
-"""The outputs that `select`, `rsr select` and `rank` share."""
+"""The options and outputs that `select`, `rsr select` and `rank` share."""
 
 from __future__ import annotations
 
@@ -10,10 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from featsel.cli.choosing import choosing_options
 from featsel.cli.console import notice, print_lines, progress_bar, show_table
 from featsel.cli.files import check_outputs, read, write_scores
-from featsel.cli.options import FILE, bundled
-from featsel.cli.running import cluster_runner
+from featsel.cli.options import (
+    FILE,
+    USUAL_SCALE,
+    Decorator,
+    bundled,
+    missing_option,
+    scale_option,
+    seed_option,
+    stacked,
+)
+from featsel.cli.reading import ordered_option, reading_options
+from featsel.cli.running import cluster_runner, running_options, scheduler_option
 from featsel.errors import UsageError
 from featsel.io.settings import ReadSettings
 from featsel.selection.settings import GROUP_CORRELATION
@@ -37,7 +48,7 @@ class Outputs:
     stability: int | None
 
 
-output_options = bundled(
+_output_options = bundled(
     "outputs",
     Outputs,
     click.option("--print", "form", type=click.Choice(FORMS), help="What to print.  [default: table]"),
@@ -64,6 +75,21 @@ output_options = bundled(
         help="Add how often each feature is chosen again in N random halves of the rows.",
     ),
 )
+
+
+def selecting_options(usual_scale: str = USUAL_SCALE) -> Decorator:
+    """All that follows a command's own options."""
+    return stacked(
+        choosing_options,
+        scale_option(None, usual_scale),
+        seed_option,
+        _output_options,
+        reading_options,
+        ordered_option,
+        missing_option(),
+        scheduler_option,
+        running_options,
+    )
 
 
 def run_selection(

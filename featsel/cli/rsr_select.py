@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.cli import options
-from featsel.cli.choosing import choosing_options, note_unused_label, with_names_resolved
+from featsel.cli.choosing import note_unused_label, with_names_resolved
 from featsel.cli.console import notice, progress_bar
-from featsel.cli.ranking import Outputs, output_options, run_selection
-from featsel.cli.reading import ordered_option, reading_options
-from featsel.cli.running import running_options, scheduler_option
+from featsel.cli.ranking import Outputs, run_selection, selecting_options
 from featsel.errors import UsageError, counted
 from featsel.io.settings import ReadSettings
 from featsel.rsr.settings import PRESERVE, SOLVERS, RsrSettings
@@ -50,15 +48,7 @@ if TYPE_CHECKING:
     metavar="R",
     help="For swap; 0 fits the training rows best.  [default: from the data]",
 )
-@choosing_options
-@options.scale_option(None, options.USUAL_SCALE)
-@options.seed_option
-@output_options
-@reading_options
-@ordered_option
-@options.missing_option()
-@scheduler_option
-@running_options
+@selecting_options()
 def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
     """Print the columns of DATA that best reconstruct the rest, best first.
 

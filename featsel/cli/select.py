@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.cli import options
-from featsel.cli.choosing import choosing_options, with_names_resolved
+from featsel.cli.choosing import with_names_resolved
 from featsel.cli.console import notice, progress_bar
-from featsel.cli.ranking import Outputs, output_options, run_selection
-from featsel.cli.reading import ordered_option, reading_options
-from featsel.cli.running import cluster_runner, running_options, scheduler_option
+from featsel.cli.ranking import Outputs, run_selection, selecting_options
+from featsel.cli.running import cluster_runner
 from featsel.io.settings import ReadSettings
 from featsel.predict.settings import SELECT_METHODS, SelectSettings
 
@@ -29,20 +28,12 @@ if TYPE_CHECKING:
     show_default=True,
     help="kernel finds interactions, and linear is quicker. auto compares them on held-out rows.",
 )
-@choosing_options
-@options.scale_option(None, "standard; log-counts for raw counts")
-@options.seed_option
-@output_options
-@reading_options
-@ordered_option
-@options.missing_option()
-@scheduler_option
-@running_options
+@selecting_options()
 def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:
-    """Print the columns of DATA that best predict its label, best first.
+    """Print the columns of DATA that best predict its label.
 
-    The label may be classes or numbers, and the columns numbers or categories. Without a label it
-    chooses the columns that stand for the rest, as `rsr select` does.
+    The best comes first. The label may be classes or numbers, and the columns numbers or categories.
+    Without a label it chooses the columns that stand for the rest, as `rsr select` does.
 
     \b
     Examples:
