@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from featsel.cli.files import check_outputs, read_rows
+from featsel.cli.files import check_outputs, noting_gaps, read_rows
 from featsel.cli.options import FILE, missing_option
 from featsel.cli.reading import reading_options
 from featsel.cli.running import running_options
@@ -24,10 +24,11 @@ from featsel.io.settings import ReadSettings
 @missing_option(None)
 @running_options
 def apply(selection: str, data: str, output: str | None, reading: ReadSettings, missing: str | None) -> None:
-    """Cut DATA down to the columns of a SELECTION: a saved one, or a list of names.
+    """Cut DATA down to the columns of a SELECTION.
 
-    Writes the original values, best column first, with IDs and labels. Without -o it writes CSV to
-    standard output. Columns are matched by name, or by position where a side has no names.
+    SELECTION is a saved one, or a list of names. This writes the original values, best column first,
+    with IDs and labels. Without -o it writes CSV to standard output. Columns are matched by name, or
+    by position where a side has no names.
 
     \b
     Example:
@@ -41,6 +42,5 @@ def apply(selection: str, data: str, output: str | None, reading: ReadSettings, 
         check_matrix_path(output)
     check_outputs([output], [selection, data, reading.labels])
     chosen = load_selection(selection)
-    write_chunks(
-        (chosen.apply(chunk, missing) for chunk in read_rows(data, reading, wanted_by(chosen))), output
-    )
+    chunks = (chosen.apply(chunk, missing) for chunk in read_rows(data, reading, wanted_by(chosen)))
+    write_chunks(noting_gaps(chunks), output)

@@ -10,7 +10,7 @@ import click
 from featsel.cli.console import notice
 from featsel.cli.options import stacked
 from featsel.cli.reading import names_option
-from featsel.errors import FeatselError, counted, some_of
+from featsel.errors import FeatselError, some_of
 from featsel.selection.settings import SelectionSettings
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def with_names_resolved(settings: Settings, data: Dataset) -> Settings:
     if not (settings.include or settings.forbid or settings.adjust):
         return settings
     from featsel.io.names import resolve_names, unknown_name
+    from featsel.io.table import absent_note
 
     names, exact = [*map(data.name, range(data.n_features)), *data.carried], {}
     for key in ("include", "forbid", "adjust"):
@@ -42,9 +43,7 @@ def with_names_resolved(settings: Settings, data: Dataset) -> Settings:
         if absent and (key != "forbid" or not found):
             raise FeatselError(f"{data.source} has no columns {some_of(absent, 10)} for --{key}")
         if absent:
-            notice(
-                f"--forbid names {counted(len(absent), 'column')} that the data lacks: {some_of(absent, 3)}"
-            )
+            notice(absent_note(absent, "--forbid"))
         exact[key] = tuple(names[at] for at in found)
     return replace(settings, include=exact["include"], forbid=exact["forbid"], adjust=exact["adjust"])
 

@@ -95,6 +95,7 @@ def evaluate(
         check_picture_path(plot)
     check_outputs([plot], [data, selection, reading.labels])
     saved = load_selection(selection) if selection else None
+    given["missing"] = options.missing_for(saved, given["missing"])
     with cluster_runner(scheduler) as runner:
         dataset = read_for(saved, data, reading, stream=runner is not None)
         from featsel.evaluation import run

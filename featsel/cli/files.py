@@ -81,11 +81,25 @@ def read_rows(path: str, reading: ReadSettings, wanted: Wanted | None = None) ->
         notice(describe(last, samples, whole=False))
 
 
+def noting_gaps(chunks: Iterable[Dataset]) -> Iterator[Dataset]:
+    """Pass the runs of rows on, and say at the end what was done about their gaps."""
+    from featsel.data.gaps import GAPS_FILLED, ROWS_DROPPED
+
+    notes: set[str] = set()
+    for chunk in chunks:
+        notes |= {GAPS_FILLED, ROWS_DROPPED} & set(chunk.notes)
+        yield chunk
+    notice(*notes)
+
+
 def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     """What was read. Only `whole` data shows what kind of label it has."""
     from featsel.data.dataset import Kind
+    from featsel.io.table import LABEL_NAMES
 
     parts = [f"read {data.source}: {counted(samples, 'sample')}, {counted(data.n_features, 'feature')}"]
+    if categories := data.carried_of(Kind.CATEGORY):
+        parts[0] += f", and {len(categories):,} more if a label is predicted"
     if data.labels is not None:
         parts.append(f"label {some_of(list(data.label_columns()))}")
     if data.ids is not None:
@@ -96,13 +110,17 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     headings = {
         Kind.SUBJECT: "subject",
         Kind.ID: "IDs, not features:",
-        Kind.CATEGORY: "categories, which are features for predicting a label:",
+        Kind.CATEGORY: "categories",
     }
     listed = {words: data.carried_of(kind) for kind, words in headings.items()}
     unused = data.carried_of(Kind.TEXT)
     listed["annotations, not features:"] = [name for name in unused if name in data.schema.obs]
     listed["text, not features:"] = [name for name in unused if name not in data.schema.obs]
     parts += [f"{words} {some_of(names)}" for words, names in listed.items() if names]
+    if whole and data.is_table and data.labels is not None:
+        features = [*(data.names or ()), *categories]
+        if namesakes := [name for name in features if name.lower() in LABEL_NAMES]:
+            parts.append(f"{some_of(namesakes)} is a feature here; --exclude it if it is a label too")
     return "; ".join([*parts, *data.notes])
 
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from featsel.data.settings import MISSING, SCALES, SEED
+
+if TYPE_CHECKING:
+    from featsel.selection.result import Selection
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -55,6 +58,14 @@ def missing_option(default: str | None = MISSING[0]) -> Decorator:
         show_default=True if default else "the stored fill values, else error",
         help="What to do about empty, NA and infinite cells.",
     )
+
+
+def missing_for(selection: Selection | None, missing: str) -> str:
+    """--missing as it was typed, or else as the saved selection was made."""
+    is_typed = (
+        click.get_current_context().get_parameter_source("missing") != click.core.ParameterSource.DEFAULT
+    )
+    return missing if is_typed or selection is None else selection.shared_settings().missing
 
 
 def scale_option(default: str | None, shown: str | None = None) -> Decorator:

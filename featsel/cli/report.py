@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -59,6 +60,7 @@ def report(
     _check(output, selection, given)
     check_outputs([output], [data, selection, reading.labels])
     saved = load_selection(selection) if selection else None
+    settings = replace(settings, missing=options.missing_for(saved, settings.missing))
     with cluster_runner(scheduler) as runner:
         dataset = read_for(saved, data, reading, stream=runner is not None)
         from featsel.report.page import render

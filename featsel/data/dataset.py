@@ -230,7 +230,7 @@ class Dataset:
             if absent := [name for name in names if name not in position]:
                 raise FeatselError(
                     f"{self.source} lacks {counted(len(absent), 'column')} that {owner} needs: "
-                    f"{some_of(absent)}; its features are {some_of(self.names, 3)}"
+                    f"{some_of(absent)}; {self._where_else(absent)}"
                 )
             return np.array([position[name] for name in names], dtype=np.intp)
         if self.n_features != width:
@@ -240,6 +240,12 @@ class Dataset:
                 f"{width:,}, and there are no names on both sides to match by; check {cure}"
             )
         return indices
+
+    def _where_else(self, absent: list[str]) -> str:
+        texts = [*self.carried.values(), *([] if self.ids is None else [self.ids])]
+        if any(not set(absent).isdisjoint(values.tolist()) for values in texts):
+            return f"it has rows of those names, so {'leave out' if self.transposed else 'give'} --transpose"
+        return f"its features are {some_of(self.names or [], 3)}"
 
 
 def _in_any_case(wanted: Sequence[str], names: list[str]) -> dict[str, int]:

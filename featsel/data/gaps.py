@@ -14,6 +14,9 @@ from featsel.data.moments import Moments, column_medians, column_moments
 from featsel.errors import FeatselError, counted, some_of
 
 _LISTED_COLUMNS = 30
+GAPS_FILLED = "filled gaps with the values that were stored from the training rows"
+ROWS_DROPPED = "left out the rows with gaps"
+"""The notes of `settle_gaps`. They hold no count, since new rows come a run at a time."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,10 @@ def clean(data: Dataset, missing: str, moments: Moments | None = None) -> Cleane
     moments = moments or column_moments(data.x)
     gaps = data.n_samples - moments.count
     kept, total = np.arange(data.n_features), int(gaps.sum())
-    fill = _fill_values(data, moments, missing) if missing in ("mean", "median") else None
+    fills = missing in ("mean", "median")
+    if fills and not moments.count.all():
+        return _without_empty_columns(data, missing, moments)
+    fill = _fill_values(data, moments, missing) if fills else None
     if not total:
         return Cleaned(data, moments, kept, fill, ())
     if fill is not None:
@@ -63,13 +69,13 @@ def settle_gaps(data: Dataset, missing: str | None, fill: np.ndarray | None) -> 
     if not holed.any():
         return data
     if missing == "drop-rows":
-        return data.keep_rows(~holed)
+        return replace(data.keep_rows(~holed), notes=(*data.notes, ROWS_DROPPED))
     if fill is None or missing in ("error", "drop-columns"):
         total = int((data.n_samples - column_moments(data.x).count).sum())
         # New rows are never filled from themselves: that would make a row's values depend on its batch.
         again = "drop-rows, or select or train again with --missing mean, which stores fill values"
         raise _gap_error(data, total, again if fill is None else "mean or drop-rows")
-    return replace(data, x=fill_gaps(data.x, fill))
+    return replace(data, x=fill_gaps(data.x, fill), notes=(*data.notes, GAPS_FILLED))
 
 
 def fill_gaps(x: Matrix, fill: np.ndarray) -> Matrix:
@@ -83,12 +89,18 @@ def fill_gaps(x: Matrix, fill: np.ndarray) -> Matrix:
     return filled
 
 
+def _without_empty_columns(data: Dataset, missing: str, moments: Moments) -> Cleaned:
+    """A column with no value has no mean, and tells nothing. Most tables of proteins have some."""
+    kept = np.flatnonzero(moments.count)
+    if not kept.size:
+        raise FeatselError(f"{data.source}: every column is empty, so there is no {missing} to take")
+    empty = [data.name(index) for index in np.flatnonzero(moments.count == 0).tolist()]
+    cleaned = clean(data.keep_features(kept), missing)
+    note = f"left out {counted(len(empty), 'column')} with no values: {some_of(empty)}"
+    return replace(cleaned, kept=kept, notes=(note, *cleaned.notes))
+
+
 def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
-    if empty := [data.name(index) for index in np.flatnonzero(moments.count == 0).tolist()]:
-        raise FeatselError(
-            f"{data.source}: no value to take a {missing} of in {some_of(empty)}; "
-            "use --exclude or --missing drop-columns"
-        )
     if missing == "mean":
         return moments.mean
     groups = min(data.n_features, 1 + data.n_samples * data.n_features // 2**24)

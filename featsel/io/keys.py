@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featsel.data.categories import level_codes
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import in_memory, take_columns, to_dense
 from featsel.errors import FeatselError, some_of
@@ -45,9 +44,8 @@ def key_values(data: Dataset, name: str) -> list[str]:
         values = data.ids
     elif name in data.carried:
         values = data.carried[name]
-    elif (at := (data.names or []).index(name)) in data.levels:
-        values = data.levels[at][level_codes(data)[at]]
     else:
+        at = (data.names or []).index(name)
         values = to_dense(in_memory(take_columns(data.x, np.array([at])))).ravel()
     return [tidy(key) for key in as_text(values)]
 

@@ -17,7 +17,7 @@ from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io import headings
 from featsel.io.cells import is_gap, to_numbers
 from featsel.io.labels import as_text
-from featsel.io.names import column_number, resolve_names, unknown_name
+from featsel.io.names import column_number, matching, resolve_names, unknown_name
 from featsel.io.settings import ReadSettings
 
 _NEARLY_DISTINCT = 0.9  # a list of names has a few namesakes
@@ -30,15 +30,17 @@ _LEADING = 3  # a doubtful heading marks an ID only among the first columns
 class ColumnKinds:
     """Settled from the rows that come first, and then given to every run of rows alike."""
 
-    def __init__(self, data: Dataset, settings: ReadSettings) -> None:
-        self._settings = settings
+    def __init__(self, data: Dataset, settings: ReadSettings, annotations: Sequence[str] = ()) -> None:
+        """`annotations` are the columns that a file of labels will add. Options may name those too."""
+        self._settings, self._annotations = settings, annotations
         asked = self._asked(data)
         self._as_features = [name for name, kind in asked.items() if kind == Kind.CATEGORY]
         self._kinds = self._found(data, asked) | asked
         self._main_id = self._choose_id(data)
 
     def apply(self, data: Dataset) -> Dataset:
-        data = _with_numbers(data, [name for name in data.carried if self._kinds.get(name) == Kind.NUMBER])
+        """Leave only the numbers as features. `with_asked_categories` comes last, after any labels."""
+        data = self._with_asked_numbers(data)
         aside = [name for name, kind in self._kinds.items() if kind != Kind.NUMBER]
         data = carry_features(data, aside)
         carried = dict(data.carried)
@@ -48,7 +50,22 @@ class ColumnKinds:
         data = replace(data, carried=carried, kinds=kinds, ordered=self._settings.ordered)
         if self._settings.wanted:
             data = data.with_roles(self._settings.wanted.roles)
-        return with_categories(data, self._as_features)
+        return data
+
+    def apply_to_annotations(self, data: Dataset, whole: bool) -> Dataset:
+        """An annotation is text unless an option names it, or the `whole` of it shows a subject."""
+        data = self._with_asked_numbers(data)
+        kinds = {name: self._kinds.get(name, Kind.TEXT) for name in self._annotations if name in data.carried}
+        for name, kind in kinds.items() if whole else ():
+            if kind == Kind.TEXT and _is_subject(name, Counter(data.carried[name]), self._settings):
+                kinds[name] = Kind.SUBJECT
+        return replace(data, kinds=data.kinds | kinds)
+
+    def with_asked_categories(self, data: Dataset) -> Dataset:
+        return with_categories(data, [name for name in self._as_features if name in data.carried])
+
+    def _with_asked_numbers(self, data: Dataset) -> Dataset:
+        return _with_numbers(data, [name for name in data.carried if self._kinds.get(name) == Kind.NUMBER])
 
     def _asked(self, data: Dataset) -> dict[str, Kind]:
         """The kinds that the options give, or that the columns had in training."""
@@ -57,17 +74,19 @@ class ColumnKinds:
         places = _places_by_name(data)
         taken = [*data.label_columns(), *([] if data.ids is None else [data.id_name])]
         names = list(places)
-        asked = {names[at]: kind for at, kind in remembered_kinds(names, self._settings).items()}
+        known = [*names, *self._annotations]
+        asked = {known[at]: kind for at, kind in remembered_kinds(known, self._settings).items()}
         given: dict[str, Kind] = {}
         for option, kind, values in kind_options(self._settings):
             found, absent = resolve_names(values, [*names, *taken])
             chosen = [names[at] for at in found if at < len(names)]
             for item in absent:
                 number = column_number(item, max(places.values(), default=0))
-                numbered = [name for name in names if places[name] - 1 == number]
-                if not numbered:
-                    raise unknown_name(data.source, option, item, names, "column")
-                chosen += numbered
+                others = [name for name in names if places[name] - 1 == number]
+                others = others or [self._annotations[at] for at in matching(item, self._annotations)]
+                if not others:
+                    raise unknown_name(data.source, option, item, [*self._annotations, *names], "column")
+                chosen += others
             if found and not chosen and kind != Kind.SUBJECT:
                 raise FeatselError(
                     f"{data.source}: {taken[found[0] - len(names)]!r} is the label or the ID, so {option} "
@@ -97,9 +116,12 @@ class ColumnKinds:
         """The ID that names the samples: the first that is headed so."""
         if data.ids is not None or self._settings.id is not None:
             return None
-        ids = [name for name, kind in self._kinds.items() if kind == Kind.ID]
+        ids = [
+            name for name, kind in self._kinds.items() if kind == Kind.ID and name not in self._annotations
+        ]
         ids.sort(key=_places_by_name(data).__getitem__ if len(ids) > 1 else None)
-        if self._settings.wanted and (name := self._settings.wanted.roles.get("id")) in self._kinds:
+        name = self._settings.wanted.roles.get("id") if self._settings.wanted else None
+        if name in self._kinds and name not in self._annotations:
             return name if self._kinds[name] in (Kind.ID, Kind.TEXT) else None
         if data.names is None and "column 1" in ids and "column 1" not in data.carried:
             return "column 1"  # it counts the rows, and only as the ID is it known again in new rows

@@ -1,4 +1,7 @@
-"""Labels from a second file, joined to the rows by a key that both files share, and else in order."""
+"""Labels from a second file, joined to the rows by a key that both files share, and else in order.
+
+The file's other columns, such as a sample sheet's patient and batch, come along as annotations.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.data.dataset import Dataset, join_names
+from featsel.data.dataset import Dataset, join_names, split_names
+from featsel.data.schema import ColumnType
 from featsel.errors import FeatselError, counted, some_of
 from featsel.io.keys import Join, find_join, key_values
 from featsel.io.kinds import carry_features
 from featsel.io.labels import as_text, text_array, tidy_labels
-from featsel.io.names import matching, tidy
+from featsel.io.names import distinct, matching, tidy
 from featsel.io.samples import counts_rows
 from featsel.io.settings import ReadSettings
 from featsel.io.table import LABEL_NAMES, find_columns
+
+_TEXT = ColumnType(np.dtype(object))
 
 
 class LabelFile:
@@ -26,10 +32,21 @@ class LabelFile:
         self._tops = [column[0] for column in self._columns]
         self._labels = np.empty((0, 1), object)
         self._label_names = ["label"]
+        self._annotations: dict[str, np.ndarray] = {}
         self._join: Join | None = None
         self._row_of: dict[tuple[str, ...], int] = {}
         self._rows = self._features = 0
         self._data_name = ""
+
+    def annotations(self, data: Dataset) -> dict[str, int]:
+        """By heading, the place of each column that may be an annotation. The data's own columns win."""
+        own = {name.casefold() for name in ("", *(data.names or ()), *data.carried, *data.roles().values())}
+        targets = self._named_columns()
+        return {
+            name: at
+            for at, name in enumerate(distinct(self._tops))
+            if at not in targets and self._tops[at].casefold() not in own
+        }
 
     def attach(self, data: Dataset, whole: bool = True) -> Dataset:
         """Label the next rows of the data, which may be the `whole` of it."""
@@ -37,24 +54,27 @@ class LabelFile:
             self._plan(data, whole)
         start, self._rows = self._rows, self._rows + data.n_samples
         if self._join is None:
-            labels = self._labels[start : self._rows]
-            if len(labels) < data.n_samples:
+            if self._rows > len(self._labels):
                 self.finish()
+            rows = np.arange(start, self._rows)
             notes = [f"took the labels from {self._name} in order"]
         else:
             keys = list(
                 zip(*(self._join.spelled(key_values(data, name)) for name in self._join.theirs), strict=True)
             )
-            blank = np.full((1, self._labels.shape[1]), "", object)
-            labels = np.concatenate([self._labels, blank])[[self._row_of.get(key, -1) for key in keys]]
+            rows = np.array([self._row_of.get(key, -1) for key in keys])
             by = "ID" if self._join.theirs == (data.id_name,) else some_of(list(self._join.theirs))
             notes = [f"matched the labels in {self._name} by {by}"]
             if absent := [", ".join(key) for key in keys if key not in self._row_of]:
                 notes.append(f"it has no label for {counted(len(absent), 'sample')}: {some_of(absent, 3)}")
             data = self._without_key(data)
         data, dropped = self._without_own_label(data)
+        labels = _taken(self._labels, rows)
+        added = {name: _taken(values, rows) for name, values in self._annotations.items()}
         return replace(
             data,
+            carried=data.carried | added,
+            schema=replace(data.schema, obs=data.schema.obs | dict.fromkeys(added, _TEXT)),
             labels=labels if labels.shape[1] > 1 else labels[:, 0],
             label_name=join_names(self._label_names) if labels.shape[1] > 1 else self._label_names[0],
             notes=(*data.notes, *notes, *([f"left out {some_of(dropped)}"] if dropped else [])),
@@ -102,6 +122,13 @@ class LabelFile:
         self._labels = np.column_stack([text_array(self._columns[at][header:]) for at in targets])
         if len(targets) > 1 or (header and tidy_labels(text_array(column[:1])).dtype == object):
             self._label_names = [self._tops[at] or "label" for at in targets]
+        is_by_id = self._join is not None and self._join.theirs == (data.id_name,)
+        used = [*targets, *(self._join.ours if self._join and is_by_id else ())]
+        self._annotations = {
+            name: text_array(self._columns[at][1:])
+            for name, at in self.annotations(data).items()
+            if header and at not in used
+        }
         if self._join is not None:
             keys = zip(
                 *(self._join.spelled(self._columns[at][header:]) for at in self._join.ours), strict=True
@@ -111,6 +138,10 @@ class LabelFile:
     def _named_columns(self) -> list[int]:
         if self._settings.label and len(self._columns) > 1:
             return find_columns("--label", [self._settings.label], self._tops, len(self._tops), self._name)
+        wanted = self._settings.wanted
+        trained = split_names(wanted.roles.get("label", "")) if wanted else []
+        if trained and set(trained) <= set(self._tops):
+            return list(map(self._tops.index, trained))
         return [at for at, top in enumerate(self._tops) if top.lower() in LABEL_NAMES][:1]
 
     def _only_other_column(self) -> int:
@@ -141,3 +172,10 @@ class LabelFile:
             if first != row and (self._labels[first] != self._labels[row]).any():
                 one, other = (", ".join(self._labels[at]) for at in (first, row))
                 raise FeatselError(f"{self._name} labels {', '.join(key)!r} both {one!r} and {other!r}")
+
+
+def _taken(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """These rows of the cells, with blanks for row -1."""
+    taken = cells[rows]
+    taken[rows < 0] = ""
+    return taken

@@ -28,19 +28,20 @@ def read_dataset(path: str, settings: ReadSettings = _DEFAULTS, *, stream: bool 
     with open_source(path) as source:
         data = _with_rows(_codec(source, settings).read(source, settings, stream))
     _check_samples(data, settings)
-    data = ColumnKinds(data, settings).apply(data)
+    data = _settled(data, _column_kinds(data, settings, label_file), label_file, whole=True)
     if label_file:
-        data = label_file.attach(data)
         label_file.finish()
-    return settle_label(_with_features(data), settings)
+    return settle_label(data, settings)
 
 
 def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Dataset]:
     """Read in one pass, a run of rows at a time.
 
     Labels stay as the file spells them, since only the last chunk settles whether all are numbers.
+    Where `settings.wanted` names columns, the others may hold anything.
     """
     label_file, settings = _label_file(path, settings)
+    settings = replace(settings, wanted=settings.wanted and replace(settings.wanted, alone=True))
     with open_source(path) as source:
         reader = _codec(source, settings)
         if reader.read_chunks and not settings.transpose:
@@ -50,11 +51,22 @@ def read_chunks(path: str, settings: ReadSettings = _DEFAULTS) -> Iterator[Datas
         kinds = None
         for chunk in map(_with_rows, chunks):
             _check_samples(chunk, settings)
-            kinds = kinds or ColumnKinds(chunk, settings)
-            chunk = _with_features(kinds.apply(chunk))
-            yield label_file.attach(chunk, whole=False) if label_file else chunk
+            kinds = kinds or _column_kinds(chunk, settings, label_file)
+            yield _settled(chunk, kinds, label_file, whole=False)
     if label_file:
         label_file.finish()
+
+
+def _column_kinds(data: Dataset, settings: ReadSettings, label_file: LabelFile | None) -> ColumnKinds:
+    return ColumnKinds(data, settings, list(label_file.annotations(data)) if label_file else ())
+
+
+def _settled(data: Dataset, kinds: ColumnKinds, label_file: LabelFile | None, whole: bool) -> Dataset:
+    """The rows with their labels, and with every column of its final kind."""
+    data = kinds.apply(data)
+    if label_file:
+        data = kinds.apply_to_annotations(label_file.attach(data, whole), whole)
+    return _with_features(kinds.with_asked_categories(data))
 
 
 def _label_file(path: str, settings: ReadSettings) -> tuple[LabelFile | None, ReadSettings]:

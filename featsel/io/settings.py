@@ -18,7 +18,6 @@ class Wanted:
 
     They keep the kind that they had in training, whatever the new rows look like: none is taken for an
     ID or for text, and each of `categories` arrives as a feature with `levels`, spelled as in the file.
-    Any other column may hold anything. A word among its numbers is read as a gap.
     """
 
     names: Sequence[str] | None
@@ -29,6 +28,8 @@ class Wanted:
     """Those of the needed features that were categories. None if that is not known, and the rows decide."""
     roles: Mapping[str, str] = field(default_factory=dict)
     """`Dataset.roles()` of the training data. These columns keep their roles, and their spelling."""
+    alone: bool = False
+    """No other column is used, so one may hold anything. A word among its numbers is read as a gap."""
 
 
 @dataclass(frozen=True)

@@ -184,8 +184,8 @@ def assign_roles(table: Table, settings: ReadSettings, by_name: bool = True, **f
     return with_samples_only(data, settings) if data.transposed else data
 
 
-def absent_note(absent: list[str]) -> str:
-    return f"found nothing for {counted(len(absent), 'name')} in --exclude: {some_of(absent, 3)}"
+def absent_note(absent: list[str], option: str = "--exclude") -> str:
+    return f"found nothing for {counted(len(absent), 'name')} in {option}: {some_of(absent, 3)}"
 
 
 def refuse_key(settings: ReadSettings, source: str) -> None:

@@ -43,7 +43,7 @@ def test_included_come_first_and_forbidden_never(cli, tmp_path, method, shape):
     result = cli(*method.split(), "data.csv", "-k", 5, "--include", ",".join(given), "--forbid", "@never.txt")
     chosen = [line.split("\t")[3] for line in result.stdout.splitlines()[1:]]
     assert (chosen[:2], len(set(chosen)), set(chosen) & set(free)) == (given, 5, set())
-    assert "1 column that the data lacks" in result.stderr
+    assert "found nothing for 1 name in --forbid" in result.stderr
 
 
 @pytest.mark.parametrize("solver", [{}, {"ridge": 0}, {"p": 1}, {"solver": "alm"}], ids=str)

@@ -87,7 +87,10 @@ class Assembler:
     def _without_unwanted_words(self, rows: Rows) -> Rows:
         """With features in rows, a word matters only in a row that is wanted."""
         wanted, at = self._settings.wanted, self._layout.roles.id
-        if not (rows.words and self._layout.transposed and wanted and wanted.names) or at is None:
+        if (
+            not (rows.words and self._layout.transposed and wanted and wanted.alone and wanted.names)
+            or at is None
+        ):
             return rows
         names = {name.casefold() for name in wanted.names}
         lines = {

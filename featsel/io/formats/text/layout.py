@@ -120,7 +120,7 @@ def _for_rows_of_samples(
     coded -= set(layout.roles.features)
     text = tuple(sorted({*found, *coded, *asked, *aside} - numeric))
     needed = None
-    if wanted := settings.wanted:
+    if (wanted := settings.wanted) and wanted.alone:
         listed = {name.casefold() for name in wanted.names or ()} if wanted.categories is None else set()
         needed = frozenset(numeric) | {at for at, name in enumerate(names) if name.casefold() in listed}
         if wanted.names is None or layout.names is None:
@@ -149,7 +149,11 @@ def _for_rows_of_features(
         first = free[0] == 0 and all(fitness(0)[:3]) and roles.id is None
         naming = 0 if first else max(free, key=fitness)
         roles = replace(roles, id=naming, spare=tuple(at for at in free if at != naming))
-    unsure = set() if settings.samples or settings.wanted else found - aside - {roles.id}
+    unsure = (
+        set()
+        if settings.samples or (settings.wanted and settings.wanted.alone)
+        else found - aside - {roles.id}
+    )
     guessed = tuple(at for at in sorted(unsure) if not headings.ANNOTATION.fullmatch(layout.heading(at)))
     return replace(layout, roles=roles, text=tuple(sorted(text)), guessed_text=guessed)
 
