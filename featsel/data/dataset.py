@@ -243,7 +243,7 @@ class Dataset:
 
     def _where_else(self, absent: list[str]) -> str:
         texts = [*self.carried.values(), *([] if self.ids is None else [self.ids])]
-        if any(not set(absent).isdisjoint(values.tolist()) for values in texts):
+        if any(set(absent) <= set(values.tolist()) for values in texts):
             return f"it has rows of those names, so {'leave out' if self.transposed else 'give'} --transpose"
         return f"its features are {some_of(self.names or [], 3)}"
 

@@ -27,7 +27,7 @@ _FEW_TEXTS = 10  # bands such as <5, 5 and >5 are classes
 
 
 class ConventionalName(str):
-    """A variable such as Y or gnd. Only as a variable does that name mark labels, so text calls it label."""
+    """A name such as Y, gnd or leiden. It marks labels only outside a table, so text calls it label."""
 
 
 def text_array(texts: Sequence[object]) -> np.ndarray:

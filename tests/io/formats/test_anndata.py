@@ -135,7 +135,7 @@ def test_new_features_do_not_take_the_genes_annotations(cells, read, tmp_path):
 def test_text_output_leaves_annotations_out(cells, read, tmp_path):
     cells.write_h5ad(tmp_path / "in.h5ad")
     write_chunks([read(tmp_path / "in.h5ad")], str(tmp_path / "out.csv"))
-    assert list(pd.read_csv(tmp_path / "out.csv")) == ["id", *GENES, "cell_type"]
+    assert list(pd.read_csv(tmp_path / "out.csv")) == ["id", *GENES, "label"]  # so that it reads back
 
 
 def test_a_table_becomes_an_anndata(matrix, tmp_path):

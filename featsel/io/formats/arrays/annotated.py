@@ -15,13 +15,14 @@ from featsel.errors import FeatselError, counted
 from featsel.io.formats.arrays.disk import open_matrix
 from featsel.io.formats.arrays.roles import StoredRoles
 from featsel.io.formats.arrays.variables import with_heading
-from featsel.io.labels import as_text, text_array
+from featsel.io.labels import ConventionalName, as_text, text_array
 from featsel.io.names import resolve_names, tidy, unknown_name
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
 from featsel.io.table import LABEL_NAMES, Table, assign_roles
 
-_LABELS = (*LABEL_NAMES, "targets", "gnd", "cell_type", "celltype", "leiden", "louvain")
+_CONVENTIONAL = ("targets", "gnd", "cell_type", "celltype", "leiden", "louvain")
+_LABELS = (*LABEL_NAMES, *_CONVENTIONAL)
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,8 @@ class AnnotatedMatrix:
         if settings.label is None and settings.labels is None:
             targets = self.roles.targets(carried) or _usual_label(carried)
         if len(targets) == 1:
-            fields.update(labels=carried.pop(targets[0]), label_name=targets[0])
+            name = ConventionalName(targets[0]) if targets[0].lower() in _CONVENTIONAL else targets[0]
+            fields.update(labels=carried.pop(name), label_name=name)
         elif targets:
             labels = np.column_stack([as_text(carried.pop(name)) for name in targets])
             fields.update(labels=labels, label_name=join_names(targets))
