@@ -136,7 +136,7 @@ def _run_fold(
     targets = [target[rows] - target[fold.train].mean(axis=0) for rows in fold]
     if candidates[0].method == "linear":
         linear = LinearSearch.of(train, targets[0], rules)
-        chosen = (linear.choose(sizes[-1], each.ridge or 0, len(sizes) > 1) for each in candidates)
+        chosen = (linear.draft(sizes[-1], each.ridge or 0, len(sizes) > 1) for each in candidates)
         found = [Solution(features, np.empty(0)) for features in chosen]
     else:
         found = run_candidates(candidates, train, targets[0], rules, sizes[-1], seed)

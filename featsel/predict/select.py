@@ -32,6 +32,7 @@ SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 45, 70, 100)
 """Those that are tried where k is not given."""
 _LEAST_ROWS = 8  # to hold some out
 _TEST_ROWS, _TEST_ROWS_FOR_K = 250, 1400  # two searches that differ by less than 250 rows show are alike
+_SMALL_TASK = 2**24  # bytes; on less, threads mostly wait for Python's lock, and lose a tenth
 _AMPLE_ROWS = 1500  # from which a kernel search on a fold is as good as one on all rows
 
 
@@ -109,7 +110,8 @@ def _search(
         note = f"no rows can be held out, so this is {fallback.name}"
         return asked, fallback, replace(solution, notes=(*solution.notes, note))
 
-    runner = runner or ThreadRunner(task_bytes=fold_bytes(n, d))
+    task_bytes = fold_bytes(n, d)
+    runner = runner or (ThreadRunner(task_bytes=task_bytes) if task_bytes > _SMALL_TASK else Runner())
     arguments = sample.x, sample.target, problem.rules, sizes, folds, sample.splitter.groups, settings.seed
     race = run_race(candidates, *arguments, runner, progress)
     winner = race.winner() if asked else race.fewest(race.winner())
