@@ -48,7 +48,9 @@ def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers
     notes: tuple[str, ...] = ()
     is_counts = scale in (None, "log-counts") and holds_counts(data, moments)
     if not keep_outliers:  # before the gaps are filled, or a wild cell would move the fill value
-        data, moments, notes = tame(data, moments, is_counts)
+        tamed = tame(data, moments, is_counts)
+        if not tamed.moments.constant.all():  # where nothing else varies, the odd values are the data
+            data, moments, notes = tamed
         is_counts = is_counts or (bool(notes) and holds_counts(data, moments))
     cleaned = usable_data(data, missing, moments)
     prepared = Prepared(**vars(replace(cleaned, notes=(*notes, *cleaned.notes))), scale=scale)

@@ -15,7 +15,7 @@ _OVERSAMPLING = 20  # a sketch's last directions are its worst
 _FLAT = 1e-9  # a component with less than this share of the variance is rounding
 
 
-def sketch(x: Scaled, rank: int, seed: int) -> np.ndarray:
+def sketch(x: Scaled, rank: int, seed: int, power_steps: int = _POWER_STEPS) -> np.ndarray:
     """An n × rank T with T Tᵀ near X Xᵀ, by randomised subspace iteration.
 
     The random start is over rows, so the order of the columns does not matter.
@@ -23,7 +23,7 @@ def sketch(x: Scaled, rank: int, seed: int) -> np.ndarray:
     rank = min(rank, *x.shape)
     require_memory(32 * rank * sum(x.shape), "a low-rank target")
     image = np.random.default_rng(seed).standard_normal((x.shape[0], rank))
-    for _ in range(1 + _POWER_STEPS):
+    for _ in range(1 + power_steps):
         directions = x.cross(image / np.linalg.norm(image, axis=0))
         energies, axes = np.linalg.eigh(directions @ directions.T)
         real = energies > energies[-1] * 1e-14

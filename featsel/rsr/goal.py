@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from featsel.linalg.matrices import Scaled
 from featsel.linalg.settings import NEIGHBORS
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import Ridge
@@ -18,6 +19,11 @@ from featsel.selection.problem import Problem
 _STRENGTHS = {"clusters": 0.3, "labels": 1.0}
 """Distances treat all chosen columns alike, so these two goals want columns that carry the signal
 themselves, not ones that only cancel another's noise."""
+
+
+def own_target(x: Scaled, settings: RsrSettings, k: int) -> Target:
+    """The data as its own target. A k of 0 is one that is yet to be found."""
+    return data_target(x, k, settings.seed, rough=settings.solver == "swap" and settings.ridge != 0 and k > 0)
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Goal:
         elif settings.preserve == "clusters":
             target = cluster_target(problem.x, NEIGHBORS, settings.seed)
         else:
-            target = data_target(problem.x, k, settings.seed)
+            target = own_target(problem.x, settings, k)
         return cls(Swap(problem.x, target, problem.rules, robust=problem.target is None), settings)
 
     def ridge(self, k: int) -> Ridge:

@@ -16,7 +16,7 @@ from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.exchange import exchange, with_ridge
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
 from featsel.rsr.solvers.products import GramProducts, Products
-from featsel.rsr.solvers.swap import MAX_SWEEPS, RIDGE_TOL, row_weights
+from featsel.rsr.solvers.swap import MAX_SWEEPS, row_weights
 from featsel.rsr.solvers.targets import Target, has_gram
 from featsel.selection.halves import CENTERED_SCALES, FLAT, Halves
 from featsel.selection.problem import Problem, pose
@@ -66,7 +66,7 @@ class RowRepeat:
         swap = Goal.of(half, self.settings, self.k).swap
         start, ridge = _start(swap.products, half, self.k, self.ridge)
         if self.halves.problem.x.shape[0] > _FEW_ROWS:
-            tol, sweeps = self.settings.tol or RIDGE_TOL, self.settings.max_iter or MAX_SWEEPS
+            tol, sweeps = self.settings.tol, self.settings.max_iter or MAX_SWEEPS
             return half.rules.features_of(swap.improve(start, ridge, tol, sweeps).columns)
         columns = np.sort(half.rules.columns_of(start.chosen))
         return half.rules.features_of(exchange(swap.products, columns, ridge, half.rules, False)[0])

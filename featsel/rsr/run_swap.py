@@ -16,10 +16,9 @@ from featsel.data.splits import Fold
 from featsel.data.wild import outlier_note
 from featsel.errors import counted
 from featsel.linalg.folds import split_centered
-from featsel.rsr.goal import Goal
+from featsel.rsr.goal import Goal, own_target
 from featsel.rsr.solvers.forward import ridge_of
 from featsel.rsr.solvers.swap import NOTHING_LEFT, Swap
-from featsel.rsr.solvers.targets import data_target
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Solution
 
@@ -43,7 +42,7 @@ def solve(problem: Problem, goal: Goal, k: int, progress: Progress) -> Solution:
         return solution
     rows = np.flatnonzero(far)
     x = split_centered(problem.x, Fold(np.flatnonzero(~far), rows))[0]
-    regular = Goal(Swap(x, data_target(x, k, settings.seed), problem.rules), settings)
+    regular = Goal(Swap(x, own_target(x, settings, k), problem.rules), settings)
     second, left = _search(regular, k, progress)
     if left.sum() >= (1 - _CLEARLY) * regular.swap.residuals(problem.rules.columns_of(solution.order)).sum():
         return solution

@@ -94,3 +94,10 @@ def test_keep_outliers_keeps_them():
     x = correlated(100, 5)
     x[3, 1] = 1e6
     assert prepare(Dataset(x), "error", keep_outliers=True).moments.high[1] == 1e6
+
+
+def test_the_only_row_that_differs_is_not_wild():
+    x = np.array([[1.0, 2.0]] * 11 + [[3.0, 4.0]])
+    prepared = prepare(Dataset(x), "error")
+    assert not prepared.notes
+    np.testing.assert_array_equal(prepared.data.x, x)

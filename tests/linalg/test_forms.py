@@ -138,6 +138,19 @@ def test_a_randomised_target_comes_within_a_percent(form, monkeypatch):
     assert sketched.objective < 1.01 * exact.objective
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(500, 600), (600, 500)])
+def test_under_a_ridge_a_rough_target_will_do(form, shape, monkeypatch):
+    x = np.maximum(correlated(*shape, rank=40, noise=3) - 8, 0)
+    exact = select(Dataset(x), RsrSettings(10))
+    monkeypatch.setattr(targets, "_ROUGH_SIDE", 100)
+    rough = select(Dataset(form(x)), RsrSettings(10))
+    assert any("randomised rank-60 target" in note for note in rough.notes)
+    assert rough.details["relative_loss"] < 1.01 * exact.details["relative_loss"]
+    assert rough.history["unexplained"][-1] == pytest.approx(exact.history["unexplained"][-1], rel=0.01)
+    assert not select(Dataset(form(x)), RsrSettings(10, ridge=0)).notes
+
+
 def test_threads_give_the_same_bits_and_hand_blas_back():
     blocks = in_blocks(correlated(400, 12))
     with threadpool_limits(2):

@@ -3,15 +3,18 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from featsel.compute.progress import silent
 from featsel.data.dataset import Dataset
 from featsel.linalg.matrices import ALL, Dense
 from featsel.linalg.reconstruction import held_out_shares
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.exchange import Fit
+from featsel.rsr.solvers.batches import forward_in_batches
+from featsel.rsr.solvers.exchange import Fit, addition_gains
 from featsel.rsr.solvers.forward import forward_select
 from featsel.rsr.solvers.products import Pool, weighted_products
 from featsel.rsr.solvers.targets import Target, data_target
+from featsel.selection.rules import Rules
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
 
@@ -55,12 +58,38 @@ def test_each_exchange_is_priced_as_a_refit_would(shape, ridge):
         assert gains[slot, column] == pytest.approx(before - after, abs=1e-7)
 
 
+@pytest.mark.parametrize("count", [5, 70])
+def test_each_addition_is_priced_as_a_refit_would(count):
+    x, ridge, chosen = correlated(20, 90), np.linspace(0.1, 2, 90), list(range(count))
+    gains = addition_gains(products_of(x), np.array(chosen), ridge)
+    before = reference.ridge_loss(x, chosen, x, ridge)
+    after = [reference.ridge_loss(x, [*chosen, column], x, ridge) for column in range(count, 90)]
+    np.testing.assert_allclose(gains, [0] * count + [before - loss for loss in after], atol=1e-7)
+
+
+def test_batches_come_close_to_single_steps_and_keep_the_rules():
+    x, rules = correlated(60, 1500, noise=2), Rules((3, 9), tuple(range(10, 400)))
+    path = forward_in_batches(products_of(x), 220, 0.5, silent, rules)
+    assert len(set(path.chosen)) == 220
+    assert [each for each in path.chosen if each in (*rules.included, *rules.forbidden)] == [3, 9]
+    loss = reference.ridge_loss(x, path.chosen, x, 0.5)
+    assert np.sum(x**2) - path.gains.sum() == pytest.approx(loss)
+    assert loss < 1.01 * (np.sum(x**2) - forward_select(products_of(x), 220, 0.5, rules=rules).gains.sum())
+
+
+@pytest.mark.parametrize("ridge", [None, 0])
+def test_hundreds_of_columns_past_the_rank(ridge):
+    selection = choose(correlated(120, 1200), 260, ridge=ridge)
+    assert len(set(selection.indices.tolist())) == 260
+    assert selection.details["relative_loss"] < 1e-6
+    assert any("119 columns already reconstruct" in note for note in selection.notes)
+
+
 def test_rank_one_updates_agree_with_a_fresh_fit():
     pool = Pool(products_of(correlated(30, 15)), np.arange(15))
     fit = Fit(pool, np.arange(4), 0).consider(ALL)
     for slot, column in [(0, 9), (2, 0), (0, 12), (3, 9)]:
-        fit.remove(slot)
-        fit.add(slot, column)
+        assert fit.replace(slot, column)
     np.testing.assert_allclose(fit.exchange_gains(), Fit(pool, fit.chosen, 0).consider(ALL).exchange_gains())
 
 
@@ -108,8 +137,9 @@ def test_outliers_that_were_set_aside_are_named():
     x[[6, 49]] = 100 * np.random.default_rng(1).normal(size=(2, 40))
     assert "2 wild rows (row 7; row 50)" in choose(x, 5).notes[0]
     assert not choose(x, 5, keep_outliers=True).notes
-    x[[6, 49]] /= 30
-    assert "(row 7; row 50)" in choose(x, 5).notes[0]
+    x, _ = planted(100, 300, 5)
+    x[::20] = 2 * np.random.default_rng(0).normal(size=(5, 300))
+    assert "5 rows that the others' pattern does not fit (row 1; row 21;" in choose(x, 5).notes[0]
 
 
 @pytest.mark.parametrize("k", [10, 40])

@@ -8,7 +8,7 @@ import numpy as np
 
 from featsel.linalg.matrices import Columns, dot_columns, settled_order
 from featsel.rsr.solvers.forward import DEPENDENT, Ridge, are_copies, first_best, ridge_of
-from featsel.rsr.solvers.products import Pool, Products, column_strips
+from featsel.rsr.solvers.products import ColumnProducts, Pool, Products, column_strips
 from featsel.selection.rules import Rules
 
 _POOL_SIZE = 300  # a step among so many costs about as much as its own bookkeeping
@@ -16,6 +16,7 @@ _ROUNDING = 1e-14  # a ridge that keeps a singular matrix invertible, and change
 _SLOT_REST, _COLUMN_REST = 5, 20  # steps for which a new column must stay, and an old one stay out
 _PATIENCE = 30  # steps without a new best; with none, the loss is 1% higher on average
 _LEAST_GAIN = 1e-7  # of what a chosen column explains on average
+_MANY = 64  # chosen columns; fewer are priced quickly either way
 _SWAPS_PER_COLUMN = 4  # then the updates are rebuilt, before rounding builds up
 
 
@@ -54,46 +55,55 @@ class Fit:
 
     def exchange_gains(self) -> np.ndarray:
         """How far the residual falls if candidate j takes slot s."""
-        inverse, explained = self.inverse.diagonal()[:, None], self.explained.diagonal()[:, None]
+        inverse, explained = self.inverse.diagonal(), self.explained.diagonal()
         # With t = loadings / inverse, the gain is
         # (energy + 2 t mixed + t² explained) / (outside + t² inverse) − explained / inverse.
-        gains = 2 * self.loadings * self.mixed
-        gains += inverse * self.energy - explained * self.outside
-        room = self.loadings**2
-        room += inverse * self.outside
-        usable = room > np.abs(inverse) * np.where(self.barred, np.inf, DEPENDENT * self.squares)
-        return np.divide(gains, room, out=np.full_like(gains, -np.inf), where=usable)
+        gains = self.loadings * self.mixed
+        gains += _outer_sum([inverse / 2, -explained / 2], [self.energy, self.outside])
+        room = np.square(self.loadings)
+        room += np.einsum("i,j->ij", inverse, self.outside)
+        unusable = room <= np.einsum("i,j->ij", np.abs(inverse), DEPENDENT * self.squares)
+        unusable[:, self.barred] = True
+        room[unusable] = 1
+        gains /= room
+        gains *= 2
+        gains[unusable] = -np.inf
+        return gains
 
-    def remove(self, slot: int) -> None:
-        inverse, explained = self.inverse[slot, slot], self.explained[slot, slot]
-        share, freed = self.inverse[slot] / inverse, self.loadings[slot] / inverse
-        pull = self.explained[slot] - share * explained
-        self.outside += freed**2 * inverse
-        self.energy += freed * (2 * self.mixed[slot] + freed * explained)
-        self.mixed += _outer_sum([-share, pull], [self.mixed[slot], freed])
-        self.loadings -= np.outer(share, self.loadings[slot])
-        self.explained -= _outer_sum([share, pull], [self.explained[slot], share])
-        self.inverse -= np.outer(share, self.inverse[slot])
-        self.barred[self.chosen[slot]] = False
-
-    def add(self, slot: int, column: int) -> None:
-        """Fill an emptied slot. The candidates must be the whole of a pool."""
-        pool = self.products
+    def replace(self, slot: int, column: int) -> bool:
+        """Give a slot to a candidate, unless rounding made it look useful. The candidates must be the whole
+        of a pool. Emptying and filling are rank-one updates, which are applied together."""
+        pool, chosen = self.products, self.chosen
         assert isinstance(pool, Pool)
-        loading, mixed = self.loadings[:, column].copy(), self.mixed[:, column].copy()
-        outside, energy = self.outside[column], self.energy[column]
-        along = (pool.gram[column] - pool.gram[column, self.chosen] @ self.loadings) / outside
-        energy_row = pool.energy[column] - loading @ pool.energy[self.chosen]
-        overlap = energy_row - energy_row[self.chosen] @ self.loadings
+        inverse, explained = self.inverse[slot, slot], self.explained[slot, slot]
+        if not inverse > 0:
+            return False
+        own, own_mixed = self.loadings[slot], self.mixed[slot]
+        share, freed = self.inverse[slot] / inverse, own / inverse
+        pull = self.explained[slot] - share * explained
+        outsides = self.outside + freed * own
+        energies = self.energy + freed * (2 * own_mixed + freed * explained)
+        outside, energy = outsides[column], energies[column]
+        if outside <= DEPENDENT * self.squares[column]:
+            return False
+
+        loading = self.loadings[:, column] - share * own[column]
+        mixed = self.mixed[:, column] - share * own_mixed[column] + pull * freed[column]
+        rows = np.array([pool.gram[column], pool.energy[column] - loading @ pool.energy[chosen]])
+        at_chosen = rows[:, chosen]
+        along, overlap = rows - at_chosen @ self.loadings + (at_chosen @ share)[:, None] * own
+        along /= outside
         loading[slot] = -1
-        step = loading / outside
-        self.outside -= along**2 * outside
-        self.energy -= along * (2 * overlap - along * energy)
-        self.mixed -= _outer_sum([mixed, step], [along, overlap - along * energy])
-        self.loadings -= np.outer(loading, along)
-        self.explained -= _outer_sum([step, mixed - step * energy], [mixed, step])
-        self.inverse += np.outer(step, loading)
-        self.chosen[slot], self.barred[column] = column, True
+        step, beyond = loading / outside, overlap - along * energy
+        self.outside, self.energy = outsides - along**2 * outside, energies - along * (overlap + beyond)
+        self.mixed -= _outer_sum([share, -pull, mixed, step], [own_mixed, freed, along, beyond])
+        self.loadings -= _outer_sum([share, loading], [own, along])
+        self.explained -= _outer_sum(
+            [share, pull, step, mixed - step * energy], [self.explained[slot], share, mixed, step]
+        )
+        self.inverse -= _outer_sum([share, -step], [self.inverse[slot], loading])
+        self.barred[chosen[slot]], self.barred[column], chosen[slot] = False, True, column
+        return True
 
 
 def with_ridge(gram: np.ndarray, ridge: Ridge) -> np.ndarray:
@@ -107,21 +117,44 @@ def strip_fits(products: Products, chosen: np.ndarray, ridge: Ridge) -> Iterator
     return (fit.consider(strip) for strip in strips)
 
 
+def addition_gains(products: Products, chosen: np.ndarray, ridge: Ridge) -> np.ndarray:
+    """How far the residual would fall if each column joined the chosen ones."""
+    if not isinstance(products, ColumnProducts) or len(chosen) <= max(products.samples / 2, _MANY):
+        return np.concatenate([fit.addition_gains() for fit in strip_fits(products, chosen, ridge)])
+    # With so many, the n × n matrix that takes a column to its residual is the cheaper form.
+    x, columns, squares = products.x, products.x.columns(chosen), products.gram_diagonal
+    gram = with_ridge(columns.T @ columns, ridge_of(ridge, chosen))
+    remover = np.eye(len(columns)) - columns @ np.linalg.solve(gram, columns.T)
+    outside, energy, left = squares * ridge, np.empty_like(squares), remover @ products.weighted_target
+    for strip in column_strips(len(squares), len(columns)):
+        outside[strip] += dot_columns(x.cross(remover, strip), x.columns(strip))
+        energy[strip] = dot_columns(part := x.cross(left, strip), part)
+    outside[chosen] = 0
+    return np.divide(energy, outside, out=np.zeros_like(energy), where=outside > DEPENDENT * squares)
+
+
 def exchange(
-    products: Products, chosen: np.ndarray, ridge: Ridge, rules: Rules, walks_uphill: bool
+    products: Products,
+    chosen: np.ndarray,
+    ridge: Ridge,
+    rules: Rules,
+    walks_uphill: bool,
+    guide: Products | None = None,
 ) -> tuple[np.ndarray, float]:
     """Price every exchange once, then make the best ones among the most promising columns.
 
     Within that pool an exchange costs O(k × pool), whatever the size of X. Included features and
-    categories stay where they are. Returns the columns, and how far the residual fell.
+    categories stay where they are. A `guide` stands in for `products` in finding the pool.
+    Returns the columns, and how far the residual fell.
     """
-    free = rules.free(len(products.gram_diagonal))
+    guide = guide or products
+    free = rules.free(len(guide.gram_diagonal))
     movable = free[chosen]
     if not movable.any():
         return chosen, 0.0
     if not movable.all():  # a category's indicators, or included columns, may depend on each other
         ridge = np.maximum(ridge, np.where(free, 0, DEPENDENT * 10))
-    fits = strip_fits(products, chosen, ridge)
+    fits = strip_fits(guide, chosen, ridge)
     promise = np.where(
         free, np.concatenate([fit.exchange_gains()[movable].max(axis=0) for fit in fits]), -np.inf
     )
@@ -135,35 +168,38 @@ def exchange(
     pool.gram_diagonal *= 1 + ridge_of(ridge, members)
     np.fill_diagonal(pool.gram, pool.gram_diagonal)
     fit = Fit(pool, np.arange(len(chosen)), 0).consider(slice(None))
-    places, gain = _descend(fit, repeated | ~movable[:, None], _PATIENCE if walks_uphill else 0)
+    places, gain = _descend(
+        fit, np.flatnonzero(~movable), np.flatnonzero(repeated), _PATIENCE if walks_uphill else 0
+    )
     return np.sort(members[places]), gain
 
 
-def _descend(fit: Fit, barred: np.ndarray, patience: int) -> tuple[np.ndarray, float]:
+def _descend(fit: Fit, fixed: np.ndarray, repeated: np.ndarray, patience: int) -> tuple[np.ndarray, float]:
     """Make the best exchange again and again, and return the best set seen with its gain.
+
+    The `fixed` slots keep their columns, and the `repeated` candidates are never taken.
 
     At a local optimum it walks on uphill for `patience` steps, with its recent moves tabu so that it cannot
     step straight back. That finds the gains which take two or three exchanges together.
     """
-    k, width = barred.shape
+    k, width = fit.loadings.shape
     least_gain = _LEAST_GAIN * np.mean(fit.explained.diagonal() / fit.inverse.diagonal())
     slot_free_at, column_free_at = np.zeros(k), np.zeros(width)
     slot_rest, column_rest = min(_SLOT_REST, k // 2), min(_COLUMN_REST, (width - k) // 2)
     best, gained, lead, last_gain = fit.chosen.copy(), 0.0, 0.0, 0
     for step in range(_SWAPS_PER_COLUMN * k + patience):
         gains = fit.exchange_gains()
-        tabu = (slot_free_at > step)[:, None] | (column_free_at > step)
-        gains[(tabu & (gains <= least_gain - lead)) | barred] = -np.inf
+        gains[fixed], gains[:, repeated] = -np.inf, -np.inf
+        if gains.max() <= least_gain - lead:  # a move to a new best is never tabu
+            gains[slot_free_at > step], gains[:, column_free_at > step] = -np.inf, -np.inf
         slot, column = divmod(first_best(gains.ravel()), width)
         if gains[slot, column] <= (-np.inf if patience else least_gain) or step > last_gain + max(
             patience, 1
         ):
             break
         slot_free_at[slot], column_free_at[fit.chosen[slot]] = step + 1 + slot_rest, step + 1 + column_rest
-        fit.remove(slot)
-        if fit.outside[column] <= DEPENDENT * fit.squares[column]:  # rounding made it look useful
+        if not fit.replace(slot, column):
             break
-        fit.add(slot, column)
         lead += gains[slot, column]
         if lead > least_gain:
             best, gained, lead, last_gain = fit.chosen.copy(), gained + lead, 0.0, step

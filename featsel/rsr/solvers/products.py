@@ -8,6 +8,7 @@ of their rows. Tall data keeps G and C; for wide data each row is a pass over X,
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from featsel.rsr.solvers.targets import Target, has_gram
 
 STRIP_CELLS = 2**20
 """Work on wide data goes by strips of columns, so that no temporary array is as large as X."""
+_KEPT_CELLS = 2**22
 _THIN = 4  # times as many rows as target columns, from which keeping C saves more than it costs
 
 
@@ -46,27 +48,40 @@ class GramProducts:
 
 
 class ColumnProducts:
+    """Nothing is computed until it is asked for, so a pool of a few columns costs no pass over X."""
+
     def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
         assert target.matrix is not None
         self.x, self.target, self.weights, self.samples = x, target, weights, x.shape[0]
         self.weighted_target = weigh(target.matrix, weights)
         hold(target.matrix, self.weighted_target)
-        self.total = _total(target.matrix, weights)
-        self.gram_diagonal = x.column_squares(weights)
-        parts = (
-            x.cross(self.weighted_target, part) for part in column_strips(x.shape[1], target.matrix.shape[1])
-        )
-        self.cross: np.ndarray | None = None
-        if (
-            _THIN * target.matrix.shape[1] <= x.shape[0]
-            and x.shape[1] * target.matrix.shape[1] <= STRIP_CELLS
-            and fits_in_memory(4 * 8 * x.shape[1] * target.matrix.shape[1])
-        ):
-            self.cross = np.hstack(list(parts))  # C is small, and saves half of each pass
-            hold(self.cross)
-            self.energy_diagonal = dot_columns(self.cross, self.cross)
-        else:
-            self.energy_diagonal = np.concatenate([dot_columns(strip, strip) for strip in parts])
+
+    @cached_property
+    def total(self) -> float:
+        measured = self.target.measured
+        return float(self.gram_diagonal.sum()) if measured is None else _total(measured, self.weights)
+
+    @cached_property
+    def gram_diagonal(self) -> np.ndarray:
+        return self.x.column_squares(self.weights)
+
+    @cached_property
+    def energy_diagonal(self) -> np.ndarray:
+        parts = self._cross_strips() if self.cross is None else [self.cross]
+        return np.concatenate([dot_columns(part, part) for part in parts])
+
+    @cached_property
+    def cross(self) -> np.ndarray | None:
+        """C, where it is small. It saves half of each pass."""
+        (n, d), m = self.x.shape, self.weighted_target.shape[1]
+        if _THIN * m > n or d * m > _KEPT_CELLS or not fits_in_memory(4 * 8 * d * m):
+            return None
+        hold(cross := np.hstack(list(self._cross_strips())))
+        return cross
+
+    def _cross_strips(self) -> Iterator[np.ndarray]:
+        parts = column_strips(self.x.shape[1], self.weighted_target.shape[1])
+        return (self.x.cross(self.weighted_target, part) for part in parts)
 
     def rows(self, chosen: np.ndarray, among: Columns = ALL) -> tuple[np.ndarray, np.ndarray]:
         columns = self.x.columns(chosen)
@@ -88,7 +103,7 @@ Products = GramProducts | ColumnProducts
 
 
 def weighted_products(x: Scaled, target: Target, weights: np.ndarray | None = None) -> Products:
-    by_gram = target.matrix is None or has_gram(x)
+    by_gram = target.matrix is None or (has_gram(x) and not target.sketched)
     return (GramProducts if by_gram else ColumnProducts)(x, target, weights)
 
 
@@ -99,8 +114,13 @@ def _total(target: np.ndarray, weights: np.ndarray | None) -> float:
 class Pool:
     """G and M among a few columns, which it numbers from 0."""
 
-    def __init__(self, products: Products, members: np.ndarray) -> None:
-        self.gram, self.energy = products.rows(members, members)
+    def __init__(self, products: Products, members: np.ndarray, measured: bool = False) -> None:
+        """`measured` goes by X itself where the target is a sketch of it."""
+        if measured:
+            self.gram, cross = products.normal_equations(members)
+            self.energy = cross @ cross.T
+        else:
+            self.gram, self.energy = products.rows(members, members)
         self.gram_diagonal, self.energy_diagonal = self.gram.diagonal().copy(), self.energy.diagonal()
         self.total, self.samples = products.total, products.samples
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from featsel.compute.progress import Progress, silent
 from featsel.linalg.matrices import Scaled, squared_rows
-from featsel.rsr.solvers.exchange import exchange, strip_fits, with_ridge
+from featsel.rsr.solvers.batches import SINGLE_STEPS, forward_in_batches
+from featsel.rsr.solvers.exchange import addition_gains, exchange, with_ridge
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
 from featsel.rsr.solvers.polish import polish
 from featsel.rsr.solvers.products import Pool, Products, weighted_products
@@ -20,12 +22,13 @@ from featsel.selection.rules import NO_RULES, Rules
 from featsel.selection.solution import Solution
 
 TOL = 1e-3
-RIDGE_TOL = 1e-2  # under a ridge, smaller gains fit the training rows and not new ones
+RIDGE_TOL, PLAIN_RIDGE_TOL = 5e-3, 1e-2  # under a ridge, smaller gains fit the training rows, not new ones
 MAX_SWEEPS = 10
 NOTHING_LEFT = 1e-5
 """A relative loss that is rounding."""
 _FIRM_RIDGE = 1.0  # past the rank: its columns classify 5 points better than those of a slight ridge
 _WEIGHT_CAP = 10  # times the weight of a row with the mean residual, since an exact fit would weigh ∞
+_DRIFT = 0.1  # of the weighted residual: under a ridge, a smaller change of weights is not worth a pass
 _ORDERING_RIDGE = 1e-8  # lets forward selection order columns that depend on each other
 
 
@@ -50,7 +53,7 @@ class Swap:
 
     Forward selection, then sweeps of exchanges with rows weighted by 1 / ‖residual‖. A sweep is kept
     only if the loss falls, so the result is never worse than the start. It ends when a sweep gains
-    less than `tol` of the loss. Each sweep costs O(n d min(n, d)).
+    less than `tol` of the loss. New weights cost O(n d min(n, d)), and a sweep O(n d k).
     """
 
     x: Scaled
@@ -74,19 +77,20 @@ class Swap:
     ) -> tuple[Solution, np.ndarray]:
         """The solution, and the norm of the residual that least squares leaves in each row."""
         whole = float(self.target.row_norms(self.x).sum())
-        path, notes = forward_select(self.products, k, ridge, progress, self.rules), []
-        tol = (RIDGE_TOL if np.any(ridge) else TOL) if tol is None else tol
+        path, notes = forward_in_batches(self.products, k, ridge, progress, self.rules), []
         if np.any(ridge) or not path.exhausted:
             found = self.improve(path, ridge, tol, max_iter, progress)
             residuals = self.residuals(found.columns)
         else:
             # Every set that spans the target leaves nothing. A firm ridge prefers the columns that others
-            # share most, but it may give up a weak direction, which a slight one will not.
-            for ridge in (_FIRM_RIDGE, SLIGHT_RIDGE):
-                start = forward_select(self.products, k, ridge, progress, self.rules)
-                found = self.improve(start, ridge, tol, max_iter, progress)
-                if (residuals := self.residuals(found.columns)).sum() < NOTHING_LEFT * whole:
-                    break
+            # share most, but it may give up a weak direction. Then the columns that do span it stay.
+            start = forward_in_batches(self.products, k, _FIRM_RIDGE, progress, self.rules)
+            found = self.improve(start, _FIRM_RIDGE, tol, max_iter, progress)
+            if (residuals := self.residuals(found.columns)).sum() >= NOTHING_LEFT * whole:
+                spanning = replace(self.rules, included=tuple(path.chosen.tolist()))
+                start = forward_in_batches(self.products, k, _FIRM_RIDGE, progress, spanning)
+                found = found._replace(columns=np.sort(self.rules.columns_of(start.chosen)))
+                residuals = self.residuals(found.columns)
             found, ridge = found._replace(losses=[float(residuals.sum())]), SLIGHT_RIDGE
         left = float(residuals.sum()) / whole
         if (rank := min(len(path.chosen), self.x.shape[0] - 1)) < k and left < NOTHING_LEFT:
@@ -102,18 +106,23 @@ class Swap:
         self,
         start: Path,
         ridge: Ridge,
-        tol: float = RIDGE_TOL,
+        tol: float | None = None,
         max_sweeps: int = MAX_SWEEPS,
         progress: Progress = silent,
     ) -> Search:
+        if tol is None:
+            tol = (RIDGE_TOL if self.robust else PLAIN_RIDGE_TOL) if np.any(ridge) else TOL
         sweeps = self._robust_sweeps(start, ridge, tol) if self.robust else self._plain_sweeps(start, ridge)
         columns, loss = next(sweeps)
         losses = [loss]
+        if len(columns) > max(self.x.shape[0], SINGLE_STEPS):  # no one of so many columns matters
+            return Search(columns, losses, True)
         for sweep in range(max_sweeps):
             progress("exchange", sweep / max_sweeps, {"loss": losses[-1]})
             columns, loss = next(sweeps)
             losses.append(loss)
-            if sweep >= self.robust and losses[-2] - loss <= tol * loss:  # the first sweep has no weights yet
+            is_unweighted = self.robust and not sweep and not np.any(ridge)
+            if losses[-2] - loss <= tol * loss and not is_unweighted:
                 return Search(columns, losses, True)
         return Search(columns, losses, False)
 
@@ -132,7 +141,7 @@ class Swap:
             loss -= gain
 
     def _robust_sweeps(self, start: Path, ridge: Ridge, tol: float) -> Iterator[tuple[np.ndarray, float]]:
-        best, products = self._fit(np.sort(self.rules.columns_of(start.chosen)), ridge), self.products
+        best = self._fit(np.sort(self.rules.columns_of(start.chosen)), ridge)
         typical = float(best.residuals.mean()) or 1.0
 
         def loss(trial: Trial) -> float:  # a ridge joins the ℓ2,1 loss at the rate that the weights imply
@@ -142,14 +151,17 @@ class Swap:
             is_new = not np.array_equal(columns, best.columns)
             return min(best, self._fit(columns, ridge), key=loss) if is_new else best
 
-        yield best.columns, loss(best)
-        while True:
-            before, best = loss(best), better(exchange(products, best.columns, ridge, self.rules, True)[0])
-            is_last = products is not self.products and before - loss(best) <= tol * loss(best)
-            if is_last and not np.any(ridge) and not self.rules:
+        products, guide, used = self.products, self.products, np.ones(self.x.shape[0])
+        for sweep in count():
+            yield best.columns, (before := loss(best))
+            weights, squares = row_weights(best.residuals, typical), best.residuals**2
+            if not np.any(ridge):
+                products = guide = weighted_products(self.x, self.target, weights) if sweep else products
+            elif squares @ np.abs(weights - used) > _DRIFT * (squares @ used):
+                guide, products, used = products, weighted_products(self.x, self.target, weights), weights
+            best = better(exchange(products, best.columns, ridge, self.rules, True, guide)[0])
+            if sweep and before - loss(best) <= tol * loss(best) and not np.any(ridge) and not self.rules:
                 best = better(polish(self.x, self.target, products, best.columns))
-            yield best.columns, loss(best)
-            products = weighted_products(self.x, self.target, row_weights(best.residuals, typical))
 
     def _fit(self, columns: np.ndarray, ridge: Ridge) -> Trial:
         gram, cross = self.products.normal_equations(columns)
@@ -173,10 +185,10 @@ def rank_columns(
     A column that was not chosen scores what it would add as one more. No score passes one ranked above it.
     """
     own_ridge = np.maximum(ridge_of(ridge, columns), _ORDERING_RIDGE)
-    pool, count = Pool(products, columns), len(rules.features_of(columns))
-    path = forward_select(pool, count, own_ridge, rules=rules.among(columns))
+    pool, size = Pool(products, columns, measured=True), len(rules.features_of(columns))
+    path = forward_select(pool, size, own_ridge, rules=rules.among(columns))
     order, shares = columns[path.chosen], path.gains / products.total
-    scores = np.concatenate([fit.addition_gains() for fit in strip_fits(products, columns, ridge)])
+    scores = addition_gains(products, columns, ridge)
     scores = np.maximum(scores, 0) / products.total
     for feature, own in rules.groups.items():
         scores[feature] = scores[own].max()

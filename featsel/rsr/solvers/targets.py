@@ -8,11 +8,13 @@ import numpy as np
 
 from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
 from featsel.linalg.low_rank import leading_eigenvectors, sketch
-from featsel.linalg.matrices import ALL, Columns, Scaled, gram_factor, squared_rows
+from featsel.linalg.matrices import ALL, Columns, Scaled, Streamed, gram_factor, squared_rows
 
 GRAM_LIMIT = 5000
 """The longest side of a Gram matrix: 200 MB."""
 SKETCH_RANK = 256  # the loss is then within 1% of that with the exact target
+_ROUGH_SIDE = 1200  # up to here the exact target costs little more
+_ROUGH_MARGIN = 50
 _LEAST_SKETCH_RANK = 32  # where memory is short
 _GRAM_BYTES = 40  # for each cell: a search keeps three such matrices, and making one takes two more
 _SMOOTHING_STEPS = 2  # one step leaves much noise, and many merge the clusters
@@ -53,7 +55,11 @@ def has_gram(x: Scaled) -> bool:
     return d <= min(n, GRAM_LIMIT) and fits_in_memory(_GRAM_BYTES * d * d)
 
 
-def data_target(x: Scaled, k: int, seed: int) -> Target:
+def data_target(x: Scaled, k: int, seed: int, rough: bool = False) -> Target:
+    """A `rough` search is one under a ridge, which cannot use the weak directions that a sketch lacks."""
+    rank = k + _ROUGH_MARGIN
+    if rough and min(x.shape) > max(_ROUGH_SIDE, 8 * rank) and not isinstance(x, Streamed):
+        return Target(sketch(x, rank, seed, power_steps=1), sketched=True)
     if has_gram(x):
         return Target(None)
     if x.shape[0] <= GRAM_LIMIT and fits_in_memory(32 * x.shape[0] ** 2):
