@@ -13,13 +13,8 @@ import numpy as np
 
 from benchmarks.common import FEATSEL, print_table, run
 
-SHAPES = (  # rows, columns, classes
-    (20_000, 600, 10),
-    (10_000, 200, 1000),
-    (200, 50_000, 4),
-    (200_000, 10, 5),
-    (200_000, 30, 5),
-)
+SHAPES = ((20_000, 600, 10), (10_000, 200, 1000), (200, 50_000, 4))  # rows, columns, classes
+VERY_TALL = ((200_000, 10, 5), (200_000, 30, 5))  # on which 0.1.0 does not end
 _FACTORS = 30
 
 
@@ -40,7 +35,7 @@ def processor_seconds(checkout, folder):
 
 
 def rows(against):
-    for n, d, classes in SHAPES:
+    for n, d, classes in SHAPES if against else SHAPES + VERY_TALL:
         with tempfile.TemporaryDirectory() as name:
             write_input(folder := Path(name), n, d, classes)
             row = {"data": f"{n:,} × {d:,}", "classes": classes}
@@ -53,5 +48,7 @@ def rows(against):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", type=Path, help="another checkout of featsel, to time as well")
+    parser.add_argument(
+        "--against", type=Path, help="another checkout of featsel, to time as well; 0.1.0 takes minutes"
+    )
     print_table("Processor seconds of `evaluate`", rows(parser.parse_args().against))

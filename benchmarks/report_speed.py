@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.common import FEATSEL, print_table, run
 
-ROWS, COLUMNS, REPEATS = 100, 5000, 3
+ROWS, COLUMNS = 100, 5000
 REPORTS = ((), ("-k", "20"), ("--fdr", "0.1"))
 
 
@@ -27,15 +27,15 @@ def inputs():
     yield "no label", hidden @ rng.normal(size=(10, COLUMNS)) + 3 * noise, None
 
 
-def seconds(folder, *words):
-    """The least of a few runs, by the clock and by the processor."""
+def seconds(folder, *words, repeats=1):
+    """The least of the runs, by the clock and by the processor."""
 
     def now():
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
         return np.array([time.perf_counter(), used.ru_utime + used.ru_stime])
 
     taken = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         start = now()
         run(*FEATSEL, *words, cwd=folder)
         taken.append(now() - start)
@@ -47,8 +47,7 @@ def rows(folder):
         headings = [f"g{at}" for at in range(COLUMNS)] + ([] if labels is None else ["label"])
         table = x if labels is None else np.column_stack([x, labels])
         np.savetxt(folder / "data.csv", table, "%.5g", ",", header=",".join(headings), comments="")
-        usual = seconds(folder, "evaluate", "data.csv", "-k", "20")
-        selecting = seconds(folder, "evaluate", "data.csv", "-k", "20", "--method", "select")
+        usual = seconds(folder, "evaluate", "data.csv", "-k", "20", repeats=3)  # short, and so noisy
         for options in REPORTS[: 2 if labels is None else None]:
             own = seconds(folder, "report", "data.csv", "-o", "report.html", *options)
             yield {
@@ -56,10 +55,8 @@ def rows(folder):
                 "options": " ".join(options),
                 "seconds": own[0],
                 "runs of evaluate": own[0] / usual[0],
-                "of --method select": own[0] / selecting[0],
                 "processor seconds": own[1],
                 "runs, by processor": own[1] / usual[1],
-                "of select, by processor": own[1] / selecting[1],
             }
 
 

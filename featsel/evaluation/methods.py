@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from featsel.data.dataset import Dataset
@@ -46,7 +48,7 @@ def choose(method: str, train: Dataset, k: int, settings: EvaluateSettings) -> n
 
 
 def _search_alone(candidate: Candidate, train: Dataset, k: int, settings: EvaluateSettings) -> np.ndarray:
-    problem = pose(train, settings, "select")
+    problem = pose(train, replace(settings, keep_outliers=True), "select")  # the wild ones are gone by now
     sample, count = Sample.of(problem, settings.seed), max(problem.searched(k), 1)
     (found,) = run_candidates([candidate], sample.x, sample.target, problem.rules, count, settings.seed)
     return problem.prepared.kept[list(dict.fromkeys([*problem.included, *found.order[:count].tolist()]))]

@@ -16,17 +16,21 @@ from featsel.plots.lettering import Lettering
 
 Panel = Callable[[Axes], None]
 
+_MOST_PANELS = 24  # there can be one for each of hundreds of targets
 _NAMED_BARS = 25
 _LEGEND_CLASSES = 20
 _UNLABELLED = "0.6"
 _SCORE_TICKS = 4  # long names leave the bars half of a panel
 
 
-def figure_of(panels: Sequence[Panel], across: int = 3) -> Figure:
-    across = min(across, len(panels))
+def figure_of(asked: Sequence[Panel]) -> Figure:
+    panels = asked[:_MOST_PANELS]
+    across = 2 if len(panels) == 4 else min(3, len(panels))
     down = -(-len(panels) // across)
     size = (6.4, 4.8) if len(panels) == 1 else (4.6 * across, 3.8 * down)
     figure = Figure(figsize=size, layout="constrained")
+    if len(panels) < len(asked):
+        figure.suptitle(f"The first {len(panels)} of {len(asked):,} panels")
     for number, panel in enumerate(panels, 1):
         axes = figure.add_subplot(down, across, number)
         axes.spines[["top", "right"]].set_visible(False)
@@ -122,16 +126,16 @@ def embedding(
     axes: Axes, points: np.ndarray, codes: np.ndarray, classes: np.ndarray, lettering: Lettering
 ) -> None:
     """Rows in two dimensions, coloured by class."""
-    if len(classes) <= _LEGEND_CLASSES:
+    size, known, (x, y) = _frame_embedding(axes, points), codes >= 0, points.T
+    axes.scatter(x[~known], y[~known], size, color=_UNLABELLED, linewidths=0)
+    if len(classes) > _LEGEND_CLASSES:
+        axes.scatter(x[known], y[known], size, codes[known], cmap="turbo", linewidths=0)
+    elif len(classes):
         colors = colormaps["tab10" if len(classes) <= 10 else "tab20"](np.arange(len(classes)))
-    else:
-        colors = colormaps["turbo"](np.linspace(0, 1, len(classes)))
-    size = _frame_embedding(axes, points)
-    _unlabelled, *dots = (
-        axes.scatter(points[codes == code, 0], points[codes == code, 1], size, color=color, linewidths=0)
-        for code, color in enumerate([_UNLABELLED, *colors], -1)
-    )
-    if 0 < len(classes) <= _LEGEND_CLASSES:
+        dots = [
+            axes.scatter(x[codes == code], y[codes == code], size, color=color, linewidths=0)
+            for code, color in enumerate(colors)
+        ]
         labels = [
             lettering.label(f"{name:g}" if isinstance(name, float) else str(name), f"class #{number}")
             for number, name in enumerate(classes.tolist(), 1)

@@ -20,7 +20,7 @@ def quality_figure(evaluation: Evaluation) -> Figure:
         partial(_panel, results=evaluation.results, measure=m, title=t)
         for m, t in evaluation.measures.items()
     ]
-    figure = figure_of(drawn, across=2 if len(drawn) <= 4 else 3)
+    figure = figure_of(drawn)
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=min(len(labels), 5), frameon=False)
     return figure

@@ -10,16 +10,15 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from featsel.compute.memory import fits_in_memory, strip_length
-from featsel.data.blocks import Block, RowBlocks
+from featsel.compute.memory import fits_in_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory
 from featsel.data.moments import column_moments
+from featsel.data.pieces import in_pieces
 from featsel.data.prepare import usable_data
 from featsel.errors import FeatselError
 from featsel.fsae.model import Model
 from featsel.linalg.low_rank import sketch
-from featsel.linalg.matrices import spans
 from featsel.linalg.prepared import scaled_matrix
 from featsel.plots import panels
 from featsel.plots.lettering import Lettering
@@ -107,7 +106,9 @@ def row_panels(
         held + _BYTES_A_LOADED_CELL * min(data.n_samples, _MOST_POINTS) * data.n_features
     )
     if held and not has_room:
-        data = replace(data, x=_as_blocks(data.x))
+        data = replace(
+            data, x=in_pieces(data.x, 8)
+        )  # so that sampling and scaling copy only a block at a time
     if data.n_samples > _MOST_POINTS:
         data = data.keep_rows(np.random.default_rng(0).permutation(data.n_samples) < _MOST_POINTS)
     if model is not None:
@@ -123,22 +124,15 @@ def row_panels(
     return {"embedding": _coloured(points, cleaned.data, lettering)}
 
 
-def _as_blocks(x: np.ndarray) -> RowBlocks:
-    """Views of `x`, so that sampling and scaling copy only a block at a time."""
-    parts = (x[rows] for rows in spans(len(x), strip_length(8 * x.shape[1])))
-    return RowBlocks(tuple(Block(len(part), part.view) for part in parts), x.shape[1])
-
-
 def _coloured(points: np.ndarray, data: Dataset, lettering: Lettering) -> list[panels.Panel]:
     """One panel by class, or one for each numeric target."""
     if (targets := data.targets()) is None:
         codes, classes = data.classes()
         return [partial(panels.embedding, points=points, codes=codes, classes=classes, lettering=lettering)]
     by_value = partial(panels.embedding_by_value, points=points, lettering=lettering)
-    names = data.label_name.split(",", targets.shape[1] - 1)
     return [
         partial(by_value, values=values, name=name, place=f"target #{number}")
-        for number, (name, values) in enumerate(zip(names, targets.T, strict=True), 1)
+        for number, (name, values) in enumerate(zip(data.label_columns(), targets.T, strict=True), 1)
     ]
 
 
@@ -166,4 +160,4 @@ def figure(found: Panels, kinds: Sequence[str], source: str) -> Figure:
             cure = f"it needs {needs[kind]}" if kind in needs else f"it has {', '.join(found)}"
             raise FeatselError(f"{source} has no {kind} to plot; {cure}")
     chosen = [panel for kind in dict.fromkeys(kinds or found) for panel in found[kind]]
-    return panels.figure_of(chosen, across=2 if len(chosen) == 4 else 3)
+    return panels.figure_of(chosen)

@@ -9,6 +9,7 @@ import numpy as np
 from featsel.compute.progress import Progress
 from featsel.compute.runner import Runner
 from featsel.data.dataset import Dataset
+from featsel.data.splits import Splitter
 from featsel.errors import counted
 from featsel.evaluation.fold import Entry
 from featsel.evaluation.run import Plan, carry_out, plan_evaluation
@@ -19,7 +20,8 @@ from featsel.selection.problem import Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import SelectionSettings
 
-_SHUFFLES = 3
+_SHUFFLED_ROWS = 200  # or subjects, over all shuffles: they tell luck to 3.5 points
+_FEWEST_SHUFFLES, _MOST_SHUFFLES = 2, 4
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _MOST_SIZES = 6
 _LEAST_REACH = 20  # the curve goes on to twice the chosen k, and at least so far
@@ -97,9 +99,14 @@ def measure_quality(
     own = next(line for line in evaluation.results if (line["method"], line["k"]) == entry[:2]) if k else None
     measure, shuffled = _measure(data, evaluation), []
     if data.labels is not None:
-        found = with_shuffled_labels(plan.job, entry, _SHUFFLES, runner, progress)
+        found = with_shuffled_labels(plan.job, entry, _shuffle_count(plan.job.splitter), runner, progress)
         shuffled = [means_and_spreads(each) | {"k": entry.k} for each in found if measure in each]
     return Quality(plan, evaluation, measure, own, shuffled, curve)
+
+
+def _shuffle_count(splitter: Splitter) -> int:
+    units = len(splitter.strata) if splitter.groups is None else splitter.groups.max() + 1
+    return int(np.clip(np.ceil(_SHUFFLED_ROWS / units), _FEWEST_SHUFFLES, _MOST_SHUFFLES))
 
 
 def _without_stray_classes(data: Dataset, folds: int) -> tuple[Dataset, list[str]]:

@@ -3,7 +3,6 @@
 import json
 import tracemalloc
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -178,3 +177,17 @@ def test_an_option_with_no_effect_is_a_usage_error(cli, tmp_path):
     assert not Path("a.png").exists()
     both = "--image-shape 2x2 --column-major --kind pixels --kind embedding --missing mean --label label"
     cli("plot", "model.h5", "--data", "data.csv", *both.split(), "-o", "a.png")
+
+
+def test_many_targets_make_a_picture_of_bounded_size():
+    figure = panels.figure_of([lambda axes: None] * 500)
+    assert len(figure.axes) == 24 and figure.texts[0].get_text() == "The first 24 of 500 panels"
+
+
+def test_many_classes_are_drawn_at_once_each_in_its_colour():
+    points, codes = np.random.default_rng(0).normal(size=(301, 2)), np.append(np.arange(300) % 100, -1)
+    drawn = partial(
+        panels.embedding, points=points, codes=codes, classes=np.arange(100), lettering=Lettering()
+    )
+    unknown, known = panels.figure_of([drawn]).axes[0].collections
+    assert len(unknown.get_offsets()) == 1 and known.get_array().tolist() == codes[:-1].tolist()
