@@ -33,12 +33,13 @@ bench: .venv/.has-bench
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(DATA) || exit; done
 
 # The tests again, on the oldest versions that pyproject.toml allows.
+# scikit-learn 1.6 needs SCIPY_ARRAY_API to import its estimator checks where anndata is installed.
 lowest: .venv/.has-dev
 	$(PYTHON) -m venv --clear build/lowest
-	sed -n '/^dependencies/,/^]/s/ *"\([^>]*\)>=\([^";]*\).*/\1==\2/p; s/^dask.*"dask.*>=\(.*\)".*/distributed==\1/p' \
+	sed -n '/^de[a-z]* = \[/,/^]/s/ *"\([^>]*\)>=\([^";]*\).*/\1==\2/p; s/^dask.*"dask.*>=\(.*\)".*/distributed==\1/p' \
 	    pyproject.toml > build/lowest/pins.txt
-	build/lowest/bin/pip install -q -c build/lowest/pins.txt -e ".[dask]" pytest openpyxl
-	build/lowest/bin/pytest -q
+	build/lowest/bin/pip install -q -c build/lowest/pins.txt -e ".[dask]" anndata openpyxl polars pytest
+	SCIPY_ARRAY_API=1 build/lowest/bin/pytest -q
 
 clean:
 	rm -rf .venv build *.egg-info .*_cache

@@ -4,6 +4,7 @@ import pty
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -271,6 +272,8 @@ def test_a_terminal_gets_progress_and_a_table_with_names_as_text(spawn, tmp_path
     ],
 )
 def test_a_command_imports_only_what_it_needs(samples, arguments, absent):
+    if absent == "scipy.linalg" and version("scipy").startswith("1.15."):
+        pytest.skip("this scipy imports linalg with sparse")
     command = [sys.executable, "-X", "importtime", "-m", "featsel", *arguments.split()]
     lines = subprocess.run(
         command, cwd=samples, capture_output=True, text=True, check=True
