@@ -1,10 +1,6 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
-BENCHMARKS ?= select_quality select_tasks select_speed false_discoveries stability report_speed \
-              reconstruction panels sensors swap_steps rsr_solvers classic_scores \
-              fsae_speed fsae_learning fsae_coil fsae_pie fsae_defaults fsae_clustering \
-              evaluate_speed io_speed scale floors
 # The tests run on every core, so each takes one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
 
@@ -30,7 +26,7 @@ wheels: .venv/.has-dev
 # scGeneFit names a dependency that no longer installs, and needs only what we have.
 bench: .venv/.has-bench
 	$(BIN)/pip install -q --no-deps scGeneFit
-	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(DATA) || exit; done
+	$(BIN)/python -m benchmarks $(DATA) $(BENCHMARKS)
 
 # The tests again, on the oldest versions that pyproject.toml allows.
 # scikit-learn 1.6 needs SCIPY_ARRAY_API to import its estimator checks where anndata is installed.

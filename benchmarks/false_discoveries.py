@@ -79,16 +79,16 @@ def measure(draw, method, draws):
     false, power, seconds = [], [], 0.0
     for seed in range(FIRST_SEED, FIRST_SEED + draws):
         data, true = draw(np.random.default_rng(seed))
-        start = time.perf_counter()
+        start = time.process_time()
         groups = method(data)
-        seconds += time.perf_counter() - start
+        seconds += time.process_time() - start
         false.append(sum(set(true).isdisjoint(group) for group in groups) / max(len(groups), 1))
         power.append(len(set(true) & set().union(*groups)) / max(len(true), 1))
     return {
         "false share": np.mean(false),
         "standard error": np.std(false) / np.sqrt(draws),
         "power": np.mean(power) if len(true) else "",
-        "seconds": seconds / draws,
+        "processor seconds": seconds / draws,
     }
 
 

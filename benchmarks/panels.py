@@ -150,9 +150,9 @@ def brain_cells(x, y, count):
     np.random.seed(0)  # scGeneFit draws from it
     for train, test in splits(y, count):
         for name, method in methods.items():
-            wall, processor = time.perf_counter(), time.process_time()
+            start = time.process_time()
             chosen = method(x[train], y[train])
-            took = {"seconds": time.perf_counter() - wall, "processor s": time.process_time() - processor}
+            took = {"processor seconds": time.process_time() - start}
             results[name].append(judge(x[:, chosen], y, train, test) | took)
     return means(results)
 
@@ -162,7 +162,7 @@ def main():
     warnings.simplefilter("ignore")
     pd.options.future.infer_string = False  # some versions of anndata cannot write pandas 3's strings
     cells = anndata.read_h5ad(given.data / "pbmc_counts.h5ad")
-    print_table(f"Blood cells, {K} genes", blood_cells(cells, given.splits, False))
+    print_table(f"Blood cells, {K} genes", blood_cells(cells, min(given.splits, 5), False))
     print_table("With five markers, no ribosomal genes and the batch", blood_cells(cells, given.splits, True))
     print_table("Completing five markers", completion(cells, min(given.splits, 3)))
     print_table(f"Brain cells, {K} genes", brain_cells(*load(given.data, "zeisel"), min(given.splits, 2)))

@@ -1,13 +1,11 @@
 """How well the default's columns reconstruct new rows. Run `python -m benchmarks.reconstruction DATA_DIR`."""
 
-import time
 import warnings
 from collections import defaultdict
 
 import numpy as np
 from pysensors import SSPOR
 from pysensors.basis import SVD
-from scipy.stats import gmean
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
@@ -50,9 +48,9 @@ def judge(chosen, train, test, y_train, y_test):
 
 
 def measure(raw, y, splits):
-    """By k and method, the mean share and accuracy, and the wall and processor seconds."""
+    """By k and method, the mean share and accuracy."""
     rows = np.random.default_rng(0).permutation(len(y))[:MOST_ROWS]
-    raw, y, found, seconds = raw[rows], y[rows], defaultdict(list), defaultdict(list)
+    raw, y, found = raw[rows], y[rows], defaultdict(list)
     splitter = StratifiedShuffleSplit(splits if len(y) <= SMALL else 2, test_size=0.3, random_state=0)
     for train, test in splitter.split(raw, y):
         own = raw[:, np.ptp(raw[train], axis=0) > 0]
@@ -60,15 +58,12 @@ def measure(raw, y, splits):
         sides = x[train], x[test], y[train], y[test]
         for k in KS:
             for name, method in METHODS.items():
-                start = np.array([time.perf_counter(), time.process_time()])
-                chosen = method(own[train], sides[0], k)
-                seconds[k, name].append([time.perf_counter(), time.process_time()] - start)
-                found[k, name].append(judge(chosen, *sides))
+                found[k, name].append(judge(method(own[train], sides[0], k), *sides))
             for seed in range(DRAWS):
                 found[k, "random"].append(
                     judge(np.random.default_rng(seed).permutation(x.shape[1])[:k], *sides)
                 )
-    return [{key: np.mean(each, axis=0) for key, each in table.items()} for table in (found, seconds)]
+    return {key: np.mean(each, axis=0) for key, each in found.items()}
 
 
 def main():
@@ -79,15 +74,9 @@ def main():
         for k in KS:
             rows = (
                 {"set": name, **{method: found[k, method][at] for method in (*METHODS, "random")}}
-                for name, (found, _) in results.items()
+                for name, found in results.items()
             )
             print_table(f"{title}, k = {k}", with_mean(rows), ".1f")
-    for at, title in enumerate(("Seconds", "Processor seconds")):
-        pairs = {
-            name: [took[KS[-1], m][at] for m in ("default", "CUR")] for name, (_, took) in results.items()
-        }
-        rows = ({"set": name, "default": a, "CUR": b, "ratio": b / a} for name, (a, b) in pairs.items())
-        print_table(f"{title}, k = {KS[-1]}", with_mean(rows, gmean))
 
 
 if __name__ == "__main__":

@@ -1,77 +1,85 @@
-"""`irls` and `alm` beside their published forms. Run `python -m benchmarks.rsr_solvers DATA_DIR`."""
+"""`irls` beside plain IRLS, and what `alm` adds. Run `python -m benchmarks.rsr_solvers DATA_DIR`."""
 
 import time
 from itertools import islice
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import arguments, load, print_table, timed
-from featsel.linalg.matrices import Dense
-from featsel.rsr.solvers.alm import FIRST_MU, solve_alm
-from featsel.rsr.solvers.irls import lambda_max, solve_irls
+from benchmarks.common import arguments, load, print_table, timed, with_mean
+from featsel.data.dataset import Dataset
+from featsel.linalg.matrices import ALL, Dense
+from featsel.linalg.reconstruction import held_out_shares
+from featsel.rsr.select import select
+from featsel.rsr.settings import RsrSettings
+from featsel.rsr.solvers.forward import forward_select
+from featsel.rsr.solvers.irls import TOL, Irls
+from featsel.rsr.solvers.products import weighted_products
 from featsel.rsr.solvers.targets import data_target
 from tests import reference
 
-ITERATIONS = 50
-LAMBDA = 15
-NEAR = 1e-3
+SETS = ("warpAR10P", "pixraw10P", "TOX-171", "GLIOMA", "ORL", "Isolet", "COIL20")
+K = 20
+SPLITS = 4
+JUDGE_RIDGE = 0.05
 
 
-def target_of(x):
-    return data_target(Dense(x), 0, 0)
+def irls_for(x):
+    return Irls(Dense(x), data_target(Dense(x), 0, 0))
 
 
-def fifty_iterations(x):
-    (_, objective), slow = timed(lambda: reference.published_irls(x, LAMBDA, iterations=ITERATIONS))
-    ours, fast = timed(lambda: solve_irls(Dense(x), target_of(x), LAMBDA, tol=0, max_iter=ITERATIONS))
-    yield row("irls", slow, fast, objective, ours.objective)
-
-    start, w = np.arange(0, x.shape[1], x.shape[1] // 50), np.zeros((x.shape[1], x.shape[1]))
-    w[start] = np.linalg.lstsq(x[:, start], x)[0]
-    (_, v), slow = timed(lambda: reference.published_alm(x, LAMBDA, w, FIRST_MU, ITERATIONS))
-    ours, fast = timed(lambda: solve_alm(x, target_of(x).matrix, LAMBDA, start, tol=0, max_iter=ITERATIONS))
-    yield row(
-        "alm", slow, fast, reference.row_norms(x - x @ v).sum() + LAMBDA * v.any(axis=1).sum(), ours.objective
-    )
-
-
-def row(solver, slow, fast, their_objective, our_objective):
-    objectives = {"d × d objective": f"{their_objective:.4f}", "featsel objective": f"{our_objective:.4f}"}
-    return {"solver": solver, "d × d form, s": slow, "featsel, s": fast, "ratio": slow / fast, **objectives}
-
-
-def time_to_optimum(name, x):
-    lam = 0.3 * lambda_max(Dense(x), target_of(x))
-    optimum = solve_irls(Dense(x), target_of(x), lam, tol=1e-4, max_iter=2000).objective
-    default, certified = timed(lambda: solve_irls(Dense(x), target_of(x), lam))
-    steps = 1 + int(np.argmax(np.array(default.history["objective"]) <= optimum * (1 + NEAR)))
-    _, ours = timed(lambda: solve_irls(Dense(x), target_of(x), lam, max_iter=steps))
-
-    start, factor = time.perf_counter(), target_of(x).matrix
+def beside_plain_irls(name, raw):
+    """Plain IRLS cannot tell when it is near, so it is stopped from outside. Ours has to prove it."""
+    x = reference.standardise(raw)
+    lam = 0.3 * irls_for(x).lambda_max()
+    optimum = irls_for(x).solve(lam, tol=TOL / 10, max_iter=2000).objective
+    solution, ours = timed(lambda: irls_for(x).solve(lam))
+    start, factor = time.perf_counter(), data_target(Dense(x), 0, 0).matrix
     plain = islice(reference.plain_irls(x, x if factor is None else factor, lam), 5000)
-    plain_steps = next(step for step, objective in enumerate(plain, 1) if objective <= optimum * (1 + NEAR))
+    steps = next(step for step, objective in enumerate(plain, 1) if objective <= optimum * (1 + TOL))
     theirs = time.perf_counter() - start
     return {
         "set": name,
-        "plain steps": plain_steps,
+        "plain steps": steps,
         "plain, s": theirs,
-        "featsel steps": steps,
         "featsel, s": ours,
         "ratio": theirs / ours,
-        "to certify, s": certified,
-        "final excess": f"{default.objective / optimum - 1:.0e}",
+        "featsel's excess": f"{max(solution.objective / optimum - 1, 0):.0e}",
+    }
+
+
+def what_alm_adds(name, raw):
+    splits = [_one_split(raw, seed) for seed in range(SPLITS)]
+    return {"set": name, **{key: float(np.mean([each[key] for each in splits])) for key in splits[0]}}
+
+
+def _one_split(raw, seed):
+    train, test = np.split(np.random.default_rng(seed).permutation(raw), [int(0.7 * len(raw))])
+    scaler = StandardScaler().fit(train)
+    train, test = Dense(scaler.transform(train)), Dense(scaler.transform(test))
+    x = train.columns(ALL)
+    start = forward_select(weighted_products(train, data_target(train, 0, 0)), K).chosen
+    alm, default = (select(Dataset(x), RsrSettings(K, solver=s, keep_outliers=True)) for s in ("alm", "swap"))
+    shares = {
+        f"held-out share, {method}": 100
+        * held_out_shares(train, test, train.columns(chosen), test.columns(chosen), JUDGE_RIDGE)[-1]
+        for method, chosen in {"start": start, "alm": alm.indices, "swap": default.indices}.items()
+    }
+    return {
+        "columns changed": len(set(alm.indices) - set(start)),
+        "fall in the loss, %": 100 * (1 - alm.details["loss"] / reference.subset_loss(x, start)),
+        **shares,
     }
 
 
 def main():
     folder = arguments(__doc__).data
-    names = ("warpAR10P", "pixraw10P", "TOX-171", "GLIOMA", "ORL", "Isolet", "COIL20")
-    sets = {name: reference.standardise(np.ascontiguousarray(load(folder, name)[0], float)) for name in names}
-    print_table(f"{ITERATIONS} iterations on warpAR10P at λ = {LAMBDA}", fifty_iterations(sets["warpAR10P"]))
+    sets = {name: np.ascontiguousarray(load(folder, name)[0], float) for name in SETS}
     print_table(
-        f"To within {NEAR} of the optimum, p = 1, ratio 0.3",
-        (time_to_optimum(*each) for each in sets.items()),
+        f"To within {TOL} of the optimum",
+        (beside_plain_irls(name, x) for name, x in sets.items() if len(x) < x.shape[1]),
     )
+    print_table(f"alm at k = {K}", with_mean(what_alm_adds(*each) for each in sets.items()), ".2f")
 
 
 if __name__ == "__main__":

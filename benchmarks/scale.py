@@ -3,6 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import h5py
 import numpy as np
@@ -79,9 +80,9 @@ def runs(folder):
 
 def sketch_against_exact():
     data = Dataset(word_counts(6000, 8000, 0.005))
-    sketched = select(data, RsrSettings(50)).objective
-    targets.GRAM_LIMIT = data.n_samples
-    exact = select(data, RsrSettings(50)).objective
+    sketched = select(data, RsrSettings(50)).details["relative_loss"]
+    with patch.multiple(targets, GRAM_LIMIT=data.n_samples, _ROUGH_SIDE=data.n_samples):
+        exact = select(data, RsrSettings(50)).details["relative_loss"]
     yield {
         "data": "6,000 × 8,000 sparse",
         "randomised": sketched,
@@ -93,7 +94,7 @@ def sketch_against_exact():
 def main():
     with tempfile.TemporaryDirectory() as folder:
         print_table("rsr select -k 50, as a whole process", runs(Path(folder)))
-    print_table("The loss with a randomised target", sketch_against_exact())
+    print_table("The relative loss with a randomised target", sketch_against_exact(), ".4f")
 
 
 if __name__ == "__main__":

@@ -119,8 +119,8 @@ class Dense:
     def residual_squares(self, chosen: Columns, coefficients: np.ndarray) -> np.ndarray:
         """The squared row norms of X − X[:, chosen] @ coefficients."""
         squares = np.empty(len(self.x))
-        for rows in strips(*self.shape, max(64, 2**19 // self.shape[1])):
-            residual = self.x[rows, chosen] @ coefficients
+        for rows in strips(*self.shape, max(128, 2**17 // self.shape[1])):
+            residual = Dense(self.x[rows]).columns(chosen) @ coefficients
             residual -= self.x[rows]
             squares[rows] = squared_rows(residual)
         return squares

@@ -28,7 +28,7 @@ NOTHING_LEFT = 1e-5
 """A relative loss that is rounding."""
 _FIRM_RIDGE = 1.0  # past the rank: its columns classify 5 points better than those of a slight ridge
 _WEIGHT_CAP = 10  # times the weight of a row with the mean residual, since an exact fit would weigh ∞
-_DRIFT = 0.1  # of the weighted residual: under a ridge, a smaller change of weights is not worth a pass
+_DRIFT = 0.3  # of the weighted residual. Under a ridge, a smaller change of weights gains nothing on new rows
 _ORDERING_RIDGE = 1e-8  # lets forward selection order columns that depend on each other
 
 
