@@ -24,6 +24,13 @@ def _seed(random_state: int | np.random.RandomState | None) -> int:
     return SEED if random_state is None else random_state
 
 
+def as_texts(values: np.ndarray) -> np.ndarray:
+    """A gap becomes empty text, which names no class and no subject."""
+    import pandas as pd
+
+    return np.where(pd.isna(values), "", values.astype(str)).astype(object)
+
+
 class Estimator(BaseEstimator):
     def _dataset(self, X: Any, y: Any = None, reset: bool = True, **checks: Any) -> Dataset:
         tags = self.__sklearn_tags__()
@@ -68,9 +75,7 @@ class Estimator(BaseEstimator):
         if labels.ndim == 2 or label_type == LabelKind.NUMBERS:
             labels, label_type = labels.astype(np.float64), LabelKind.NUMBERS
         elif labels.dtype.kind not in "biuf":
-            import pandas as pd
-
-            labels = np.where(pd.isna(labels), "", labels.astype(str)).astype(object)
+            labels = as_texts(labels)
         found = LabelKind.NUMBERS if holds_numbers(labels) else LabelKind.CLASSES
         return replace(data, labels=labels, label_name="y", label_kind=LabelKind(label_type or found))
 

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
-from featsel.estimators.base import Estimator
+from featsel.errors import UsageError, some_of
+from featsel.estimators.base import Estimator, as_texts
 from featsel.estimators.frames import category_places, take_frame_columns
 from featsel.estimators.inverse import InverseMixin
 from featsel.predict.select import select
@@ -26,7 +27,7 @@ from featsel.rsr.select import select as select_by_rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.result import Selection
 
-Names = Sequence[str | int] | None
+Names = Sequence[str | int] | str | int | None
 Seed = int | np.random.RandomState | None
 
 _HALF = 0.5
@@ -41,7 +42,7 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         data = self._dataset(X, y if self._reads_labels() else None, ensure_min_features=self._least_width(X))
         if groups is not None:
             check_consistent_length(data.x, groups)
-            subject = {"subject ": np.asarray(groups).astype(str).astype(object)}
+            subject = {"subject ": as_texts(np.asarray(groups))}
             data = replace(
                 data, carried=data.carried | subject, kinds=data.kinds | {"subject ": Kind.SUBJECT}
             )
@@ -52,7 +53,7 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         )
         names = list(map(with_categories(data).name, np.argsort(places).tolist()))
         self.selection_ = self._select(
-            data, {key: _named(getattr(self, key), names) for key in _COLUMN_LISTS}
+            data, {key: _named(key, getattr(self, key), names) for key in _COLUMN_LISTS}
         )
         scores = self.selection_.scores
         assert scores is not None
@@ -88,9 +89,18 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         return tags
 
 
-def _named(given: Names, names: list[str]) -> tuple[str, ...]:
-    """Columns are given by name or by position."""
-    listed = () if given is None else [given] if isinstance(given, str) else given
+def _named(parameter: str, given: Names, names: list[str]) -> tuple[str, ...]:
+    """Columns are given by name, by position or as a mask."""
+    if given is None:
+        return ()
+    listed: list[Any] = [given] if isinstance(given, str | int | np.integer) else list(given)
+    if listed and all(isinstance(each, bool | np.bool_) for each in listed):
+        if len(listed) != len(names):
+            raise UsageError(f"{parameter} is a mask of {len(listed)} columns, but X has {len(names)}")
+        listed = np.flatnonzero(listed).tolist()
+    known = {*names, *range(-len(names), len(names))}
+    if absent := [each for each in listed if each not in known]:
+        raise UsageError(f"{parameter} names columns that X lacks: {some_of(absent)}")
     return tuple(each if isinstance(each, str) else names[each] for each in listed)
 
 

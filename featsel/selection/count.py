@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError, counted
 
 
@@ -25,7 +24,3 @@ def count_of(k: int | float | str, available: int, source: str) -> int:
     if count > available:
         raise FeatselError(f"k is {count}, but {source} has only {counted(available, 'feature')}")
     return count
-
-
-def feature_count(k: int | float | str, data: Dataset) -> int:
-    return count_of(k, data.n_features, data.source)

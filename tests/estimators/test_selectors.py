@@ -109,3 +109,22 @@ def test_columns_are_included_by_name_or_by_position():
 def test_importing_the_package_imports_nothing_heavy():
     code = "import featsel, sys; print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+@pytest.mark.parametrize("given", ["x2", 2, [-2], {"x2"}, np.arange(4) == 2], ids=str)
+def test_columns_are_given_by_name_position_or_mask(given):
+    x = np.random.default_rng(0).normal(size=(30, 4))
+    assert ScoreSelector("variance", 1, include=given).fit(x).indices_.tolist() == [2]
+
+
+@pytest.mark.parametrize("parameter", ["include", "forbid", "adjust"])
+@pytest.mark.parametrize("given", ["typo", [4], [True, False]], ids=str)
+def test_a_column_that_is_not_there_is_refused(parameter, given):
+    with pytest.raises(ValueError, match=f"{parameter} .* X"):
+        ScoreSelector("variance", 1, **{parameter: given}).fit(np.eye(4))
+
+
+@pytest.mark.parametrize("gap", [np.nan, None])
+def test_rows_without_a_group_are_unrelated(gap):
+    x = np.random.default_rng(0).normal(size=(100, 4))
+    assert Selector().fit(x, x[:, 1], groups=[gap] * 100).indices_.tolist() == [1]

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.io import loadmat
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from featsel.compute.memory import memory_limit
+from featsel.compute.memory import limited_to, memory_limit
 from featsel.data.blocks import Block, RowBlocks
 from featsel.data.dataset import Dataset, Kind, LabelKind
 from featsel.data.matrix import in_memory
@@ -333,3 +333,9 @@ def test_one_wild_cell_changes_nothing(planted):
     data.x[3, 0] = 99999
     model = train(data, steps=30)
     assert set(np.argsort(-model.feature_scores)[:4]) == {0, 1, 2, 3} and "row 4" in model.notes[0]
+
+
+def test_a_notice_says_when_memory_shrinks_the_sample():
+    x = np.random.default_rng(0).normal(size=(3000, 100))
+    with limited_to(16 * 2**20):
+        assert train(Dataset(x), steps=0).notes[-1].startswith("to fit in memory, of 3,000 rows")

@@ -6,9 +6,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.feature_selection import f_classif
 
+from featsel.compute.memory import limited_to
 from featsel.data.dataset import Dataset
+from featsel.linalg.matrices import Dense, Sparse
 from featsel.linalg.neighbors import nearest_neighbors, neighbor_graph
-from featsel.linalg.scatter import Scatter, best_trace_ratio
+from featsel.linalg.scatter import Scatter, best_trace_ratio, graph_scatter
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from tests import reference
@@ -78,3 +80,11 @@ def test_ranked_trace_ratio_is_the_best_subset_in_the_given_units():
 def test_variance_is_in_the_files_units():
     x = correlated(30, 6) * [1, 10, 100, 0.1, 5, 2] + 1e8
     np.testing.assert_allclose(ranked(x, "variance").scores, x.var(axis=0), rtol=1e-9)
+
+
+def test_sparse_columns_taken_by_strips_have_the_scatter_of_dense_ones():
+    x = sparse.random_array((200, 900), density=0.1, format="csr", rng=0)
+    graph = neighbor_graph(x, 5)
+    with limited_to(2**20):
+        scatter = graph_scatter(Sparse(x, np.zeros(900)), graph)
+    np.testing.assert_allclose(scatter, graph_scatter(Dense(x.toarray()), graph))
