@@ -13,16 +13,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from featsel.compute.memory import fits_in_memory
+from featsel.compute.memory import fits_in_memory, memory_budget
 from featsel.data.checksums import row_checksums
 from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.data.splits import Fold
-from featsel.evaluation.ridge import dual_ridge_coefficients, ridge_coefficients
+from featsel.evaluation.ridge import dual_ridge, ridge_coefficients
 from featsel.linalg.matrices import ALL, Dense, Sparse
 from featsel.linalg.neighbors import distance_blocks, smallest
 
 _TIE_BREAK = 1e-6  # too little to outweigh a vote
 _DIRECT_SIDE = 3000  # of a Gram matrix whose eigenvectors take a few seconds
+_GRAM_BYTES = 96  # for each cell of such a matrix, while it is decomposed
+_RIDGE_ROWS = 1000  # which pick the ridge for larger data
 _FEW_CLASSES = 16  # their indicators fit in a dense array, whose rows are far quicker to pick
 _TREES = 50
 _TREE_ROWS = 4000  # drawn for each tree, which bounds the time
@@ -56,6 +58,9 @@ class Lesson:
     def spread(self) -> np.ndarray:
         """What each target is divided by, so that all count alike."""
         return np.ones(self.classes) if self.classes else np.where((sd := self.values.std(axis=0)) > 0, sd, 1)
+
+    def standardised(self) -> np.ndarray:
+        return (to_dense(self.targets) - self.mean) / self.spread
 
 
 def predict(judge: str, train: Matrix, lesson: Lesson, test: Matrix, seed: int) -> np.ndarray:
@@ -118,21 +123,34 @@ def _means(groups: np.ndarray, targets: Any, count: int) -> Any:
 
 def _linear(train: Matrix, lesson: Lesson, test: Matrix) -> np.ndarray:
     (n, d), center, targets = train.shape, train.mean(axis=0), lesson.targets
-    if min(n, d) > _DIRECT_SIDE or not fits_in_memory(96 * min(n, d) ** 2):
-        from sklearn.linear_model import Ridge
-
-        return Ridge(solver="lsqr").fit(train, to_dense(targets)).predict(test).reshape(test.shape[0], -1)
-    x = Sparse(train, center) if is_sparse(train) else Dense(train - center)
-    if is_sparse(targets) and d < n:  # so that many indicators stay sparse
+    if min(n, d) > _DIRECT_SIDE or not fits_in_memory(_GRAM_BYTES * min(n, d) ** 2):
+        return _linear_by_iteration(train, lesson, test)
+    x = _centered(train)
+    if d >= n:
+        fit = x.cross(dual_ridge(x.row_gram(), lesson.standardised())[0]).T
+    elif is_sparse(targets):  # so that many indicators stay sparse
         cross = to_dense(targets.T @ train).T - n * np.outer(center, lesson.mean)
         fit = ridge_coefficients(x.gram(), cross, n * (1 - lesson.mean @ lesson.mean), n)
     else:
-        scaled = (to_dense(targets) - lesson.mean) / lesson.spread
-        if d < n:
-            fit = ridge_coefficients(x.gram(), x.cross(scaled).T, np.sum(scaled**2), n)
-        else:
-            fit = x.cross(dual_ridge_coefficients(x.row_gram(), scaled)).T
+        scaled = lesson.standardised()
+        fit = ridge_coefficients(x.gram(), x.cross(scaled).T, np.sum(scaled**2), n)
     return (test @ fit - center @ fit) * lesson.spread + lesson.mean
+
+
+def _linear_by_iteration(train: Matrix, lesson: Lesson, test: Matrix) -> np.ndarray:
+    """The best ridge is a ratio of noise to signal, whatever the number of rows, so a sample can pick it."""
+    from sklearn.linear_model import Ridge
+
+    count = int(np.clip(np.sqrt(memory_budget() / _GRAM_BYTES), _RIDGE_ROWS / 10, _RIDGE_ROWS))
+    rows = np.sort(np.random.default_rng(0).permutation(train.shape[0])[:count])
+    sample = Lesson(lesson.values[rows], lesson.classes)
+    ridge = dual_ridge(_centered(train[rows]).row_gram(), sample.standardised())[1]
+    model = Ridge(ridge, solver="lsqr").fit(train, to_dense(lesson.targets))
+    return model.predict(test).reshape(test.shape[0], -1)
+
+
+def _centered(x: Matrix) -> Dense | Sparse:
+    return Sparse(x, x.mean(axis=0)) if is_sparse(x) else Dense(x - x.mean(axis=0))
 
 
 def _trees(train: Matrix, lesson: Lesson, test: Matrix, seed: int) -> np.ndarray:

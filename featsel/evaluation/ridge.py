@@ -18,13 +18,13 @@ def ridge_coefficients(gram: np.ndarray, cross: np.ndarray, total: float, rows: 
     return axes / lengths / (values + ridge) @ turned
 
 
-def dual_ridge_coefficients(row_gram: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """A with W = XᵀA, from XXᵀ: the cheaper form where columns outnumber rows."""
+def dual_ridge(row_gram: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
+    """A with W = XᵀA, and its ridge, from XXᵀ: the cheaper form where columns outnumber rows."""
     unit = row_gram.diagonal().mean() or 1  # the mean eigenvalue, as in the other form
     values, axes = np.linalg.eigh(row_gram / unit)
     values, turned = np.maximum(values, 0), axes.T @ targets
     ridge = best_ridges(values, squared_rows(turned), float(np.sum(targets**2)), len(targets))
-    return axes / (unit * (values + ridge)) @ turned
+    return axes / (unit * (values + ridge)) @ turned, float(unit * ridge)
 
 
 def condensed(train: Dense, test: Dense) -> tuple[Dense, Dense]:

@@ -9,15 +9,15 @@ import numpy as np
 from featsel.data.categories import number_count, without_categories
 from featsel.data.checksums import chance_of_equal_rows
 from featsel.data.dataset import Kind
-from featsel.data.matrix import Matrix, in_memory, is_sparse
+from featsel.data.matrix import Matrix, in_memory
 from featsel.data.prepare import Prepared
 from featsel.data.related import related_rows
-from featsel.linalg.matrices import gram_factor
 from featsel.linalg.neighbors import nearest_neighbors, symmetric_graph
 from featsel.linalg.prepared import scaled_matrix
 
 _WORK = 1e10  # rows² × features
 _FEWEST_ROWS, _MOST_ROWS = 500, 5000
+_MOST_COLUMNS = 5000  # of a dense matrix: they tell a distance to about 1%
 _CLOSE = 3  # with so many neighbours each, ordinary rows join into one piece
 _NEIGHBORS = 10
 _JUMP = 5  # times the usual step out to the next neighbour, which 2% of ordinary steps exceed
@@ -30,6 +30,9 @@ def twins_notice(prepared: Prepared, scale: str) -> list[str]:
     data = prepared.data
     if not number_count(data) or data.ordered or data.carried_of(Kind.SUBJECT):
         return []
+    columns = np.arange(data.n_features)
+    if isinstance(data.x, np.ndarray) and not data.levels and len(columns) > _MOST_COLUMNS:
+        data = data.keep_features(columns := columns[:: 1 + len(columns) // _MOST_COLUMNS])
     # A run of rows keeps repeats together, where a random sample would part them.
     most = int(np.clip(np.sqrt(_WORK / data.n_features), _FEWEST_ROWS, _MOST_ROWS))
     data = data.keep_rows(np.arange(data.n_samples) < most)
@@ -39,7 +42,7 @@ def twins_notice(prepared: Prepared, scale: str) -> list[str]:
     n, data = data.n_samples, without_categories(data)
     if n * chance_of_equal_rows(data.x, np.arange(n)) > 0.01:
         return []  # discrete rows are close by chance
-    numbers = replace(prepared, data=data, moments=prepared.moments.of(slice(data.n_features)))
+    numbers = replace(prepared, data=data, moments=prepared.moments.of(columns[: data.n_features]))
     points, codes = scaled_matrix(numbers, scale).points(), data.classes()[0]
     classes = [
         np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes + 1) > _NEIGHBORS) - 1
@@ -58,9 +61,6 @@ def _has_twin(points: Matrix) -> np.ndarray:
     """The rows that lie in a small clump of their own, or beside a few rows far nearer than the next."""
     from scipy.sparse.csgraph import connected_components
 
-    if not is_sparse(points) and points.shape[1] > 2 * len(points):  # the same distances, in fewer columns
-        points = points - points.mean(axis=0)
-        points = gram_factor(points @ points.T) if points.any() else points
     neighbors, squares = nearest_neighbors(points, _NEIGHBORS)
     close = neighbors[:, :_CLOSE]
     pieces = connected_components(symmetric_graph(close, np.ones(close.shape)), directed=False)[1]

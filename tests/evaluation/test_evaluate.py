@@ -152,6 +152,13 @@ def test_near_twins_are_pointed_out(repeats):
     assert has_twins(*repeated_noise(repeats=repeats)[:2])
 
 
+def test_twins_are_found_in_a_sample_of_very_many_columns():
+    rng, labels = np.random.default_rng(0), np.arange(80) // 40
+    noise = rng.normal(size=(80, 11_000))
+    assert has_twins(np.repeat(rng.normal(size=(20, 11_000)), 4, axis=0) + noise / 2, labels)
+    assert not has_twins(noise, labels)
+
+
 def test_ordinary_rows_have_no_twins():
     rng, labels = np.random.default_rng(0), np.arange(400) % 2
     tables = [rng.normal(size=(400, d)) for d in (1, 2, 3, 50)]

@@ -5,10 +5,10 @@ from sklearn import metrics
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
-from featsel.evaluation import summary
+from featsel.evaluation import judges, summary
 from featsel.evaluation.judges import Lesson, predict
 from featsel.evaluation.measures import Classes, Numbers, estimate
-from featsel.evaluation.ridge import Reconstruction, condensed, dual_ridge_coefficients, ridge_coefficients
+from featsel.evaluation.ridge import Reconstruction, condensed, dual_ridge, ridge_coefficients
 from featsel.linalg.matrices import Dense
 from tests.synthetic import correlated
 
@@ -82,7 +82,23 @@ def test_the_ridge_is_the_best_by_generalised_cross_validation():
         return Ridge(ridge, fit_intercept=False).fit(x, y).coef_.T
 
     np.testing.assert_allclose(ridge_coefficients(x.T @ x, x.T @ y, np.sum(y**2), 30), best(1))
-    np.testing.assert_allclose(x.T @ dual_ridge_coefficients(x @ x.T, y), best(20 / 30))
+    np.testing.assert_allclose(x.T @ dual_ridge(x @ x.T, y)[0], best(20 / 30))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_data_too_large_to_decompose_gets_a_fitting_ridge(monkeypatch, form):
+    """With about as many columns as rows, a slight ridge predicts far worse than the mean."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(800, 280))
+    y = x[:, :4].sum(axis=1, keepdims=True) + 2 * rng.normal(size=(800, 1))
+
+    def error():
+        return np.mean((predict("linear", form(x[:300]), Lesson(y[:300]), form(x[300:]), 0) - y[300:]) ** 2)
+
+    direct = error()
+    monkeypatch.setattr(judges, "_DIRECT_SIDE", 10)
+    monkeypatch.setattr(judges, "_RIDGE_ROWS", 150)
+    assert error() < 1.15 * direct
 
 
 def test_the_ridge_can_be_strong_however_wide_the_rows_are():
