@@ -48,12 +48,13 @@ def run_candidates(
     k: int,
     seed: int,
     progress: Progress = silent,
+    is_draft: bool = False,
 ) -> list[Solution]:
-    """Run candidates of one method on centred rows."""
+    """Run candidates of one method on centred rows. `is_draft` is for the kernel search."""
     if candidates[0].method == "linear":
         linear = LinearSearch.of(x, target, rules)
         return [linear.solve(k, each.ridge or 0) for each in candidates]
     inputs, scores = kernel_inputs(x, target, rules, pool_size(k)), np.zeros(x.shape[1])
-    found = kernel_search(inputs, target, k, seed, progress)
+    found = kernel_search(inputs, target, k, seed, progress, is_draft)
     scores[inputs.columns] = found.scores
     return [Solution(inputs.columns[found.order], scores, notes=inputs.notes)]

@@ -49,9 +49,9 @@ def pool_size(k: int) -> int:
 
 
 def kernel_search(
-    inputs: Inputs, target: np.ndarray, k: int, seed: int, progress: Progress = silent
+    inputs: Inputs, target: np.ndarray, k: int, seed: int, progress: Progress = silent, is_draft: bool = False
 ) -> Solution:
-    """The k features, best first. Places are those of `inputs`."""
+    """The k features, best first. Places are those of `inputs`. A draft has no scores."""
     weights, pool = Weights(inputs, target, np.random.default_rng(seed)), pool_size(k)
     candidates, steps, width = weights.columns, 0, len(weights.columns)
     while (left := len(weights.features())) > pool or steps < _LEAST_STEPS:
@@ -62,7 +62,10 @@ def kernel_search(
         steps += 1
     wanted = np.hstack([_unit(weights.directions()), _unit(target)])
     x, rules = Dense(inputs.x.take(candidates, axis=1).astype(np.float64)), inputs.rules.among(candidates)
-    found, scores = LinearSearch.of(x, wanted, rules).solve(k, _DIRECTION_RIDGE), np.zeros(width)
+    linear, scores = LinearSearch.of(x, wanted, rules), np.zeros(width)
+    if is_draft:
+        return Solution(candidates[linear.draft(k, _DIRECTION_RIDGE, in_order=True)], scores)
+    found = linear.solve(k, _DIRECTION_RIDGE)
     scores[candidates] = found.scores
     return Solution(candidates[found.order], scores)
 

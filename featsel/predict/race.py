@@ -21,6 +21,8 @@ from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 
 FOLDS = 4
+AMPLE_ROWS = 1500
+"""From here on a kernel search on a fold is as good as one on all rows, and can be the result."""
 _MOST_TEST_ROWS = 1500
 _MARGIN = 1.0  # standard errors, by which a candidate must beat the first
 _NOISE = 1.5  # standard errors, within which a smaller k is as good
@@ -42,7 +44,7 @@ class Race:
     units: np.ndarray
     """For each held-out row, the number of its subject. Rows of one subject err together."""
     solutions: list[dict[Candidate, Solution]]
-    """What each candidate found in each fold. The linear ones have no scores."""
+    """What each candidate found in each fold. Most are drafts, which have no scores."""
 
     def share(self, entry: Entry) -> float:
         """The share of the label's variance that the better judge predicts."""
@@ -139,7 +141,8 @@ def _run_fold(
         chosen = (linear.draft(sizes[-1], each.ridge or 0, len(sizes) > 1) for each in candidates)
         found = [Solution(features, np.empty(0)) for features in chosen]
     else:
-        found = run_candidates(candidates, train, targets[0], rules, sizes[-1], seed)
+        is_draft = len(sizes) > 1 or len(fold.train) < AMPLE_ROWS
+        found = run_candidates(candidates, train, targets[0], rules, sizes[-1], seed, is_draft=is_draft)
     solutions = dict(zip(candidates, found, strict=True))
     losses, by_features = {}, {}
     for candidate, solution in solutions.items():

@@ -18,7 +18,7 @@ from featsel.predict.candidates import Candidate, candidates_for, run_candidates
 from featsel.predict.fdr import discover
 from featsel.predict.inputs import fold_bytes, sampled_rows
 from featsel.predict.leaks import gives_away
-from featsel.predict.race import FOLDS, Entry, Race, enough_folds, run_race
+from featsel.predict.race import AMPLE_ROWS, FOLDS, Entry, Race, enough_folds, run_race
 from featsel.predict.settings import LEAST_FDR, SELECT_METHODS, SelectSettings
 from featsel.rsr import select as rsr
 from featsel.rsr.settings import RsrSettings
@@ -33,7 +33,6 @@ SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 45, 70, 100)
 _LEAST_ROWS = 8  # to hold some out
 _TEST_ROWS, _TEST_ROWS_FOR_K = 250, 1400  # two searches that differ by less than 250 rows show are alike
 _SMALL_TASK = 2**24  # bytes; on less, threads mostly wait for Python's lock, and lose a tenth
-_AMPLE_ROWS = 1500  # from which a kernel search on a fold is as good as one on all rows
 
 
 def select(
@@ -124,7 +123,7 @@ def _search(
             None,
             Solution(np.array([], np.intp), np.zeros(d), notes=(*limits, note)),
         )
-    if asked and winner.candidate.method == "kernel" and len(folds[0].train) >= _AMPLE_ROWS:
+    if asked and winner.candidate.method == "kernel" and len(folds[0].train) >= AMPLE_ROWS:
         solution = race.solutions[0][winner.candidate]
     else:
         solution = _refit(problem, sample, winner, settings.seed, progress)
