@@ -15,7 +15,7 @@ from featsel.data.dataset import Dataset, Kind, LabelKind
 from featsel.data.label_kind import holds_numbers
 from featsel.data.settings import MISSING, SEED
 from featsel.errors import check_choice
-from featsel.estimators.frames import category_places, column_texts, take_frame_columns
+from featsel.estimators.frames import category_places, column_texts, take_frame_columns, with_names
 
 
 def _seed(random_state: int | np.random.RandomState | None) -> int:
@@ -38,7 +38,7 @@ class Estimator(BaseEstimator):
         if places := category_places(X):
             data = self._frame_dataset(X, places, reset, checks)
         else:
-            x = validate_data(self, X, reset=reset, **checks)
+            x = validate_data(self, with_names(X), reset=reset, **checks)
             if sparse.issparse(x):
                 x = sparse.csr_array(x, copy=True)
                 x.sum_duplicates()
@@ -52,7 +52,7 @@ class Estimator(BaseEstimator):
 
     def _frame_dataset(self, X: Any, places: list[int], reset: bool, checks: dict[str, Any]) -> Dataset:
         """A frame's numbers are the matrix, and its columns of text are categories."""
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        validate_data(self, with_names(X), reset=reset, skip_check_array=True)
         names, numbers = list(map(str, X.columns)), np.delete(np.arange(X.shape[1]), places)
         x = check_array(take_frame_columns(X, numbers), **checks) if numbers.size else np.empty((len(X), 0))
         return Dataset(

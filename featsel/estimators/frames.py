@@ -17,6 +17,11 @@ def category_places(frame: Any) -> list[int]:
     return [at for at in typed if str(_column(frame, at).dtype) != "object" or _holds_text(frame, at)]
 
 
+def with_names(frame: Any) -> Any:
+    """A polars frame as a pandas one, since scikit-learn before 1.9 overlooks the names in polars 2."""
+    return frame.to_pandas() if type(frame).__module__.startswith("polars") else frame
+
+
 def take_frame_columns(frame: Any, places: Any) -> Any:
     return getattr(frame, "iloc", frame)[:, np.asarray(places).tolist()]
 

@@ -16,7 +16,7 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
 from featsel.errors import UsageError, some_of
 from featsel.estimators.base import Estimator, as_texts
-from featsel.estimators.frames import category_places, take_frame_columns
+from featsel.estimators.frames import category_places, take_frame_columns, with_names
 from featsel.estimators.inverse import InverseMixin
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
@@ -65,9 +65,9 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
     def transform(self, X: Any) -> Any:
         """The chosen columns in their original order, as they are. A frame with text stays a frame."""
         if not category_places(X):
-            return super().transform(X)
+            return super().transform(with_names(X))
         check_is_fitted(self)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        validate_data(self, with_names(X), reset=False, skip_check_array=True)
         return take_frame_columns(X, np.sort(self.indices_))
 
     def _least_width(self, X: Any) -> int:

@@ -128,3 +128,14 @@ def test_a_column_that_is_not_there_is_refused(parameter, given):
 def test_rows_without_a_group_are_unrelated(gap):
     x = np.random.default_rng(0).normal(size=(100, 4))
     assert Selector().fit(x, x[:, 1], groups=[gap] * 100).indices_.tolist() == [1]
+
+
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+def test_a_polars_frame_of_numbers_keeps_its_names(output):
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), schema=list("abcd"))
+    selector = RSRSelector(2, include=["d", "b"]).set_output(transform=output).fit(frame)
+    assert list(selector.get_feature_names_out()) == ["b", "d"]
+    np.testing.assert_array_equal(np.asarray(selector.transform(frame)), frame["b", "d"].to_numpy())
+    with pytest.raises(ValueError, match="same order"):
+        selector.transform(frame["d", "c", "b", "a"])
