@@ -48,6 +48,7 @@ def rows(against):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", help="not read: the inputs are synthetic")
     parser.add_argument(
         "--against", type=Path, help="another checkout of featsel, to time as well; 0.1.0 takes minutes"
     )

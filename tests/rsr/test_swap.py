@@ -77,6 +77,25 @@ def test_batches_come_close_to_single_steps_and_keep_the_rules():
     assert loss < 1.01 * (np.sum(x**2) - forward_select(products_of(x), 220, 0.5, rules=rules).gains.sum())
 
 
+def test_early_batches_of_very_wide_data_come_close_to_single_steps():
+    x, rules = correlated(40, 25_000, noise=2), Rules((3,), tuple(range(10, 9000)))
+    path = forward_in_batches(products_of(x), 20, 0.5, silent, rules)
+    assert len(set(path.chosen)) == 20
+    assert [each for each in path.chosen if each in {*rules.included, *rules.forbidden}] == [3]
+    loss = reference.ridge_loss(x, path.chosen, x, 0.5)
+    assert np.sum(x**2) - path.gains.sum() == pytest.approx(loss)
+    assert loss < 1.01 * (np.sum(x**2) - forward_select(products_of(x), 20, 0.5, rules=rules).gains.sum())
+
+
+@pytest.mark.parametrize("ridge", [None, 0])
+@pytest.mark.parametrize("k", [6, 20])
+def test_very_wide_data_of_low_rank_is_spanned(ridge, k):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 6)) @ rng.normal(size=(6, 25_000))
+    chosen = choose(x, k, ridge=ridge).indices
+    assert (len(set(chosen)), np.linalg.matrix_rank(x[:, chosen])) == (k, 6)
+
+
 @pytest.mark.parametrize("ridge", [None, 0])
 def test_hundreds_of_columns_past_the_rank(ridge):
     selection = choose(correlated(120, 1200), 260, ridge=ridge)

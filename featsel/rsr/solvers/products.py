@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from featsel.compute.memory import fits_in_memory, hold, require_memory
-from featsel.linalg.matrices import ALL, Columns, Scaled, dot_columns, squared_rows, strips, weigh
+from featsel.linalg.matrices import ALL, Columns, Dense, Scaled, dot_columns, squared_rows, strips, weigh
 from featsel.rsr.solvers.targets import Target, has_gram
 
 STRIP_CELLS = 2**20
@@ -97,6 +97,13 @@ class ColumnProducts:
         columns = self.x.columns(chosen)
         weighted, measured = weigh(columns, self.weights), self.target.measured
         return weighted.T @ columns, self.x.cross(weighted) if measured is None else weighted.T @ measured
+
+    def among(self, members: np.ndarray) -> ColumnProducts:
+        """The same problem with only these columns, which it numbers from 0."""
+        require_memory(8 * self.samples * len(members), f"choosing among {len(members):,} features")
+        fewer = ColumnProducts(Dense(self.x.columns(members)), self.target, self.weights)
+        fewer.total = self.total
+        return fewer
 
 
 Products = GramProducts | ColumnProducts
