@@ -27,6 +27,7 @@ from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 
 MOST_FEATURES = 1000
+_SHORT_PATHS = (64, 256)  # tried first, since most answers are far under that limit
 _SHARE_ROUNDING = 1e-7
 _FOLDS = 5
 _ENOUGH_TEST_ROWS = {"labels": 2000, "data": 200, "clusters": 200}  # a row says little of a label
@@ -48,10 +49,15 @@ def solve_for_share(
     held_out, least = n < d or problem.target is not None, max(1, len(problem.rules.included))
     usual = min(MOST_FEATURES // 2 if held_out else MOST_FEATURES, n, d)
     most = _affordable(usual, d)
-    if held_out:
-        shares = _held_out_shares(problem, goal, most, progress)
-    else:
-        shares = _training_shares(problem, goal, _forward_order(goal, most, progress))
+    for steps in (*(short for short in _SHORT_PATHS if 2 * short < most and problem.target is None), most):
+        if held_out:
+            shares = _held_out_shares(problem, goal, steps, progress)
+        else:
+            shares = _training_shares(problem, goal, _forward_order(goal, steps, progress))
+        # An average dimension holds this much. Of the training rows, all of them hold everything.
+        average = (shares.max() if held_out else 1) / min(n, d)
+        if _is_long_enough(shares, wanted, 0 if held_out else average, least):
+            break
     is_cut = most < usual and len(shares) >= most
     if is_cut and wanted is not None and shares.max() < wanted - _SHARE_ROUNDING:
         raise OverBudgetError(
@@ -63,7 +69,7 @@ def solve_for_share(
     def share(k: int) -> float:
         return float(shares[k - 1] if held_out else _training_shares(problem, goal, solve(k).order[:k])[-1])
 
-    k = max(least, _elbow(shares, min(n, d)) if wanted is None else _fewest(shares, wanted, held_out))
+    k = max(least, _elbow(shares, average) if wanted is None else _fewest(shares, wanted, held_out))
     if wanted is not None and not held_out:  # exchanges often reach the share with fewer columns
         while k < len(shares) and share(k) < wanted - _SHARE_ROUNDING:
             k += 1
@@ -77,11 +83,20 @@ def solve_for_share(
     return k, replace(solution, notes=(note, *solution.notes), details=details)
 
 
-def _elbow(shares: np.ndarray, dimensions: int) -> int:
-    """Stop where a column adds less than an average dimension holds, or at a cliff shortly before."""
+def _is_long_enough(shares: np.ndarray, wanted: float | None, average: float, least: int) -> bool:
+    """Whether the first half of a path already holds the answer."""
+    if (half := len(shares) // 2) < least:
+        return False
+    if wanted is not None:
+        return bool(shares[:half].max() >= wanted)
+    return average > 0 and bool(np.diff(shares[half - 1 :]).max() < average)
+
+
+def _elbow(shares: np.ndarray, average: float) -> int:
+    """Stop where a column adds less than `average`, or at a cliff shortly before."""
     if shares.max() <= 0:
         raise FeatselError("no column predicts held-out rows, so no k is better than another; give -k")
-    k = 1 + int(np.argmax(shares - shares.max() / dimensions * np.arange(len(shares))))
+    k = 1 + int(np.argmax(shares - average * np.arange(len(shares))))
     gains = np.diff(shares, prepend=0)
     for size in range(1, min(k, len(shares) - 1)):
         if (

@@ -55,3 +55,13 @@ def test_explain_on_wide_data_is_judged_on_held_out_rows():
     selection = select(Dataset(planted(60, 500, 4, noise=0.1)[0]), RsrSettings(explain=0.95))
     assert len(selection.features) == 4
     assert "held-out rows" in selection.notes[0]
+
+
+@pytest.mark.parametrize("shape", [(600, 200), (200, 300)])
+@pytest.mark.parametrize("asked", [{"k": "auto"}, {"explain": 0.3}, {"explain": 0.8}], ids=str)
+def test_a_short_path_gives_the_answer_of_the_longest(shape, asked, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = Dataset(rng.normal(size=(shape[0], 25)) @ rng.normal(size=(25, shape[1])) + rng.normal(size=shape))
+    short = select(data, RsrSettings(**asked)).indices
+    monkeypatch.setattr("featsel.rsr.size._SHORT_PATHS", ())
+    assert short.tolist() == select(data, RsrSettings(**asked)).indices.tolist()
