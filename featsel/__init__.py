@@ -1,6 +1,6 @@
 """Feature selection by regularised self-representation (RSR) and a guided auto-encoder (FSAE)."""
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __all__ = ["FSAE", "RSRSelector", "ScoreSelector", "Selector"]
 
 
