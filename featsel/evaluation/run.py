@@ -23,7 +23,7 @@ from featsel.evaluation import rows, summary
 from featsel.evaluation.fold import Entry, Job, Measured, measure_fold
 from featsel.evaluation.measures import truth_of
 from featsel.evaluation.methods import NEED_LABELS, RANKINGS, takes_categories
-from featsel.evaluation.saved import Leak, leak_of
+from featsel.evaluation.saved import Leak, leak_of, unseen_columns_notice
 from featsel.evaluation.settings import (
     CLASSIFIERS,
     EVALUATE_METHODS,
@@ -74,6 +74,7 @@ def plan_evaluation(
     settings = _resolve(settings, data, selection)
     plain_width, (data, saved) = data.n_features, features_for(data, selection)
     leak = Leak() if selection is None or saved is None else leak_of(selection, data, saved)
+    new_notes = [] if selection is None else unseen_columns_notice(selection, plain_width, data.source)
     whole, kept, gap_notes = _usable(data, settings, saved)
     plain_width, saved = int(np.sum(kept < plain_width)), None if saved is None else kept.searchsorted(saved)
     allowed, included = _rules(whole, settings)
@@ -92,6 +93,7 @@ def plan_evaluation(
     decided = replace(settings, scale=scale, missing=missing)
     job = Job(data, plain_width, allowed, included, splitter, truth, entries, searched, saved, decided)
     notes = [*gap_notes, *wild_notes, *row_notes, *sample_notes, *fold_notes, *size_notes, *search_notes]
+    notes += new_notes
     if settings.adjust and data.labels is not None:
         notes.append(
             "--adjust acts on the choice alone, so the effect that it takes out can add to the scores"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.data.dataset import Dataset
+from featsel.errors import counted
 from featsel.selection.result import Selection
 
 _CURE = "score it on new rows, or use --method, which selects again in each fold"
@@ -40,3 +41,14 @@ def leak_of(selection: Selection, data: Dataset, chosen: np.ndarray) -> Leak:
     if not origin.fingerprint and (is_rearranged or data.n_samples == origin.samples):
         return Leak(f"{remark} if made from these rows", spoils, (note,))
     return Leak(notes=(note,))
+
+
+def unseen_columns_notice(selection: Selection, width: int, source: str) -> list[str]:
+    """A selection does not record --exclude, and an excluded column often gives the label away."""
+    known = selection.origin.features - len(selection.categories)
+    if not selection.origin.features or width <= known:
+        return []
+    return [
+        f"{source} has {counted(width - known, 'column')} more than the selection was chosen from, which "
+        "count among all and random columns; if they were left out with --exclude, give that again"
+    ]
