@@ -100,7 +100,8 @@ def table(kind, rows, columns, classes):
     if kind == "subjects":
         frame["subject"] = [f"s{row // (4 * classes)}-{code}" for row, code in enumerate(codes)]
     if kind != "unlabelled":
-        frame["label"] = factors[:, :3].sum(axis=1) if kind == "numbers" else [f"c{each}" for each in codes]
+        labels = factors[:, :3].sum(axis=1) if kind == "numbers" else [f"c{each}" for each in codes]
+        frame = pd.concat([frame, pd.Series(labels, name="label")], axis=1)
     frame.to_csv(path := f"{kind}-{rows}-{columns}-{classes}.csv", index=False)
     return frame, path
 

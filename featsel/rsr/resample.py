@@ -93,9 +93,8 @@ class GramRepeat:
         if half is None or (problem.target is not None and products.total <= FLAT * len(rows)):
             return _NONE
         start, ridge = _start(products, half, self.k, self.ridge)
-        columns = exchange(products, np.sort(half.rules.columns_of(start.chosen)), ridge, half.rules, False)[
-            0
-        ]
+        columns = np.sort(half.rules.columns_of(start.chosen))
+        columns = exchange(products, columns, ridge, half.rules, False)[0]
         # The whole's row weights would serve every half, but they favour the whole's choice.
         last = products if problem.target is not None else self._reweighted(products, columns, ridge, rows)
         return half.rules.features_of(exchange(last, columns, ridge, half.rules, False)[0])
