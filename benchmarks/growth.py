@@ -3,7 +3,7 @@
 Run `python -m benchmarks.growth DATA_DIR`, or add `--only 'select*' 'rank*'` for some of the cases.
 Times are processor seconds. Python's are those of the estimator's `fit` or, where there is no estimator,
 of the command without its start-up. No ratio should pass 12. Fixed costs hide growth at the small
-default size, so give a larger `--base` to examine a case.
+size, so a second table starts from a larger one.
 """
 
 import argparse
@@ -31,6 +31,9 @@ class Size(NamedTuple):
     columns: int = 60
     classes: int = 3
     k: int = 4
+
+
+BASES = {Size(): ("Python", "shell"), Size(3000, 200, 5, 8): ("Python",)}
 
 
 class Case(NamedTuple):
@@ -171,16 +174,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="not read: the inputs are synthetic")
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="of the cases' names")
-    parser.add_argument("--through", nargs="+", default=["Python", "shell"], choices=["Python", "shell"])
-    parser.add_argument(
-        "--base", nargs=4, type=int, default=Size(), metavar=("ROWS", "COLUMNS", "CLASSES", "K")
-    )
     given = parser.parse_args()
-    base = Size(*given.base)
     names = [name for name in CASES if any(fnmatch(name, pattern) for pattern in given.only)]
-    title = "Processor seconds at {} rows, {} columns, {} classes and k = {}, and their growth".format(*base)
+    title = "Processor seconds at {} rows, {} columns, {} classes and k = {}, and their growth"
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        print_table(title, (row for name in names for row in measure(name, base, given.through)))
+        for base, ways in BASES.items():
+            print_table(title.format(*base), (row for name in names for row in measure(name, base, ways)))
 
 
 if __name__ == "__main__":
