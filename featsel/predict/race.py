@@ -61,11 +61,15 @@ class Race:
         return max(margins, key=margins.__getitem__)
 
     def fewest(self, best: Entry) -> Entry | None:
-        """The smallest size of this candidate within noise of its best. None if chance would do as well."""
-        if self.share(best) * (self.units.max() + 1) < _CHANCE:
+        """The smallest size of this candidate that beats chance and is within noise of its best, if any."""
+        if not self._beats_chance(best):
             return None
         smaller = (entry for entry in self.losses if entry.candidate == best.candidate and entry.k < best.k)
-        return next((e for e in smaller if (lead := self._lead(best, e))[0] <= _NOISE * lead[1]), best)
+        useful = filter(self._beats_chance, smaller)  # with few subjects, even nothing is within noise
+        return next((e for e in useful if (lead := self._lead(best, e))[0] <= _NOISE * lead[1]), best)
+
+    def _beats_chance(self, entry: Entry) -> bool:
+        return bool(self.share(entry) * (self.units.max() + 1) >= _CHANCE)
 
     def _cost(self, entry: Entry) -> float:
         """The mean logarithm of the judges' losses, so that halving either counts alike."""

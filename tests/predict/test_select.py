@@ -8,6 +8,8 @@ from scipy import sparse
 
 from featsel.compute.memory import limited_to
 from featsel.data.dataset import Dataset, LabelKind
+from featsel.predict.candidates import Candidate
+from featsel.predict.race import Entry, Race
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
 from tests import reference
@@ -151,3 +153,14 @@ def test_an_empty_selection_is_saved_and_refuses_to_be_applied(cli, tmp_path):
     assert "none is chosen" in cli("select", "data.csv", "-o", "none.json").stderr
     assert json.loads((tmp_path / "none.json").read_text())["features"] == []
     assert "empty" in cli("apply", "none.json", "data.csv", status=1).stderr
+
+
+def test_the_automatic_k_is_never_one_that_chance_would_match():
+    """The errors of one column are so uneven that it is within noise of the best, yet it predicts nothing."""
+    kernel, n = Candidate("kernel", None), 40
+    uneven = np.where(np.arange(n) < 2, 19.6, 0)
+    errors = {1: uneven, 2: np.full(n, 0.62), 3: np.full(n, 0.6)}
+    errors[2][::2], errors[2][1::2] = 0.3, 0.94
+    losses = {Entry(kernel, k): np.tile(each, (2, 1)) for k, each in errors.items()}
+    race = Race(losses, np.ones(n), np.arange(n), [])
+    assert race.fewest(race.winner()).k == 2
