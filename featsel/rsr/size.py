@@ -49,14 +49,17 @@ def solve_for_share(
     held_out, least = n < d or problem.target is not None, max(1, len(problem.rules.included))
     usual = min(MOST_FEATURES // 2 if held_out else MOST_FEATURES, n, d)
     most = _affordable(usual, d)
-    for steps in (*(short for short in _SHORT_PATHS if 2 * short < most and problem.target is None), most):
+    # The test against chance and a held-out elbow both rest on the best share of the whole path.
+    needs_whole = problem.target is not None or (held_out and wanted is None)
+    lengths = [] if needs_whole else [short for short in _SHORT_PATHS if 2 * short < most]
+    for steps in (*lengths, most):
         if held_out:
             shares = _held_out_shares(problem, goal, steps, progress)
         else:
             shares = _training_shares(problem, goal, _forward_order(goal, steps, progress))
         # An average dimension holds this much. Of the training rows, all of them hold everything.
         average = (shares.max() if held_out else 1) / min(n, d)
-        if _is_long_enough(shares, wanted, 0 if held_out else average, least):
+        if _is_long_enough(shares, wanted, average, least):
             break
     is_cut = most < usual and len(shares) >= most
     if is_cut and wanted is not None and shares.max() < wanted - _SHARE_ROUNDING:
@@ -89,7 +92,7 @@ def _is_long_enough(shares: np.ndarray, wanted: float | None, average: float, le
         return False
     if wanted is not None:
         return bool(shares[:half].max() >= wanted)
-    return average > 0 and bool(np.diff(shares[half - 1 :]).max() < average)
+    return bool(np.diff(shares[half - 1 :]).max() < average)
 
 
 def _elbow(shares: np.ndarray, average: float) -> int:
