@@ -52,7 +52,7 @@ class Estimator(BaseEstimator):
 
     def _frame_dataset(self, X: Any, places: list[int], reset: bool, checks: dict[str, Any]) -> Dataset:
         """A frame's numbers are the matrix, and its columns of text are categories."""
-        validate_data(self, with_names(X), reset=reset, skip_check_array=True)
+        self._check_headings(X, reset)
         names, numbers = list(map(str, X.columns)), np.delete(np.arange(X.shape[1]), places)
         x = check_array(take_frame_columns(X, numbers), **checks) if numbers.size else np.empty((len(X), 0))
         return Dataset(
@@ -64,6 +64,10 @@ class Estimator(BaseEstimator):
             carried_columns={names[at]: at + 1 for at in places},
             source="X",
         )
+
+    def _check_headings(self, frame: Any, reset: bool) -> None:
+        """No row is needed for this, so none is converted."""
+        validate_data(self, with_names(frame.head(0)), reset=reset, skip_check_array=True)
 
     def _labelled(self, data: Dataset, y: Any) -> Dataset:
         labels, label_type = np.asarray(y), getattr(self, "label_type", None)

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind
@@ -67,7 +67,7 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         if not category_places(X):
             return super().transform(with_names(X))
         check_is_fitted(self)
-        validate_data(self, with_names(X), reset=False, skip_check_array=True)
+        self._check_headings(X, reset=False)
         return take_frame_columns(X, np.sort(self.indices_))
 
     def _least_width(self, X: Any) -> int:
