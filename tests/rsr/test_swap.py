@@ -67,24 +67,19 @@ def test_each_addition_is_priced_as_a_refit_would(count):
     np.testing.assert_allclose(gains, [0] * count + [before - loss for loss in after], atol=1e-7)
 
 
-def test_batches_come_close_to_single_steps_and_keep_the_rules():
-    x, rules = correlated(60, 1500, noise=2), Rules((3, 9), tuple(range(10, 400)))
-    path = forward_in_batches(products_of(x), 220, 0.5, silent, rules)
-    assert len(set(path.chosen)) == 220
-    assert [each for each in path.chosen if each in (*rules.included, *rules.forbidden)] == [3, 9]
+@pytest.mark.parametrize(
+    ("shape", "k", "included", "forbidden"),
+    [((60, 1500), 220, (3, 9), range(10, 400)), ((40, 25_000), 20, (3,), range(10, 9000))],
+    ids=["late", "early"],
+)
+def test_batches_come_close_to_single_steps_and_keep_the_rules(shape, k, included, forbidden):
+    x, rules = correlated(*shape, noise=2), Rules(included, tuple(forbidden))
+    path = forward_in_batches(products_of(x), k, 0.5, silent, rules)
+    assert len(set(path.chosen)) == k
+    assert [each for each in path.chosen if each in (*included, *forbidden)] == list(included)
     loss = reference.ridge_loss(x, path.chosen, x, 0.5)
     assert np.sum(x**2) - path.gains.sum() == pytest.approx(loss)
-    assert loss < 1.01 * (np.sum(x**2) - forward_select(products_of(x), 220, 0.5, rules=rules).gains.sum())
-
-
-def test_early_batches_of_very_wide_data_come_close_to_single_steps():
-    x, rules = correlated(40, 25_000, noise=2), Rules((3,), tuple(range(10, 9000)))
-    path = forward_in_batches(products_of(x), 20, 0.5, silent, rules)
-    assert len(set(path.chosen)) == 20
-    assert [each for each in path.chosen if each in {*rules.included, *rules.forbidden}] == [3]
-    loss = reference.ridge_loss(x, path.chosen, x, 0.5)
-    assert np.sum(x**2) - path.gains.sum() == pytest.approx(loss)
-    assert loss < 1.01 * (np.sum(x**2) - forward_select(products_of(x), 20, 0.5, rules=rules).gains.sum())
+    assert loss < 1.01 * (np.sum(x**2) - forward_select(products_of(x), k, 0.5, rules=rules).gains.sum())
 
 
 @pytest.mark.parametrize("ridge", [None, 0])
