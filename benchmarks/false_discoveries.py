@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.common import arguments, load, print_table
-from featsel.data.dataset import Dataset, Kind, LabelKind
+from featsel.data.dataset import Dataset, Kind
 from featsel.predict.fdr import discover
 from featsel.selection.settings import SelectionSettings
 
@@ -29,7 +29,7 @@ def planted(rng, x, count, size, classes=False):
     true = rng.choice(x.shape[1], count, replace=False)
     columns = (x[:, true] - x[:, true].mean(axis=0)) / x[:, true].std(axis=0)
     y = columns @ rng.choice([-size, size], count) + rng.normal(size=len(x))
-    return Dataset(x, labels=y > 0) if classes else Dataset(x, labels=y, label_kind=LabelKind.NUMBERS), true
+    return Dataset(x, labels=y > 0) if classes else Dataset(x, labels=y, label_kind="numbers"), true
 
 
 def shuffled(rng, x, labels):

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 from benchmarks.common import arguments, load
 from benchmarks.fsae_common import Split, accuracy, fsae, print_results, seventy_thirty
-from featsel.data.counts import log_counts, typical_total
+from featsel.data.scaling import log_counts, typical_total
 from featsel.io.read import read_dataset
 from featsel.io.settings import ReadSettings
 

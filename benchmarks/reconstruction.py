@@ -13,7 +13,7 @@ from skmatter.feature_selection import CUR
 
 from benchmarks.common import ALL_SETS, arguments, load, print_table, with_mean
 from featsel.data.dataset import Dataset
-from featsel.evaluation.ridge import ridge_coefficients
+from featsel.linalg.regression import RidgeRegression
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 
@@ -40,7 +40,7 @@ METHODS = {  # featsel gets the raw rows, as from a file, and the peers get them
 
 def judge(chosen, train, test, y_train, y_test):
     seen, unseen = train[:, chosen], test[:, chosen]
-    weights = ridge_coefficients(seen.T @ seen, seen.T @ train, np.vdot(train, train), len(seen))
+    weights = RidgeRegression(seen.T @ seen, len(seen)).weights(seen.T @ train, np.vdot(train, train))
     gain = np.vdot(weights, 2 * unseen.T @ test - unseen.T @ unseen @ weights)
     nearest = KNeighborsClassifier(1).fit(seen, y_train).score(unseen, y_test)
     # As in `evaluate`, a share counts from 0 up, so that one wild fit cannot decide a mean.

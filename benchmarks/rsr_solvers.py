@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks.common import arguments, load, print_table, timed, with_mean
 from featsel.data.dataset import Dataset
 from featsel.linalg.matrices import ALL, Dense
-from featsel.linalg.reconstruction import held_out_shares
+from featsel.linalg.regression import held_out_shares
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import forward_select

@@ -11,7 +11,7 @@ from scipy.stats import gmean
 from benchmarks.common import arguments, print_table, timed, with_mean
 from benchmarks.select_peers import PEERS, each_size
 from benchmarks.select_sets import GROUPS, NUMERIC, load_set, sizes, splits
-from featsel.data.dataset import Dataset, LabelKind
+from featsel.data.dataset import Dataset
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
 from featsel.rsr import select as rsr
@@ -21,7 +21,7 @@ RATIOS = {"forest RFE": "select", "LightGBM": "select", "fastcan": "linear searc
 
 
 def _data(x, y, is_numeric):
-    return Dataset(x, labels=y, label_kind=LabelKind.NUMBERS if is_numeric else LabelKind.CLASSES)
+    return Dataset(x, labels=y, label_kind="numbers" if is_numeric else "classes")
 
 
 METHODS = {

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import FEATSEL, arguments, load, print_table, run, timed
-from featsel.compute.progress import silent
-from featsel.compute.runner import Runner
+from featsel.compute.runner import Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from featsel.data.blocks import Block, RowBlocks
+from featsel.data.matrix import Block, RowBlocks
 
 
 def correlated(n, d, seed=0, rank=6, noise=0.5):

@@ -1,20 +1,40 @@
-"""The options that say which columns may be chosen, and how the rows are prepared."""
+"""What `select`, `rsr select` and `rank` share: their options, and the path from a file to the outputs."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from featsel.cli.console import notice
-from featsel.cli.options import stacked
-from featsel.cli.reading import names_option
+from featsel.cli.console import notice, progress_bar
+from featsel.cli.files import read
+from featsel.cli.options import (
+    USUAL_SCALE,
+    Decorator,
+    missing_option,
+    scale_option,
+    seed_option,
+    stacked,
+)
+from featsel.cli.outputs import (
+    Outputs,
+    check_selection_outputs,
+    output_options,
+    print_selection,
+    write_selection,
+)
+from featsel.cli.reading import names_option, ordered_option, reading_options
+from featsel.cli.running import cluster_runner, running_options, scheduler_option
 from featsel.errors import FeatselError, some_of
-from featsel.selection.settings import SelectionSettings
+from featsel.io.settings import ReadSettings
+from featsel.selection.settings import GROUP_CORRELATION, SelectionSettings
 
 if TYPE_CHECKING:
+    from featsel.compute.runner import Runner
     from featsel.data.dataset import Dataset
+    from featsel.selection.result import Selection
 
 Settings = TypeVar("Settings", bound=SelectionSettings)
 
@@ -52,3 +72,63 @@ def note_unused_label(label: str | None, cure: str) -> None:
     """A label that is named only to keep it out of the features is no mistake, but may be one."""
     if label:
         notice(f"the label plays no part in this choice; {cure}")
+
+
+def selecting_options(usual_scale: str = USUAL_SCALE) -> Decorator:
+    """All that follows a command's own options."""
+    return stacked(
+        choosing_options,
+        scale_option(None, usual_scale),
+        seed_option,
+        output_options,
+        reading_options,
+        ordered_option,
+        missing_option(),
+        scheduler_option,
+        running_options,
+    )
+
+
+def run_selection(
+    path: str,
+    reading: ReadSettings,
+    outputs: Outputs,
+    scheduler: str | None,
+    choose: Callable[[Dataset], Selection],
+    resampler: Runner | None = None,
+) -> None:
+    """Check the outputs, read, `choose`, and write.
+
+    With `scheduler` the file's blocks are read on that cluster. `resampler` only runs --stability.
+    """
+    check_selection_outputs(outputs, [path, reading.labels])
+    with cluster_runner(scheduler) as runner:
+        data = read(path, reading, stream=runner is not None)
+        data = data if runner is None else _on_cluster(data, runner)
+        selection = choose(data)
+        notice(*selection.notes)
+        lacks_groups = any(feature.stands_for is None for feature in selection.features)
+        if outputs.min_correlation is not None or (
+            lacks_groups and (outputs.groups or outputs.form == "groups")
+        ):
+            from featsel.selection.groups import with_groups
+
+            least = GROUP_CORRELATION if outputs.min_correlation is None else outputs.min_correlation
+            selection = with_groups(selection, data, least)
+        if outputs.stability:
+            from featsel.predict.stability import with_stability
+
+            with progress_bar() as progress:
+                selection = with_stability(selection, data, outputs.stability, progress, runner or resampler)
+        write_selection(selection, data, outputs)
+    if "-" not in (outputs.scores, outputs.reduced):
+        print_selection(selection, outputs.form or ("json" if outputs.output == "-" else "table"))
+
+
+def _on_cluster(data: Dataset, runner: Any) -> Dataset:
+    from featsel.data.matrix import RowBlocks
+
+    if isinstance(data.x, RowBlocks):
+        return replace(data, x=replace(data.x, runner=runner))
+    notice("this file cannot be read in blocks, so it is solved here and not on the cluster")
+    return data

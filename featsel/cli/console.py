@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.errors import one_line
 
 

@@ -55,15 +55,14 @@ def inspect(file: str, form: str, reading: ReadSettings, missing: str | None) ->
 def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
     import numpy as np
 
-    from featsel.data.blocks import RowBlocks
     from featsel.data.gaps import clean
-    from featsel.data.matrix import is_sparse
+    from featsel.data.matrix import RowBlocks, is_sparse
     from featsel.data.moments import column_moments
 
     data = clean(data, missing).data if missing else data
     moments, (codes, classes) = column_moments(data.x), data.classes()
     sizes = np.bincount(codes[codes >= 0]).tolist()
-    targets = data.targets()
+    targets = None if data.target is None else data.target.measurements
     known = np.empty(0) if targets is None else targets[~np.isnan(targets)]
     return {
         "samples": data.n_samples,
@@ -81,7 +80,7 @@ def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
         "label_type": None if data.labels is None else str(data.label_kind),
         "label_range": [float(known.min()), float(known.max())] if known.size else None,
         "classes": {_text(name): size for name, size in zip(classes.tolist(), sizes, strict=True)},
-        "unlabelled": None if data.labels is None else int(np.count_nonzero(~data.is_labelled())),
+        "unlabelled": None if data.target is None else int(np.count_nonzero(~data.target.known)),
         "id": None if data.ids is None else data.id_name,
         "first_ids": None if data.ids is None else [str(each) for each in data.ids[:_LISTED].tolist()],
         "text_columns": list(data.carried),

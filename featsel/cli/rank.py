@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.cli import options
-from featsel.cli.choosing import note_unused_label, with_names_resolved
-from featsel.cli.ranking import Outputs, run_selection, selecting_options
+from featsel.cli.choosing import note_unused_label, run_selection, selecting_options, with_names_resolved
+from featsel.cli.outputs import Outputs
 from featsel.errors import UsageError
 from featsel.io.settings import ReadSettings
 from featsel.linalg.settings import NEIGHBORS

@@ -10,7 +10,8 @@ import click
 
 from featsel.cli.options import FILE, Command, Decorator, stacked
 from featsel.io.formats import format_names
-from featsel.io.settings import DECIMAL_MARKS, LABEL_TYPES, ReadSettings
+from featsel.io.settings import DECIMAL_MARKS, ReadSettings
+from featsel.targets import TARGETS
 
 
 def names_option(flag: str, purpose: str) -> Decorator:
@@ -39,7 +40,9 @@ reading_options = stacked(
         help="The column (or its number), variable or dataset with the labels. A,B gives several targets.",
     ),
     click.option(
-        "--label-type", type=click.Choice(LABEL_TYPES), help="What the label is.  [default: from its values]"
+        "--label-type",
+        type=click.Choice(list(TARGETS)),
+        help="What the label is.  [default: from its values]",
     ),
     click.option("--labels", type=FILE, metavar="FILE", help="A second file with the labels."),
     click.option("--key", metavar="NAME", help="The variable or dataset with the matrix."),

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.cli import options
-from featsel.cli.choosing import with_names_resolved
+from featsel.cli.choosing import run_selection, selecting_options, with_names_resolved
 from featsel.cli.console import notice, progress_bar
-from featsel.cli.ranking import Outputs, run_selection, selecting_options
+from featsel.cli.outputs import Outputs
 from featsel.cli.running import cluster_runner
 from featsel.io.settings import ReadSettings
 from featsel.predict.settings import SELECT_METHODS, SelectSettings

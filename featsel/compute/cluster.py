@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import pickle
-from collections.abc import Iterable, Iterator
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,12 +18,14 @@ import numpy as np
 
 from featsel import __version__
 from featsel.compute.memory import memory_limit
-from featsel.compute.runner import Runner, Task, read_ahead
+from featsel.compute.runner import Runner, Task, read_ahead, run_task
 from featsel.errors import FeatselError
 
 CONNECT_SECONDS = 3
 WORKER_SECONDS = 10
 """How long to wait while the cluster has no worker at all."""
+
+_SHARED_BYTES = 2**18  # a smaller array costs less to send again than to schedule
 
 
 @dataclass
@@ -34,8 +38,6 @@ class ClusterRunner(Runner):
         return Runner, (self.passes,)
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
-        from featsel.compute.shipping import Packer, run_packed
-
         submit = partial(self.client.submit, pure=False)
         # A shared array is a task's result, and not scattered, so that Dask can replace a lost worker's copy.
         packer = Packer(partial(submit, np.asanyarray))
@@ -117,3 +119,44 @@ def connect(address: str) -> Iterator[Runner]:
         runner = ClusterRunner(client=client, address=address)
         runner.check_installs()
         yield runner
+
+
+class Packer:
+    """Calls `send` once for each large array, however many tasks hold it and however deep."""
+
+    def __init__(self, send: Callable[[np.ndarray], Any]) -> None:
+        self._send = send
+        self._sent: dict[int, tuple[weakref.ref, Any]] = {}
+
+    def pack(self, task: Task) -> tuple[Any, ...]:
+        """The pickled task, and then what `send` returned for each of its large arrays."""
+        import cloudpickle  # it comes with Dask, which `connect` checks for
+
+        arrays: list[np.ndarray] = []
+
+        def set_aside(part: Any) -> int | None:
+            if not isinstance(part, np.ndarray) or part.nbytes < _SHARED_BYTES:
+                return None
+            arrays.append(part)
+            return len(arrays) - 1
+
+        pickler = cloudpickle.Pickler(packed := io.BytesIO())
+        pickler.persistent_id = set_aside
+        pickler.dump(task)
+        # An array that is gone frees its copy on the cluster, and its id may be another's by now.
+        self._sent = {key: entry for key, entry in self._sent.items() if entry[0]() is not None}
+        for array in arrays:
+            if id(array) not in self._sent:
+                self._sent[id(array)] = weakref.ref(array), self._send(array)
+        return packed.getvalue(), *(self._sent[id(array)][1] for array in arrays)
+
+
+def run_packed(limit: int | None, packed: bytes, *arrays: np.ndarray) -> bytes:
+    """On a worker, run what `Packer.pack` made. The result is pickled, or Dask would unname its tuples."""
+    import cloudpickle
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, place: int) -> np.ndarray:
+            return arrays[place]
+
+    return cloudpickle.dumps(run_task(Unpickler(io.BytesIO(packed)).load(), limit))

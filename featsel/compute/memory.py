@@ -1,11 +1,14 @@
-"""The memory that a job may use, and the refusal of one that needs more."""
+"""The memory that a job may use, how much of the job fits in it, and the refusal of one that cannot."""
+
+from __future__ import annotations
 
 import sys
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from featsel.errors import FeatselError
 
@@ -68,17 +71,28 @@ def memory_budget() -> int:
 
 
 def fits_in_memory(needed: float) -> bool:
+    """Whether so many more bytes are within the budget."""
     if memory_limit.get() is None and needed <= _TRIVIAL:
         return True  # spares small jobs the import of psutil
     return needed <= memory_budget()
 
 
+def how_many_fit(wanted: int, bytes_each: float, least: int = 1, reserved: float = 0) -> int:
+    """The one rule for sizes: `wanted` rows, columns or steps if they fit, and else as many as do.
+
+    `reserved` bytes are set aside first, up to three quarters of the budget. The answer is never under
+    `least`, so a job that cannot do with so few is left for `require_memory` to refuse.
+    """
+    if fits_in_memory(reserved + wanted * bytes_each):
+        return wanted
+    budget = memory_budget()
+    return min(wanted, max(least, int(max(budget - reserved, budget // 4) // bytes_each)))
+
+
 def strip_length(bytes_each: float, most_bytes: int = _TRIVIAL // _STRIPS_IN_BUDGET) -> int:
     """How many rows or columns of `bytes_each` to work on at once: `most_bytes`, if the budget allows."""
-    if not fits_in_memory(_STRIPS_IN_BUDGET * most_bytes):
-        least = min(most_bytes, int(_LEAST_STRIP_SHARE * (memory_limit.get() or 0)))
-        most_bytes = max(memory_budget() // _STRIPS_IN_BUDGET, least)
-    return max(1, int(most_bytes / max(bytes_each, 1)))
+    least = int(_LEAST_STRIP_SHARE * (memory_limit.get() or 0))
+    return max(1, int(how_many_fit(most_bytes, _STRIPS_IN_BUDGET, least) / max(bytes_each, 1)))
 
 
 def require_memory(needed: float, job: str, cure: str = "") -> None:
@@ -93,6 +107,7 @@ def require_memory(needed: float, job: str, cure: str = "") -> None:
 
 
 def format_size(size: float) -> str:
+    """Bytes as a message gives them, such as 1.5 GiB."""
     for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
         if size < 1024:
             return f"{size:.1f} {unit}"
@@ -103,8 +118,6 @@ def format_size(size: float) -> str:
 def _free_memory() -> int:
     import psutil
 
-    from featsel.compute.cgroups import free_in_cgroups
-
     # psutil reports the whole machine's memory, and the kernel kills at a control group's limit.
     free = [int(psutil.virtual_memory().available), *free_in_cgroups()]
     if sys.platform == "linux":  # where `ulimit -v` is enforced
@@ -113,3 +126,50 @@ def _free_memory() -> int:
         if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
             free.append(max(0, addresses - psutil.Process().memory_info().vms))
     return min(free)
+
+
+class _CgroupFiles(NamedTuple):
+    """Where one version of Linux's control groups, by which containers and SLURM limit a job, keeps count."""
+
+    mount: str
+    limit: str
+    usage: str
+    cache: tuple[str, ...]
+    """The keys of memory.stat for cached files. They count as used, but the kernel gives them back."""
+
+
+_V1 = _CgroupFiles(
+    "sys/fs/cgroup/memory",
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    ("total_active_file", "total_inactive_file"),
+)
+_V2 = _CgroupFiles("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file"))
+
+
+def free_in_cgroups(root: Path = Path("/")) -> list[int]:
+    """The bytes left in each group with a limit that holds this process, at any depth."""
+    free = []
+    for folder, files in _memory_groups(root):
+        with suppress(OSError, ValueError):  # no such folder, or a limit of "max"
+            free.append(max(0, int((folder / files.limit).read_text()) - _in_use(folder, files)))
+    return free
+
+
+def _memory_groups(root: Path) -> Iterator[tuple[Path, _CgroupFiles]]:
+    """Up to the mount point, which in a container is the container's own group whatever its name."""
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "memory" in controllers.split(","):
+                files, group = _V1 if controllers else _V2, Path(name.lstrip("/"))
+                yield from ((root / files.mount / each, files) for each in (group, *group.parents))
+
+
+def _in_use(folder: Path, files: _CgroupFiles) -> int:
+    used = 0
+    with suppress(OSError):  # some sandboxes show the limit alone
+        used = int((folder / files.usage).read_text())
+        counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+        used -= sum(int(counts.get(key, 0)) for key in files.cache)
+    return max(0, used)

@@ -8,15 +8,22 @@ its own tasks one after another.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from featsel.compute.cores import thread_count
-from featsel.compute.memory import OverBudgetError, fits_in_memory, limited_to, memory_budget, memory_limit
-from featsel.compute.progress import Progress, silent
+from featsel.compute.memory import OverBudgetError, how_many_fit, limited_to, memory_limit
+
+Progress = Callable[[str, float, Mapping[str, float]], None]
+"""Called with the stage, the share of that stage that is done, and figures such as the loss."""
+
+
+def silent(stage: str, done: float, figures: Mapping[str, float]) -> None:
+    """The progress callback of callers who want none."""
+
 
 Task = Callable[[], Any]
 
@@ -53,9 +60,7 @@ class ThreadRunner(Runner):
 
     def run(self, tasks: Iterable[Task]) -> Iterator[Any]:
         cores = 1 if _in_task.get() else thread_count()
-        threads = min(cores, self.most_threads)
-        if threads > 1 and not fits_in_memory(threads * self.task_bytes):
-            threads = int(memory_budget() / self.task_bytes)
+        threads = how_many_fit(min(cores, self.most_threads), self.task_bytes) if cores > 1 else 1
         return _in_threads(tasks, threads, cores // threads) if threads > 1 else super().run(tasks)
 
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset, Kind
-from featsel.data.matrix import Matrix, append_columns, in_memory, take_columns, to_dense
+from featsel.data.matrix import Matrix, RowBlocks, append_columns, in_memory, take_columns, to_dense
 
 _MOST_LEVELS = 200  # the commonest; rarer ones share what is left, which bounds the width
 

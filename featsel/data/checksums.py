@@ -8,9 +8,7 @@ from functools import partial
 import numpy as np
 
 from featsel.compute.memory import strip_length
-from featsel.data.blocks import RowBlocks
-from featsel.data.matrix import Matrix, in_memory, is_sparse, take_rows
-from featsel.data.pieces import for_arithmetic
+from featsel.data.matrix import Matrix, RowBlocks, for_arithmetic, in_memory, is_sparse, take_rows
 
 _ODD = 0x9E3779B97F4A7C15
 _TILE_CELLS = 2**16  # stays in the processor's cache

@@ -8,13 +8,35 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
+from pkgutil import resolve_name
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
-from featsel.data.matrix import Matrix, take_columns, take_rows, to_dense
-from featsel.data.schema import Schema
+from featsel.data.matrix import Matrix, RowBlocks, take_columns, take_rows, to_dense
 from featsel.errors import FeatselError, counted, some_of
+from featsel.targets import TARGETS
+from featsel.targets.base import Target
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    dtype: np.dtype
+    """The type of the values, or of the categories. Text is `object`."""
+    categories: tuple[str, ...] | None = None
+    ordered: bool = False
+    nullable: bool = False
+
+
+@dataclass(frozen=True)
+class Schema:
+    obs: dict[str, ColumnType] = field(default_factory=dict)
+    """The columns that annotate the samples, in the file's order."""
+    var: dict[str, ColumnType] = field(default_factory=dict)
+    """The columns that annotate the features."""
+    obs_index: str = ""
+    """The heading of the sample names, if they had one."""
+    var_index: str = ""
 
 
 def placeholder_name(index: int) -> str:
@@ -42,11 +64,6 @@ class Kind(StrEnum):
     SUBJECT = "subject"
     LABEL = "label"
     TEXT = "text"
-
-
-class LabelKind(StrEnum):
-    CLASSES = "classes"
-    NUMBERS = "numbers"
 
 
 @dataclass(frozen=True)
@@ -78,7 +95,8 @@ class Dataset:
     """The file holds features in rows, so `lines` is by feature and a sample is a column."""
     notes: tuple[str, ...] = ()
     """What the reader left out or had to decide, as clauses of the one-line notice."""
-    label_kind: LabelKind = LabelKind.CLASSES
+    label_kind: str = "classes"
+    """A key of `TARGETS`."""
     kinds: dict[str, Kind] = field(default_factory=dict)
     """The kind of each carried column. One that is not listed is text."""
     carried_columns: dict[str, int] = field(default_factory=dict)
@@ -142,31 +160,23 @@ class Dataset:
         """The names of the carried columns of this kind."""
         return [name for name in self.carried if self.kinds.get(name, Kind.TEXT) == kind]
 
-    @property
-    def has_classes(self) -> bool:
-        return self.labels is not None and self.label_kind == LabelKind.CLASSES
-
-    def targets(self) -> np.ndarray | None:
-        """A label of numbers as rows × targets, with NaN where one is unknown. None for any other label."""
-        if self.labels is None or self.has_classes:
+    @cached_property
+    def target(self) -> Target | None:
+        """The label, as the kind that `label_kind` names."""
+        if self.labels is None:
             return None
-        values = self.labels.astype(np.float64).reshape(self.n_samples, -1)
-        return np.where(np.isfinite(values), values, np.nan)
-
-    def is_labelled(self) -> np.ndarray:
-        """A mask of the rows that have a class, or all their targets."""
-        targets = self.targets()
-        return self.classes()[0] >= 0 if targets is None else ~np.isnan(targets).any(axis=1)
+        kind = resolve_name(TARGETS[self.label_kind])
+        return kind.of(self.labels, self.label_name, tuple(self.label_columns()))
 
     def classes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's class number, with -1 for an unlabelled row, and the label of each class."""
-        codes = np.full(self.n_samples, -1)
-        if self.labels is None or not self.has_classes:
-            return codes, np.array([])
-        labels = self.labels if self.labels.dtype.kind in "biuf" else self.labels.astype(str)
-        known = labels != "" if labels.dtype.kind == "U" else ~np.isnan(labels)
-        values, codes[known] = np.unique(labels[known], return_inverse=True)
-        return codes, values
+        """Each row's class number, with -1 for a row that has none, and the label of each class."""
+        if self.target is None:
+            return np.full(self.n_samples, -1), np.empty(0)
+        return self.target.codes, self.target.classes
+
+    def strata(self) -> np.ndarray:
+        """Each row's stratum of the target, with -1 where it is unknown. All are 0 without a label."""
+        return np.zeros(self.n_samples, np.intp) if self.target is None else self.target.strata
 
     def keep_rows(self, wanted: np.ndarray) -> Dataset:
         """The rows where the mask `wanted` is true."""
@@ -211,7 +221,7 @@ class Dataset:
             first, *others = (carried.pop(name) for name in targets)
             data = replace(data, labels=first, label_name=label)
             if others:
-                data = replace(data, labels=np.column_stack([first, *others]), label_kind=LabelKind.NUMBERS)
+                data = replace(data, labels=np.column_stack([first, *others]), label_kind="numbers")
         if self.ids is None and (name := roles.get("id", "")) in carried:
             data = replace(data, ids=carried.pop(name), id_name=name)
         if (name := roles.get("subject", "")) in carried:

@@ -7,9 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import Matrix, in_memory, is_sparse, take_columns, to_dense
+from featsel.data.matrix import Matrix, RowBlocks, in_memory, is_sparse, take_columns, to_dense
 from featsel.data.moments import Moments, column_medians, column_moments
 from featsel.errors import FeatselError, counted, some_of
 

@@ -7,9 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
-from featsel.data.matrix import Matrix, is_sparse
-from featsel.data.pieces import for_arithmetic
+from featsel.data.matrix import Matrix, RowBlocks, for_arithmetic, is_sparse
 
 _TILE_CELLS = 2**17  # a float64 tile that stays in the processor's cache
 _TILE_SIDE = 512

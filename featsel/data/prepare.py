@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsel.data.categories import number_count, numbers_of, with_numbers
-from featsel.data.counts import are_counts, log_counts, typical_total
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned, clean, settle_gaps
 from featsel.data.moments import Moments, column_moments
+from featsel.data.outliers import without_outliers
+from featsel.data.scaling import are_channels, are_counts, log_counts, typical_total
 from featsel.data.settings import MISSING, SCALES
-from featsel.data.units import are_channels
-from featsel.data.wild import tame
 from featsel.errors import FeatselError, check_choice, counted
+from featsel.targets.base import Target
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers
     notes: tuple[str, ...] = ()
     is_counts = scale in (None, "log-counts") and holds_counts(data, moments)
     if not keep_outliers:  # before the gaps are filled, or a wild cell would move the fill value
-        tamed = tame(data, moments, is_counts)
-        if not tamed.moments.constant.all():  # where nothing else varies, the odd values are the data
-            data, moments, notes = tamed
+        screened = without_outliers(data, moments, is_counts)
+        if not screened.moments.constant.all():  # where nothing else varies, the odd values are the data
+            data, moments, notes = screened
         is_counts = is_counts or (bool(notes) and holds_counts(data, moments))
     cleaned = usable_data(data, missing, moments)
     prepared = Prepared(**vars(replace(cleaned, notes=(*notes, *cleaned.notes))), scale=scale)
@@ -111,40 +111,10 @@ def _need_rows(data: Dataset) -> None:
         )
 
 
-def class_codes(data: Dataset, purpose: str) -> np.ndarray:
-    """Each row's class, with -1 for an unlabelled row. Refuses labels that `purpose` cannot use."""
-    _need_labels(data, purpose)
-    if not data.has_classes:
-        raise FeatselError(
-            f"{data.source}: {data.label_name!r} holds numbers, and {purpose} needs classes; "
-            "if each value is a class, give --label-type classes"
-        )
-    codes, values = data.classes()
-    if len(values) < 2:
-        found = "only one class" if len(values) else "no labelled row"
-        raise FeatselError(f"{data.source}: {data.label_name!r} has {found}, and {purpose} needs 2 classes")
-    if len(values) == np.count_nonzero(codes >= 0):
-        raise FeatselError(
-            f"{data.source}: every label in {data.label_name!r} is distinct, and {purpose} needs classes; "
-            "name a column of classes with --label"
-        )
-    return codes
-
-
-def _need_labels(data: Dataset, purpose: str) -> None:
-    if data.labels is None:
+def required_target(data: Dataset, purpose: str) -> Target:
+    """The label, which is refused if the job that `purpose` names can learn nothing from it."""
+    if data.target is None:
         raise FeatselError(f"{purpose} needs labels, and {data.source} has none; give --label or --labels")
-
-
-def labelled_rows(prepared: Prepared, purpose: str) -> Prepared:
-    """The rows that have a label. Refuses a label from which `purpose` can learn nothing."""
-    data = prepared.data
-    _need_labels(data, purpose)
-    targets, labelled = data.targets(), data.is_labelled()
-    if targets is None:
-        class_codes(data, purpose)
-    elif labelled.sum() < 2 or not np.ptp(targets[labelled], axis=0).all():
-        raise FeatselError(f"{data.source}: {data.label_name!r} does not vary, so nothing can predict it")
-    if labelled.all():
-        return prepared
-    return prepared.keep_rows(labelled, f"left out {counted(int((~labelled).sum()), 'row')} with no label")
+    if fault := data.target.fault(purpose):
+        raise FeatselError(f"{data.source}: {fault}")
+    return data.target

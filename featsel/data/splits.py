@@ -1,4 +1,4 @@
-"""The one splitter: which rows are held out together, for every fold, inner ones too."""
+"""The one splitter, for every fold and resample: which rows are related, and so are held out together."""
 
 from __future__ import annotations
 
@@ -8,6 +8,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+
+from featsel.data.checksums import chance_of_equal_rows, row_checksums
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.matrix import Matrix
+
+_DEFAULT_SHARE = 0.1  # of all rows: more than oversampling makes of any one
 
 
 class Fold(NamedTuple):
@@ -118,3 +124,52 @@ def sample_rows(strata: np.ndarray, count: int, seed: int) -> np.ndarray:
     wanted = np.empty(len(strata), bool)
     wanted[order] = np.arange(len(strata)) < (np.cumsum(sizes) - sizes + quotas)[strata[order]]
     return wanted
+
+
+def splitter_for(data: Dataset, by_label: bool = True) -> Splitter:
+    """Folds that share out the label, unless told not to, and keep related rows together."""
+    strata = data.strata() if by_label else np.zeros(data.n_samples, np.intp)
+    return Splitter(strata, related_rows(data), data.ordered)
+
+
+def related_rows(data: Dataset) -> np.ndarray | None:
+    """A group number for each row, joining equal IDs, subjects and copies. None if all rows are apart."""
+    named = [data.carried[name] for kind in (Kind.SUBJECT, Kind.ID) for name in data.carried_of(kind)]
+    links = [_first_with_name(names) for names in (*named, data.ids) if names is not None]
+    rows = np.arange(data.n_samples)
+    links = [first for first in (*links, _first_copy(data.x)) if (first != rows).any()]
+    if len(links) <= 1:
+        return np.unique(links[0], return_inverse=True)[1] if links else None
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    ends = np.tile(rows, len(links)), np.concatenate(links)
+    graph = coo_array((np.ones(len(ends[0]), bool), ends), (len(rows), len(rows)))
+    return connected_components(graph, directed=False)[1].astype(np.intp)
+
+
+def _first_with_name(names: np.ndarray) -> np.ndarray:
+    """For each row, the first that has its name. A blank or NaN names nobody."""
+    first: dict[object, int] = {}
+    found = (
+        row if name in ("", None) or name != name else first.setdefault(name, row)
+        for row, name in enumerate(names.tolist())
+    )
+    return np.fromiter(found, np.intp, len(names))
+
+
+def _first_copy(x: Matrix) -> np.ndarray:
+    """For each row, the first that it is a copy of.
+
+    Rows that are equal by chance are not copies. New rows would repeat them too, so holding out a whole
+    pattern would test what never happens. Such are the rows of a few discrete columns, empty rows,
+    and a row so common that it must be a default.
+    """
+    n, checksums = x.shape[0], row_checksums(x)
+    _, first, patterns, sizes = np.unique(checksums, True, True, True)
+    rows, repeats = np.arange(n), sizes[patterns]
+    copied = (repeats > 1) & (checksums != 0) & (repeats <= max(_DEFAULT_SHARE * n, np.sqrt(n)))
+    # Dependent columns repeat more often than independent ones, so each repeat adds to the doubt.
+    if not copied.any() or n * chance_of_equal_rows(x, patterns) * n / len(sizes) >= 1:
+        return rows
+    return np.where(copied, first[patterns], rows)

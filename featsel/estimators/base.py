@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from featsel.data.dataset import Dataset, Kind, LabelKind
-from featsel.data.label_kind import holds_numbers
+from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
 from featsel.errors import check_choice
 from featsel.estimators.frames import category_places, column_texts, take_frame_columns, with_names
+from featsel.targets import TARGETS
+from featsel.targets.numbers import holds_numbers
 
 
 def _seed(random_state: int | np.random.RandomState | None) -> int:
@@ -72,16 +73,16 @@ class Estimator(BaseEstimator):
     def _labelled(self, data: Dataset, y: Any) -> Dataset:
         labels, label_type = np.asarray(y), getattr(self, "label_type", None)
         if label_type is not None:
-            check_choice("label_type", label_type, list(LabelKind))
+            check_choice("label_type", label_type, list(TARGETS))
         if labels.ndim != 2 or labels.shape[1] == 1:
             labels = column_or_1d(y, warn=True)
         check_consistent_length(data.x, labels)
-        if labels.ndim == 2 or label_type == LabelKind.NUMBERS:
-            labels, label_type = labels.astype(np.float64), LabelKind.NUMBERS
+        if labels.ndim == 2 or label_type == "numbers":
+            labels, label_type = labels.astype(np.float64), "numbers"
         elif labels.dtype.kind not in "biuf":
             labels = as_texts(labels)
-        found = LabelKind.NUMBERS if holds_numbers(labels) else LabelKind.CLASSES
-        return replace(data, labels=labels, label_name="y", label_kind=LabelKind(label_type or found))
+        found = "numbers" if holds_numbers(labels) else "classes"
+        return replace(data, labels=labels, label_name="y", label_kind=label_type or found)
 
     def _settings(self, **instead: Any) -> dict[str, Any]:
         """The parameters by their names in the settings, as plain Python values."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,16 @@ from featsel.data.matrix import Matrix, in_memory, take_columns
 from featsel.data.moments import column_moments
 from featsel.data.prepare import prepare
 from featsel.data.splits import Fold, Splitter
-from featsel.evaluation import judges, methods
-from featsel.evaluation.measures import Classes, Numbers, Tallies, ratio
+from featsel.evaluation import methods
 from featsel.evaluation.ridge import Reconstruction
 from featsel.evaluation.settings import EvaluateSettings
 from featsel.evaluation.summary import BASELINES
 from featsel.linalg.matrices import Scaled
 from featsel.linalg.prepared import scaled_matrix
+from featsel.targets.base import Tallies, ratio
+from featsel.targets.numbers import Numbers
+from featsel.validation import judges
+from featsel.validation.scores import cluster_tallies
 
 _INNER_FOLDS, _INNER_TEST_ROWS = 3, 500  # to fit the one weight of `blend`
 _FORBIDDEN_TARGETS = 100  # forbidden columns, which then speak for any others
@@ -51,7 +54,7 @@ class Job:
     included: np.ndarray
     """The features that --include names."""
     splitter: Splitter
-    truth: Classes | Numbers | None
+    reference: Any
     entries: list[Entry]
     searched: dict[Entry, int]
     """For each entry of a method, the k of the search whose first columns it takes."""
@@ -107,7 +110,7 @@ def _unexplained(seen: Matrix, unseen: Matrix, train: Scaled, test: Scaled, forb
     """What the other columns leave of the test rows' sum of squares in the mask `forbidden`."""
     some = np.flatnonzero(forbidden)[:: 1 + np.count_nonzero(forbidden) // _FORBIDDEN_TARGETS]
     wanted = test.columns(some)
-    errors = wanted - judges.predict("linear", seen, judges.Lesson(train.columns(some)), unseen, 0)
+    errors = wanted - judges.predict("linear", seen, Numbers(train.columns(some)), unseen, 0)
     return min(np.sum(errors**2) / (np.sum(wanted**2) or 1), 1) * test.column_squares()[forbidden].sum()
 
 
@@ -164,33 +167,37 @@ class _Judge:
     """Predicts one fold's test labels from any columns."""
 
     def __init__(self, job: Job, fold: Fold) -> None:
-        self.truth, self.settings, self.tested = job.truth, job.settings, fold.test
-        self.taught = np.flatnonzero(job.data.is_labelled()[fold.train])
-        if isinstance(self.truth, Classes):
-            codes = self.truth.values[fold.train]
-            self.taught = self.taught[np.argsort(codes[self.taught], kind="stable")]
-            self.lesson = judges.Lesson(codes[self.taught], len(self.truth.weights))
-        elif self.truth is not None:
-            self.lesson = judges.Lesson(self.truth.values[fold.train[self.taught]])
-        self.inner = None
+        self.target, self.settings, self.reference, self.inner = (
+            job.data.target,
+            job.settings,
+            job.reference,
+            None,
+        )
+        if self.target is None:
+            return
+        known = np.flatnonzero(self.target.known[fold.train])
+        self.rows = known[np.argsort(self.target.codes[fold.train[known]], kind="stable")]
+        self.train, self.test = self.target.subset(fold.train[self.rows]), self.target.subset(fold.test)
         if self.settings.classifier == "blend":
-            self.inner = _inner_fold(job.splitter, fold.train[self.taught], self.settings.seed)
+            self.inner = _inner_fold(job.splitter, fold.train[self.rows], self.settings.seed)
 
     def baseline(self) -> Tallies:
-        assert self.truth is not None
-        return self.truth.tallies(self.tested, np.tile(self.lesson.mean, (len(self.tested), 1)))
+        return self.test.tallies(np.tile(self.train.mean, (len(self.test.values), 1)), self.reference)
 
     def tallies(self, train: Matrix, test: Matrix) -> Tallies:
-        if self.truth is None:
+        if self.target is None:
             return {}
-        train, seed = train[self.taught], self.settings.seed
+        train, seed = train[self.rows], self.settings.seed
         if self.settings.classifier == "blend":
-            predicted = judges.blend(train, self.lesson, test, self.inner)
+            predicted = judges.blend(train, self.train, test, self.inner)
         else:
-            predicted = judges.predict(str(self.settings.classifier), train, self.lesson, test, seed)
-        found = self.truth.tallies(self.tested, predicted)
-        if self.settings.clusters and isinstance(self.truth, Classes):
-            found |= self.truth.cluster_tallies(
-                self.tested, judges.cluster(train, self.lesson.values, test, seed)
-            )
+            predicted = judges.predict(str(self.settings.classifier), train, self.train, test, seed)
+        found = self.test.tallies(predicted, self.reference)
+        if self.settings.clusters and self.target.classes.size:
+            clustered = judges.cluster(train, self.train.codes, test, seed)
+            found |= cluster_tallies(self.test.codes, clustered, self.reference)
         return found
+
+
+def truth_of(data: Dataset, tested: np.ndarray, whole: Dataset) -> Any:
+    return data.target and data.target.subset(tested).reference(None if data.ordered else whole.target)

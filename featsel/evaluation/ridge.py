@@ -5,26 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from featsel.data.checksums import row_checksums
-from featsel.linalg.matrices import Dense, Scaled, gram_factor, squared_rows
-from featsel.linalg.regression import best_ridges
-
-
-def ridge_coefficients(gram: np.ndarray, cross: np.ndarray, total: float, rows: int) -> np.ndarray:
-    """W from XᵀX, XᵀT and ‖T‖², with the ridge that generalised cross-validation picks."""
-    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))[:, None]
-    values, axes = np.linalg.eigh(gram / lengths / lengths.T)
-    values, turned = np.maximum(values, 1e-12), axes.T @ (cross / lengths)
-    ridge = best_ridges(values, squared_rows(turned) / values, total, rows)
-    return axes / lengths / (values + ridge) @ turned
-
-
-def dual_ridge(row_gram: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
-    """A with W = XᵀA, and its ridge, from XXᵀ: the cheaper form where columns outnumber rows."""
-    unit = row_gram.diagonal().mean() or 1  # the mean eigenvalue, as in the other form
-    values, axes = np.linalg.eigh(row_gram / unit)
-    values, turned = np.maximum(values, 0), axes.T @ targets
-    ridge = best_ridges(values, squared_rows(turned), float(np.sum(targets**2)), len(targets))
-    return axes / (unit * (values + ridge)) @ turned, float(unit * ridge)
+from featsel.linalg.matrices import Dense, Scaled, gram_factor
+from featsel.linalg.regression import RidgeRegression
 
 
 def condensed(train: Dense, test: Dense) -> tuple[Dense, Dense]:
@@ -55,6 +37,6 @@ class Reconstruction:
             gram, cross = seen.T @ seen, self.train.cross(seen)
         else:
             gram, cross = self.gram[np.ix_(columns, columns)], self.gram[columns]
-        fit = ridge_coefficients(gram, cross, self.totals[0], len(seen))
+        fit = RidgeRegression(gram, len(seen)).weights(cross, self.totals[0])
         gain = np.sum(fit * (2 * self.test.cross(unseen) - unseen.T @ unseen @ fit))
         return float(np.clip(gain / (self.totals[1] or 1), 0, 1))

@@ -7,11 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
-from featsel.data.blocks import RowBlocks
 from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset, Kind
-from featsel.data.matrix import in_memory, is_sparse
-from featsel.data.related import label_strata
+from featsel.data.matrix import RowBlocks, in_memory, is_sparse
 from featsel.data.splits import Fold, Splitter, sample_rows
 from featsel.errors import FeatselError, counted
 from featsel.rsr.solvers.targets import GRAM_LIMIT
@@ -42,13 +40,13 @@ def affordable_rows(data: Dataset, largest_k: int, seed: int) -> tuple[Dataset, 
         count, reason = int(memory_budget() / each / 1.1), "to fit in memory"  # rare classes add a tenth
     if count >= n:
         return data, []
-    wanted = sample_rows(label_strata(data), count, seed)
+    wanted = sample_rows(data.strata(), count, seed)
     return data.keep_rows(wanted), [f"evaluated a random {wanted.sum():,} of the {n:,} rows, {reason}"]
 
 
 def folds_of(data: Dataset, splitter: Splitter, count: int, seed: int) -> tuple[list[Fold], list[str]]:
     folds = [fold for fold in splitter.folds(count, seed) if len(fold.train) > 1]
-    if data.has_classes:  # nothing can be learnt from one class
+    if data.classes()[1].size:  # nothing can be learnt from one class
         folds = [fold for fold in folds if len(np.setdiff1d(splitter.strata[fold.train], [-1])) > 1]
     if len(folds) < 2:
         raise FeatselError(f"{data.source} cannot be split into 2 folds: {_obstacle(data, splitter)}")
@@ -74,7 +72,7 @@ def _related(data: Dataset) -> str:
 
 
 def _obstacle(data: Dataset, splitter: Splitter) -> str:
-    causes = ["the training rows must hold two classes"] if data.has_classes else []
+    causes = ["the training rows must hold two classes"] if data.classes()[1].size else []
     if splitter.ordered:
         causes.append("test rows must follow training rows")
     if splitter.groups is not None:

@@ -7,28 +7,23 @@ from functools import partial
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
-from featsel.compute.runner import Runner
+from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import in_memory
 from featsel.data.moments import column_moments
-from featsel.data.prepare import class_codes, holds_counts, prepare, usable_data
-from featsel.data.related import splitter_for
+from featsel.data.outliers import without_outliers
+from featsel.data.prepare import holds_counts, prepare, required_target, usable_data
 from featsel.data.settings import SCALES
-from featsel.data.splits import Fold
-from featsel.data.wild import tame
+from featsel.data.splits import Fold, splitter_for
 from featsel.errors import FeatselError, UsageError, check_choice, counted, some_of
 from featsel.evaluation import rows, summary
-from featsel.evaluation.fold import Entry, Job, Measured, measure_fold
-from featsel.evaluation.measures import truth_of
+from featsel.evaluation.fold import Entry, Job, Measured, measure_fold, truth_of
 from featsel.evaluation.methods import NEED_LABELS, RANKINGS, takes_categories
 from featsel.evaluation.saved import Leak, leak_of, unseen_columns_notice
 from featsel.evaluation.settings import (
     CLASSIFIERS,
     EVALUATE_METHODS,
-    JUDGE_OF_CLASSES,
-    JUDGE_OF_NUMBERS,
     EvaluateSettings,
 )
 from featsel.evaluation.twins import twins_notice
@@ -36,6 +31,7 @@ from featsel.linalg.prepared import compacted
 from featsel.selection.count import count_of
 from featsel.selection.covariates import without_covariates
 from featsel.selection.result import Selection
+from featsel.validation.scores import Estimates, estimates, means_and_spreads, versus
 
 _RANDOM_DRAWS = 3
 _MAIN_DRAWS = 10  # a verdict rests on these
@@ -83,7 +79,7 @@ def plan_evaluation(
     if not on_cluster:  # a cluster's workers read the rows for themselves
         data = compacted(replace(data, x=in_memory(data.x)))
     missing = settings.missing if settings.missing in ("mean", "median") else "error"
-    data, wild_notes = (data, ()) if settings.keep_outliers else _tamed(data, settings.scale)
+    data, wild_notes = (data, ()) if settings.keep_outliers else _screened(data, settings.scale)
     scale, row_notes, warnings = _survey(data, missing, settings.scale)
     splitter = splitter_for(data)
     folds, fold_notes = rows.folds_of(data, splitter, settings.folds, settings.seed)
@@ -110,7 +106,7 @@ def carry_out(plan: Plan, runner: Runner | None = None, progress: Progress = sil
     draws: dict[tuple[str, int], list] = {}
     for entry in job.entries:
         draws.setdefault(entry[:2], []).append([fold[entry].tallies for fold in measured])
-    found = {key: summary.estimates(each) for key, each in draws.items()}
+    found = {key: estimates(each) for key, each in draws.items()}
     results, deciding = _results(job, measured, found, plan.leak)
     params = {"folds": len(plan.folds), "classifier": settings.classifier, "scale": settings.scale}
     params |= {"missing": plan.missing, "seed": settings.seed, "vs_random": deciding}
@@ -126,7 +122,7 @@ def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | N
     for method in settings.methods:
         check_choice("--method", method, EVALUATE_METHODS)
         if method in NEED_LABELS and data.labels is None:
-            class_codes(data, f"--method {method}")
+            required_target(data, f"--method {method}")
     judge = settings.classifier
     if judge is not None:
         check_choice("--classifier", judge, CLASSIFIERS)
@@ -134,18 +130,11 @@ def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | N
             raise UsageError(
                 f"--classifier needs labels, and {data.source} has none; give --label or --labels"
             )
-    if settings.clusters and not data.has_classes:
+    if settings.clusters and not data.classes()[1].size:
         raise UsageError(f"--clusters compares k-means with classes, and {data.source} has none")
-    if data.has_classes:
-        class_codes(data, "evaluate")
-        judge = judge or JUDGE_OF_CLASSES
-    elif (targets := data.targets()) is not None:
-        known = targets[data.is_labelled()]
-        if (known == known[:1]).all():
-            raise FeatselError(
-                f"{data.source}: {data.label_name!r} does not vary, so there is nothing to predict"
-            )
-        judge = judge or JUDGE_OF_NUMBERS
+    if data.target is not None:
+        judge = judge or data.target.judge
+        required_target(data, "evaluate")
     asked = settings.methods or (() if selection else EVALUATE_METHODS[:1])
     methods = tuple(method for method in dict.fromkeys(asked) if method not in ("random", "all"))
     if settings.include and not methods:
@@ -202,11 +191,11 @@ def _rules(data: Dataset, settings: EvaluateSettings) -> tuple[np.ndarray, np.nd
     return allowed, np.array(included, np.intp)
 
 
-def _tamed(data: Dataset, scale: str | None) -> tuple[Dataset, tuple[str, ...]]:
+def _screened(data: Dataset, scale: str | None) -> tuple[Dataset, tuple[str, ...]]:
     """Without wild cells and rows, before the split: among the test rows one would decide every measure."""
     moments = column_moments(data.x)
-    tamed = tame(data, moments, scale in (None, "log-counts") and holds_counts(data, moments))
-    return tamed.data, tamed.notes
+    screened = without_outliers(data, moments, scale in (None, "log-counts") and holds_counts(data, moments))
+    return screened.data, screened.notes
 
 
 def _survey(data: Dataset, missing: str, scale: str | None) -> tuple[str, tuple[str, ...], list[str]]:
@@ -258,7 +247,7 @@ def _entries(
     ]
     entries.append(Entry("all", width))
     if data.labels is not None:
-        entries.append(Entry(summary.BASELINES[not data.has_classes], 0))
+        entries.append(Entry(summary.BASELINES[not data.classes()[1].size], 0))
     return entries, notes
 
 
@@ -291,13 +280,13 @@ def _searches(
 def _results(
     job: Job,
     measured: list[dict[Entry, Measured]],
-    found: dict[tuple[str, int], summary.Estimates],
+    found: dict[tuple[str, int], Estimates],
     leak: Leak,
 ) -> tuple[list[dict], str]:
     """A line for each method and k, and the measure that the verdicts rest on."""
     deciding, results = summary.deciding_measure(found["all", int(job.allowed.sum())]), []
     for (method, k), own in found.items():
-        line = {"method": method, "k": k, **summary.means_and_spreads(own)}
+        line = {"method": method, "k": k, **means_and_spreads(own)}
         line |= {"stability": None, "vs_random": None, "note": leak.remark if method == "selection" else None}
         choices = [each for fold in measured if (each := fold[Entry(method, k)].chosen) is not None]
         if choices and method not in ("selection", "fdr") and k > len(job.included):
@@ -305,6 +294,6 @@ def _results(
             free = [np.setdiff1d(each, job.included) for each in choices]
             line["stability"] = summary.stability(free, int(pool.sum()) - len(job.included))
         if method in (*job.settings.methods, "fdr") or (method == "selection" and not leak.spoils_verdict):
-            line["vs_random"] = summary.versus(own[deciding], found["random", k][deciding])
+            line["vs_random"] = versus(own[deciding], found["random", k][deciding])
         results.append(line)
     return results, deciding

@@ -6,17 +6,12 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
-from scipy.special import stdtrit
 
-from featsel.evaluation.measures import TITLES, Estimate, Tallies, estimate, kind_of, range_of
+from featsel.validation.scores import Estimates, all_measures, kind_of
 
 BASELINES = ("majority", "mean")
 """The lines that use no column, for classes and for numbers."""
 _DECIDING = ("auc", "balanced_accuracy", "r2", "reconstruction")
-_CONFIDENCE = 0.95
-
-Estimates = dict[str, list[Estimate]]
-"""For each measure, its estimate in every draw."""
 
 
 @dataclass(frozen=True)
@@ -35,26 +30,9 @@ class Evaluation:
         names = [name for name in names if f"{name}_sd" in names]
         if any(name.startswith("rmse[") for name in names):
             names.remove("rmse")
-        return {name: TITLES[kind_of(name)] + name.removeprefix(kind_of(name)) for name in names}
-
-
-def estimates(draws: list[list[Tallies]]) -> Estimates:
-    found = {name: [estimate(name, [fold[name] for fold in draw]) for draw in draws] for name in draws[0][0]}
-    return {name: list(filter(None, each)) for name, each in found.items() if None not in each}
-
-
-def means_and_spreads(found: Estimates) -> dict[str, float | None]:
-    line: dict[str, float | None] = {}
-    for name in sorted(TITLES | found, key=lambda name: list(TITLES).index(kind_of(name))):
-        line[name] = line[f"{name}_sd"] = None
-        if name in found:
-            low, high = range_of(name)
-            mean = np.clip(np.mean([each.value for each in found[name]]), low, high)
-            # A pseudo-value, unlike a fold's own figure, can leave the range.
-            spread = np.clip([each.by_fold for each in found[name]], low, high).std(ddof=1)
-            for key, value in ((name, mean), (f"{name}_sd", spread)):
-                line[key] = float(f"{value:.7g}") if high > 1 else round(float(value), 6) + 0.0
-    return line
+        return {
+            name: all_measures()[kind_of(name)].title + name.removeprefix(kind_of(name)) for name in names
+        }
 
 
 def stability(choices: list[np.ndarray], width: int) -> float:
@@ -68,16 +46,3 @@ def stability(choices: list[np.ndarray], width: int) -> float:
 def deciding_measure(found: Estimates) -> str:
     """What the verdict rests on. Never accuracy, which always naming the largest class can win."""
     return next(name for name in _DECIDING if name in found)
-
-
-def versus(found: list[Estimate], random: list[Estimate]) -> str:
-    """Whether a measure differs from random's by more than the folds' noise.
-
-    A one-sided paired t-test, widened as Nadeau and Bengio's is, because the folds share training rows.
-    """
-    leads = found[0].by_fold - np.mean([each.by_fold for each in random], axis=0)
-    folds = len(leads)
-    margin = stdtrit(folds - 1, _CONFIDENCE) * leads.std(ddof=1) * np.sqrt(1 / folds + 1 / (folds - 1))
-    if abs(leads.mean()) <= max(margin, 1e-6):
-        return "unclear"
-    return "better" if leads.mean() > 0 else "worse"

@@ -11,7 +11,7 @@ from featsel.data.checksums import chance_of_equal_rows
 from featsel.data.dataset import Kind
 from featsel.data.matrix import Matrix, in_memory
 from featsel.data.prepare import Prepared
-from featsel.data.related import related_rows
+from featsel.data.splits import related_rows
 from featsel.linalg.neighbors import nearest_neighbors, symmetric_graph
 from featsel.linalg.prepared import scaled_matrix
 

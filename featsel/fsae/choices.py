@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featsel.compute.progress import Progress
+from featsel.compute.runner import Progress
 from featsel.data.scaling import to_unit_rows
 from featsel.data.splits import Fold
 from featsel.fsae.model import Projection

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from featsel.compute.memory import fits_in_memory, require_memory
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import is_sparse
+from featsel.data.matrix import RowBlocks, is_sparse
 from featsel.data.settings import SCALES
 from featsel.errors import UsageError, check_choice
 from featsel.fsae.plans import default_layers

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
-from featsel.data.matrix import Matrix, is_sparse, to_dense
+from featsel.data.matrix import Matrix, RowBlocks, is_sparse, to_dense
 
 _ROWS = 1000
 _MANY_ROWS = 10

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix, in_memory, take_rows
 from featsel.data.moments import column_moments
-from featsel.data.prepare import class_codes, prepare
-from featsel.data.related import label_strata, splitter_for
+from featsel.data.prepare import prepare, required_target
+from featsel.data.splits import splitter_for
 from featsel.errors import FeatselError, UsageError, counted
 from featsel.fsae.choices import Choice, choose
 from featsel.fsae.columns import by_feature, common_levels, indicator_count, with_indicators
@@ -119,14 +119,15 @@ def _labels(data: Dataset, settings: FsaeSettings) -> Labels | None:
                 "--ordered has no effect here: rows are held out only where a label guides training"
             )
         return None
-    if (targets := data.targets()) is None:
-        return Classes(class_codes(data, "the Fisher criterion (unlike --criterion laplacian)"))
+    target = required_target(data, "the Fisher criterion (unlike --criterion laplacian)")
+    if target.classes.size:
+        return Classes(target.codes)
     if settings.graph == "class-means":
-        class_codes(data, "--graph class-means")
-    strata = label_strata(data)
-    if len(np.unique(targets[strata >= 0], axis=0)) < 2:
-        raise FeatselError(f"{data.source}: {data.label_name!r} does not vary, so it cannot guide training")
-    return Targets.standardized(strata, targets)
+        raise FeatselError(
+            f"{data.source}: {data.label_name!r} holds {data.label_kind}, and --graph class-means needs "
+            "classes; if each value is a class, give --label-type classes"
+        )
+    return Targets.standardized(target.strata, target.outputs)
 
 
 def _record(

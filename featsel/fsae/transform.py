@@ -8,12 +8,11 @@ from functools import partial
 import numpy as np
 
 from featsel.compute.memory import strip_length
-from featsel.data.blocks import RowBlocks
 from featsel.data.categories import numbers_of, with_categories, with_numbers, without_categories
-from featsel.data.counts import log_counts
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import settle_gaps
-from featsel.data.matrix import Matrix
+from featsel.data.matrix import Matrix, RowBlocks
+from featsel.data.scaling import log_counts
 from featsel.errors import FeatselError, UsageError, counted, some_of
 from featsel.fsae.columns import with_indicators
 from featsel.fsae.magnitude import scale_mismatch

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featsel.compute.progress import Progress
+from featsel.compute.runner import Progress
 from featsel.data.matrix import Matrix
 from featsel.data.moments import Moments
 from featsel.data.scaling import to_unit_rows

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
+from featsel.data.matrix import RowBlocks
 from featsel.io.sizes import rows_per_block
 
 

@@ -9,10 +9,9 @@ from itertools import compress
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind, split_names
-from featsel.data.matrix import append_columns, in_memory, take_columns, to_dense
+from featsel.data.matrix import RowBlocks, append_columns, in_memory, take_columns, to_dense
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io import headings
 from featsel.io.cells import is_gap, to_numbers

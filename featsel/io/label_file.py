@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.data.dataset import Dataset, join_names, split_names
-from featsel.data.schema import ColumnType
+from featsel.data.dataset import ColumnType, Dataset, join_names, split_names
 from featsel.errors import FeatselError, counted, some_of
 from featsel.io.keys import Join, find_join, key_values
 from featsel.io.kinds import carry_features

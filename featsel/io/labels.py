@@ -11,12 +11,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.data.dataset import Dataset, LabelKind
-from featsel.data.label_kind import holds_numbers
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.cells import is_gap, is_meant_as_number, to_numbers, why_not_a_number
 from featsel.io.names import tidy
 from featsel.io.settings import ReadSettings
+from featsel.targets.numbers import holds_numbers
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 """A label that is a number. 007, and more digits than a float holds, are codes, and stay text."""
@@ -67,17 +67,17 @@ def settle_label(data: Dataset, settings: ReadSettings) -> Dataset:
     labels, asked = tidy_labels(data.labels), settings.label_type
     if labels.ndim > 1 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    if labels.ndim > 1 and asked == LabelKind.CLASSES:
+    if labels.ndim > 1 and asked == "classes":
         raise UsageError("several targets must be numbers; give one --label, or leave out --label-type")
-    numbers = asked == LabelKind.NUMBERS or labels.ndim > 1 or (not asked and _is_measured(labels, data))
+    numbers = asked == "numbers" or labels.ndim > 1 or (not asked and _is_measured(labels, data))
     if not numbers:
         notes = _near_spellings(labels) if labels.dtype == object else ()
-        return replace(data, labels=labels, label_kind=LabelKind.CLASSES, notes=data.notes + notes)
+        return replace(data, labels=labels, label_kind="classes", notes=data.notes + notes)
     if labels.dtype == object:
         columns = replace(data, labels=labels).label_columns()
         parsed = [_as_numbers(data, name, texts, len(columns) > 1) for name, texts in columns.items()]
         labels = np.column_stack(parsed).reshape(labels.shape)
-    return replace(data, labels=labels, label_kind=LabelKind.NUMBERS)
+    return replace(data, labels=labels, label_kind="numbers")
 
 
 def _is_measured(labels: np.ndarray, data: Dataset) -> bool:

@@ -9,9 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import to_dense
+from featsel.data.matrix import RowBlocks, to_dense
 from featsel.errors import FeatselError, some_of
 from featsel.io import headings
 from featsel.io.labels import as_text

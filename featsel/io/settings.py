@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from featsel.errors import UsageError
 
-LABEL_TYPES = ("classes", "numbers")
 DECIMAL_MARKS = (".", ",")
 
 

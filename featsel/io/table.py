@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset, Kind, join_names
-from featsel.data.matrix import Matrix, is_sparse, take_columns
+from featsel.data.matrix import Matrix, RowBlocks, is_sparse, take_columns
 from featsel.errors import FeatselError, counted, some_of
 from featsel.io.labels import as_text
 from featsel.io.names import column_number, distinct, matching, resolve_names, unknown_name

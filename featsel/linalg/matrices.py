@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 
 from featsel.compute.memory import hold, require_memory, strip_length
-from featsel.data.blocks import Block, RowBlocks
-from featsel.data.matrix import Matrix, is_sparse, take_columns
+from featsel.data.matrix import Block, Matrix, RowBlocks, is_sparse, take_columns
 from featsel.data.scaling import Scaling
 
 Columns = np.ndarray | slice

@@ -7,12 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
-from featsel.data.blocks import RowBlocks
 from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned
-from featsel.data.matrix import is_sparse
-from featsel.data.pieces import for_copying
+from featsel.data.matrix import RowBlocks, for_copying, is_sparse
 from featsel.data.prepare import Prepared
 from featsel.data.scaling import Scaling
 from featsel.data.settings import SCALES

@@ -1,12 +1,13 @@
-"""Ridge regression of many targets from sums over rows, each target under a ridge of its own."""
+"""Ridge regression from sums over rows, with the ridge that generalised cross-validation picks."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from featsel.linalg.matrices import dot_columns, spans
+from featsel.compute.memory import strip_length
+from featsel.linalg.matrices import Scaled, dot_columns, spans, squared_rows
 
 _RIDGES = np.logspace(3, -12, 46)  # falling, so that the stronger wins a tie
 _ROUNDING = 1e-14  # of a sum of squares
@@ -14,6 +15,8 @@ _CONSTANT = 1e-9  # of a predictor's square: well above what rounding leaves of 
 _FREEDOM_COST = 1.2
 """At 1, with about as many predictors as rows, some targets would be interpolated and predicted wildly."""
 _STRIP_CELLS = 2**16
+
+_LEAST_RIDGE = 1e-8
 
 
 def best_ridges(
@@ -32,6 +35,8 @@ def best_ridges(
 
 
 class Linear(NamedTuple):
+    """A fitted linear model of several targets."""
+
     weights: np.ndarray
     intercept: np.ndarray
     mean: np.ndarray
@@ -44,7 +49,7 @@ class Linear(NamedTuple):
 
 
 class TargetSums(NamedTuple):
-    """Of targets T, beside predictors Z. T lies near its mean, or the squares would lose their digits."""
+    """Sums over rows of targets T and predictors Z. T must lie near its mean, or the squares lose digits."""
 
     total: np.ndarray
     squares: np.ndarray
@@ -62,28 +67,78 @@ class TargetSums(NamedTuple):
         return self
 
 
-class Ridges:
-    """The decomposition of the predictors, which all targets and all ridges share."""
+class RidgeRegression:
+    """The decomposition of some predictors Z, which all targets and all ridges share."""
 
-    def __init__(self, rows: int, total: np.ndarray, gram: np.ndarray) -> None:
-        """From the count, the sum and ZᵀZ of the predictors."""
+    def __init__(self, gram: np.ndarray, rows: int, total: Any = 0.0, length: float | None = None) -> None:
+        """From ZᵀZ, the number of rows and, unless Z is centred, its sum.
+
+        Each predictor is scaled by its own length, or else all are by the one `length`.
+        """
         self.rows, self.mean = rows, total / rows
         centred = gram - np.outer(total, self.mean)
         varies = centred.diagonal() > _CONSTANT * gram.diagonal()
-        lengths = np.sqrt(np.where(varies, centred.diagonal(), np.inf))[:, None]
+        lengths = np.where(varies, length or np.sqrt(centred.diagonal().clip(0)), np.inf)[:, None]
         values, axes = np.linalg.eigh(centred / lengths / lengths.T)
         real = values > _ROUNDING * values.sum()
         self.values, self.axes = values[real, None], axes[:, real] / lengths
 
+    def weights(self, cross: np.ndarray, squares: np.ndarray | float) -> np.ndarray:
+        """From centred ZᵀT, and the sum of squares of each target, or of all if they share one ridge."""
+        turned = self.axes.T @ cross
+        energies = turned**2 / self.values if np.ndim(squares) else squared_rows(turned) / self.values[:, 0]
+        turned /= self.values + best_ridges(self.values[:, 0], energies, squares, self.rows)
+        return self.axes @ turned
+
     def fit(self, sums: TargetSums) -> Linear:
-        """Each target takes the ridge that generalised cross-validation picks for it."""
+        """A model with an intercept, in which each target has a ridge of its own."""
         weights, mean = np.empty(sums.cross.shape), sums.total / self.rows
         for strip in spans(len(mean), max(256, _STRIP_CELLS // len(weights))):
-            weights[:, strip] = self._weights(TargetSums(*(each[..., strip] for each in sums)))
+            total, squares, cross = (each[..., strip] for each in sums)
+            weights[:, strip] = self.weights(
+                cross - np.outer(self.mean, total), squares - total**2 / self.rows
+            )
         return Linear(weights, mean - self.mean @ weights, mean)
 
-    def _weights(self, sums: TargetSums) -> np.ndarray:
-        turned = self.axes.T @ (sums.cross - np.outer(self.mean, sums.total))
-        scatter = sums.squares - sums.total**2 / self.rows
-        ridges = best_ridges(self.values[:, 0], turned**2 / self.values, scatter, self.rows)
-        return self.axes @ (turned / (self.values + ridges))
+
+def dual_ridge(row_gram: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
+    """A with W = XᵀA, and its ridge, from XXᵀ: the cheaper form where columns outnumber rows."""
+    unit = row_gram.diagonal().mean() or 1  # the mean eigenvalue, as in the other form
+    values, axes = np.linalg.eigh(row_gram / unit)
+    values, turned = np.maximum(values, 0), axes.T @ targets
+    ridge = best_ridges(values, squared_rows(turned), float(np.sum(targets**2)), len(targets))
+    return axes / (unit * (values + ridge)) @ turned, float(unit * ridge)
+
+
+def held_out_shares(
+    train: Scaled,
+    test: Scaled,
+    columns: np.ndarray,
+    test_columns: np.ndarray,
+    ridge: float | np.ndarray = 0,
+    targets: tuple[np.ndarray, np.ndarray] | None = None,
+) -> np.ndarray:
+    """For each prefix of the columns, the share of the test rows' sum of squares that it reconstructs.
+
+    The fit is by least squares on `train`. It aims at the data itself, or at the train and test
+    `targets`. A share below zero means that the columns predict worse than zeros do.
+    """
+    gram = columns.T @ columns
+    squares = np.where(gram.diagonal() > 0, gram.diagonal(), 1)
+    # A Cholesky factor's leading blocks are those of the prefixes, so one factor serves them all.
+    whiten = np.linalg.inv(np.linalg.cholesky(gram + np.diag(np.maximum(ridge, _LEAST_RIDGE) * squares))).T
+    seen, unseen = columns @ whiten, test_columns @ whiten
+    if targets is None:
+        parts = spans(train.shape[1], strip_length(16 * len(gram)))
+        strips = ((train.cross(seen, part), test.cross(unseen, part)) for part in parts)
+        total = test.row_squares().sum()
+    else:
+        strips = (pair for pair in [(seen.T @ targets[0], unseen.T @ targets[1])])
+        total = np.sum(targets[1] ** 2)
+    overlap, matched = np.zeros_like(gram), np.zeros(len(gram))
+    for loadings, found in strips:
+        overlap += loadings @ loadings.T
+        matched += np.einsum("ij,ij->i", loadings, found)
+    overlap *= unseen.T @ unseen
+    steps = 2 * matched - 2 * np.tril(overlap).sum(axis=1) + overlap.diagonal()
+    return np.cumsum(steps) / (total or 1)

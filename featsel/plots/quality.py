@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from featsel.errors import one_line
-from featsel.evaluation.measures import kind_of, range_of
 from featsel.evaluation.summary import BASELINES, Evaluation
 from featsel.plots.panels import figure_of
+from featsel.validation.scores import all_measures, kind_of
 
 
 def quality_figure(evaluation: Evaluation) -> Figure:
@@ -32,7 +32,7 @@ def _panel(axes: Axes, results: list[dict], measure: str, title: str) -> None:
         if own[0][measure] is None or (method in BASELINES and measure == "reconstruction"):
             continue
         k, mean, spread = (np.array([line[key] for line in own]) for key in ("k", measure, f"{measure}_sd"))
-        low, high = np.clip([mean - spread, mean + spread], *range_of(measure))
+        low, high = np.clip([mean - spread, mean + spread], *all_measures()[kind_of(measure)][1:3])
         if method == "all":
             axes.axhline(mean[0], color="black", linestyle="--", linewidth=1, label=f"all {k[0]:,} features")
         elif method in BASELINES:

@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 
 from featsel.compute.memory import fits_in_memory
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import in_memory
+from featsel.data.matrix import in_memory, in_pieces
 from featsel.data.moments import column_moments
-from featsel.data.pieces import in_pieces
 from featsel.data.prepare import usable_data
 from featsel.errors import FeatselError
 from featsel.fsae.model import Model
@@ -126,7 +125,7 @@ def row_panels(
 
 def _coloured(points: np.ndarray, data: Dataset, lettering: Lettering) -> list[panels.Panel]:
     """One panel by class, or one for each numeric target."""
-    if (targets := data.targets()) is None:
+    if data.target is None or (targets := data.target.measurements) is None:
         codes, classes = data.classes()
         return [partial(panels.embedding, points=points, codes=codes, classes=classes, lettering=lettering)]
     by_value = partial(panels.embedding_by_value, points=points, lettering=lettering)

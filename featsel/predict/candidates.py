@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.linalg.matrices import Scaled
 from featsel.predict.inputs import kernel_inputs
 from featsel.predict.linear import LinearSearch

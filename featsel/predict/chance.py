@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.compute.progress import Progress
+from featsel.compute.runner import Progress
 from featsel.linalg.matrices import dot_columns
 from featsel.predict.dummies import Dummies
 from featsel.rsr.solvers.forward import DEPENDENT, Forward, first_best

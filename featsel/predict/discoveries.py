@@ -12,14 +12,14 @@ from functools import cached_property
 
 import numpy as np
 
-from featsel.compute.progress import Progress
+from featsel.compute.runner import Progress
 from featsel.linalg.matrices import Scaled, squared_rows
 from featsel.predict.background import Background
 from featsel.predict.chance import Chance
 from featsel.rsr.solvers.exchange import exchange, strip_fits, with_ridge
 from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE
 from featsel.rsr.solvers.products import ColumnProducts
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.groups import correlations_with
 from featsel.selection.rules import Rules
 from featsel.selection.settings import STRONG_CORRELATION
@@ -47,7 +47,7 @@ class Scrutiny:
         for round_ in range(_ROUNDS):
             progress("ruling out proxies", round_ / _ROUNDS, {})
             x, target = background.whiten(self.target, self._weights(suspects), self._columns(trusted))
-            products = ColumnProducts(x, Target(target), None)
+            products = ColumnProducts(x, Response(target), None)
             suspects = self._pruned(products, self.chance.passed)
             before, (found, trusted) = len(found), self._likely(products, suspects)
             if len(found) <= before or len(trusted) == len(self.chance.passed):

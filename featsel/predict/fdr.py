@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.data.dataset import Dataset
-from featsel.data.related import related_rows
+from featsel.data.splits import related_rows
 from featsel.errors import counted
 from featsel.linalg.matrices import adjusted
 from featsel.predict.chance import beat_chance
@@ -17,7 +17,7 @@ from featsel.predict.dummies import Dummies, Shuffler
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Forward
 from featsel.rsr.solvers.products import Products, weighted_products
 from featsel.rsr.solvers.swap import rank_columns
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.groups import grouped, varying_numbers
 from featsel.selection.halves import CENTERED_SCALES
 from featsel.selection.problem import Problem, pose
@@ -48,7 +48,7 @@ def solve(problem: Problem, q: float, seed: int, progress: Progress = silent) ->
     assert target is not None
     known = np.ones((x.shape[0], 1))
     known = known if problem.covariates is None else np.hstack([known, problem.covariates])
-    subjects, products = related_rows(data), weighted_products(x, Target(target))
+    subjects, products = related_rows(data), weighted_products(x, Response(target))
     dummies = Dummies(x, target, rules, Shuffler(subjects, data.ordered), seed)
     chance = beat_chance(products, dummies, known, q, progress)
     found = Scrutiny(x, target, rules, varying_numbers(problem), chance, q).discoveries(seed, progress)

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory, strip_length
-from featsel.data.targets import FEATURE_REACH, compressed
 from featsel.linalg.matrices import Scaled, dot_columns, spans
 from featsel.selection.rules import Rules
+from featsel.targets.numbers import with_short_tails
 
 MOST_CELLS = 2**23
 """Rows × columns of the sample, which bounds the search's memory and the time of a step."""
 _FEWEST_COLUMNS = 1024  # rows give way before the columns fall below this
 _SEARCH_BYTES = 32  # for each cell: the inputs, and the search's weighted and float64 copies
 _SAMPLE_BYTES = _SEARCH_BYTES + 16  # with the sample itself and a fold of it
+_REACH = 2  # standard deviations, beyond which a column's tails are drawn in
 _KERNEL_SIDE = 1100  # the search and the judge hold three float32 kernel matrices of about this side
 
 
@@ -81,7 +82,7 @@ def kernel_inputs(x: Scaled, target: np.ndarray, rules: Rules, least: int) -> In
 def _inputs_of(x: Scaled, columns: np.ndarray, rules: Rules) -> Inputs:
     values, rules = np.empty((x.shape[0], len(columns)), np.float32), rules.among(columns)
     for part in spans(len(columns), strip_length(16 * x.shape[0], 2**22)):
-        values[:, part] = compressed(x.columns(columns[part]), FEATURE_REACH, np.float32)
+        values[:, part] = with_short_tails(x.columns(columns[part]), _REACH, np.float32)
     for own in rules.groups.values():
         values[:, own] = indicators = x.columns(columns[own])
         values[:, own] /= np.sqrt(indicators.var(axis=0).sum()) or 1

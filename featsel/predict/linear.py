@@ -10,7 +10,7 @@ from featsel.linalg.matrices import Scaled
 from featsel.rsr.solvers.forward import forward_select
 from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge
 from featsel.rsr.solvers.swap import Swap, rank_columns
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 
@@ -26,7 +26,7 @@ class LinearSearch:
 
     @classmethod
     def of(cls, x: Scaled, target: np.ndarray, rules: Rules) -> LinearSearch:
-        swap = Swap(x, Target(target), rules, robust=False)
+        swap = Swap(x, Response(target), rules, robust=False)
         return cls(swap, leverages(x, swap.products.gram_diagonal))
 
     def draft(self, k: int, strength: float, in_order: bool) -> np.ndarray:

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
+from featsel.linalg.kernel import KernelFit
 from featsel.linalg.matrices import Dense, dot_columns, squared_rows
 from featsel.predict.inputs import Inputs
-from featsel.predict.kernel import KernelFit
 from featsel.predict.linear import LinearSearch
 from featsel.selection.solution import Solution
 

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.compute.progress import Progress
-from featsel.compute.runner import Runner
+from featsel.compute.runner import Progress, Runner
 from featsel.data.splits import Fold
-from featsel.linalg.folds import split_centered
 from featsel.linalg.matrices import Scaled
+from featsel.linalg.subsets import split_centered
 from featsel.predict.candidates import Candidate, run_candidates
-from featsel.predict.judge import held_out_losses
 from featsel.predict.linear import LinearSearch
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
+from featsel.validation.judges import held_out_predictions
 
 FOLDS = 4
 AMPLE_ROWS = 1500
@@ -153,7 +152,12 @@ def _run_fold(
         for k in sizes:
             if (features := frozenset(solution.order[:k].tolist())) not in by_features:
                 seen, unseen = _standardised(train, test, sorted(features), rules)
-                by_features[features] = held_out_losses(seen, unseen, targets[0], targets[1], seed)
+                by_features[features] = np.stack(
+                    [
+                        ((each - targets[1]) ** 2).sum(axis=1)
+                        for each in held_out_predictions(seen, targets[0], unseen, seed)
+                    ]
+                )
             losses[Entry(candidate, k)] = by_features[features]
     return solutions, losses
 

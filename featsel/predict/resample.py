@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.data.related import label_strata
 from featsel.data.splits import sample_rows
 from featsel.predict.candidates import Candidate, run_candidates
 from featsel.predict.inputs import sampled_rows
@@ -25,7 +24,7 @@ def select_repeat(selection: Selection, data: Dataset) -> KernelRepeat | RowRepe
     settings, k = selection.shared_settings(), len(selection.features)
     problem = pose(data, settings, "--stability")
     if selection.params.get("search") == "kernel":
-        strata = label_strata(problem.prepared.data)
+        strata = problem.prepared.data.strata()
         sampled = sample_rows(strata, sampled_rows(*problem.x.shape)[0], settings.seed)
         return KernelRepeat(Halves(problem), sampled, k, settings.seed)
     strength = selection.params.get("ridge", SLIGHT_RIDGE)

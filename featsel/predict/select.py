@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
-from featsel.compute.runner import Runner, ThreadRunner
+from featsel.compute.runner import Progress, Runner, ThreadRunner, silent
 from featsel.data.dataset import Dataset
-from featsel.data.related import splitter_for
-from featsel.data.splits import Splitter, sample_rows
+from featsel.data.splits import Splitter, sample_rows, splitter_for
 from featsel.errors import FeatselError, UsageError, check_choice, some_of
-from featsel.linalg.folds import loaded, sample_centered
 from featsel.linalg.matrices import Scaled
+from featsel.linalg.subsets import loaded, sample_centered
 from featsel.predict.candidates import Candidate, candidates_for, run_candidates
 from featsel.predict.fdr import discover
 from featsel.predict.inputs import fold_bytes, sampled_rows

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from featsel.compute.progress import Progress, silent
-from featsel.compute.runner import Runner
+from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError
 from featsel.predict.resample import KernelRepeat, select_repeat

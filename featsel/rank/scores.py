@@ -85,7 +85,7 @@ def _label_scatter(problem: Problem) -> Scatter:
     For classes that is the scatter within and between them, and for one numeric target it is 1 − r² and r².
     """
     x, data, n = problem.x, problem.prepared.data, problem.x.shape[0]
-    if data.has_classes and problem.covariates is None and not problem.rules.groups:
+    if data.classes()[1].size and problem.covariates is None and not problem.rules.groups:
         return class_scatter(x, data.classes()[0])  # from class sums, so that many classes cost no more
     assert problem.target is not None
     axes, values, _ = np.linalg.svd(problem.target, full_matrices=False)

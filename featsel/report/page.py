@@ -14,10 +14,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from featsel import __version__
 from featsel.data.dataset import Kind
 from featsel.errors import counted, one_line
-from featsel.evaluation.measures import kind_of
 from featsel.io.labels import as_text
 from featsel.report import charts, pictures
 from featsel.report.study import Study
+from featsel.validation.scores import kind_of
 
 _UNSHOWABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 """Control codes, those that turn the direction of what follows, and bytes that were not text."""
@@ -41,7 +41,10 @@ def render(study: Study, command: str, excluded: Sequence[str] = ()) -> str:
 
 def _context(study: Study) -> dict[str, Any]:
     data, quality, features = study.data, study.quality, study.selection.features
-    used, has_numbers = study.problem.prepared.data, data.targets() is not None
+    used, has_numbers = (
+        study.problem.prepared.data,
+        data.target is not None and data.target.measurements is not None,
+    )
     codes, classes = used.classes()
     notes = (*data.notes, *study.problem.prepared.notes, *quality.plan.notes)
     trends = pictures.trends(study) if features and has_numbers else None

@@ -102,7 +102,7 @@ class Panel:
 
 def panels(study: Study, trends: list[Trend]) -> list[Panel]:
     data, rng = study.problem.prepared.data, np.random.default_rng(study.settings.seed)
-    targets, names = data.targets(), list(data.label_columns())
+    targets, names = None if data.target is None else data.target.measurements, list(data.label_columns())
     assert targets is not None
     rows, found = rng.permutation(data.n_samples)[:_MOST_DOTS], []
     for place, trend in zip(study.places[:_MOST_PANELS].tolist(), trends, strict=False):

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featsel.compute.progress import Progress
-from featsel.compute.runner import Runner
+from featsel.compute.runner import Progress, Runner
 from featsel.data.dataset import Dataset
 from featsel.data.splits import Splitter
 from featsel.errors import counted
@@ -15,10 +14,11 @@ from featsel.evaluation.fold import Entry
 from featsel.evaluation.run import Plan, carry_out, plan_evaluation
 from featsel.evaluation.settings import EvaluateSettings
 from featsel.evaluation.shuffles import with_shuffled_labels
-from featsel.evaluation.summary import BASELINES, Evaluation, means_and_spreads, versus
+from featsel.evaluation.summary import BASELINES, Evaluation
 from featsel.selection.problem import Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import SelectionSettings
+from featsel.validation.scores import means_and_spreads, versus
 
 _SHUFFLED_ROWS = 200  # or subjects, over all shuffles: they tell luck to 3.5 points
 _FEWEST_SHUFFLES, _MOST_SHUFFLES = 2, 4
@@ -128,7 +128,7 @@ def _sizes(k: int, problem: Problem, is_saved: bool) -> tuple[int, ...]:
 
 
 def _measure(data: Dataset, evaluation: Evaluation) -> str:
-    if not data.has_classes:
+    if not data.classes()[1].size:
         return "reconstruction" if data.labels is None else "r2"
     sizes = np.bincount(data.classes()[0] + 1)[1:]
     is_uneven = sizes.min() < _RARE * sizes.mean()

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
-from featsel.compute.runner import Runner
+from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.evaluation.run import features_for

@@ -13,7 +13,7 @@ from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import Ridge
 from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge, reconstruction_ridge
 from featsel.rsr.solvers.swap import Swap
-from featsel.rsr.solvers.targets import Target, cluster_target, data_target
+from featsel.rsr.solvers.targets import Response, cluster_target, data_target
 from featsel.selection.problem import Problem
 
 _STRENGTHS = {"clusters": 0.3, "labels": 1.0}
@@ -21,7 +21,7 @@ _STRENGTHS = {"clusters": 0.3, "labels": 1.0}
 themselves, not ones that only cancel another's noise."""
 
 
-def own_target(x: Scaled, settings: RsrSettings, k: int) -> Target:
+def own_target(x: Scaled, settings: RsrSettings, k: int) -> Response:
     """The data as its own target. A k of 0 is one that is yet to be found."""
     return data_target(x, k, settings.seed, rough=settings.solver == "swap" and settings.ridge != 0 and k > 0)
 
@@ -35,7 +35,7 @@ class Goal:
     @classmethod
     def of(cls, problem: Problem, settings: RsrSettings, k: int) -> Goal:
         if problem.target is not None:
-            target = Target(problem.target)
+            target = Response(problem.target)
         elif settings.preserve == "clusters":
             target = cluster_target(problem.x, NEIGHBORS, settings.seed)
         else:

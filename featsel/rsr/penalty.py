@@ -9,14 +9,14 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.errors import FeatselError
 from featsel.linalg.matrices import ALL, Scaled
 from featsel.rsr.solvers.alm import solve_alm
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
 from featsel.rsr.solvers.irls import Irls
 from featsel.rsr.solvers.products import Pool, Products, weighted_products
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 
@@ -41,7 +41,7 @@ class Penalised:
     """The problem for one p, at any λ. `limits` holds the `tol` and `max_iter` that the user gave."""
 
     x: Scaled
-    target: Target
+    target: Response
     p: float
     limits: dict[str, float]
     is_self: bool = True

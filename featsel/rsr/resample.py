@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.linalg.folds import keep_rows
 from featsel.linalg.matrices import Scaled, dot_columns
+from featsel.linalg.subsets import keep_rows
 from featsel.rsr.goal import Goal
 from featsel.rsr.select import resolve, solve
 from featsel.rsr.settings import RsrSettings
@@ -17,7 +17,7 @@ from featsel.rsr.solvers.exchange import exchange, with_ridge
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
 from featsel.rsr.solvers.products import GramProducts, Products
 from featsel.rsr.solvers.swap import MAX_SWEEPS, row_weights
-from featsel.rsr.solvers.targets import Target, has_gram
+from featsel.rsr.solvers.targets import Response, has_gram
 from featsel.selection.halves import CENTERED_SCALES, FLAT, Halves
 from featsel.selection.problem import Problem, pose
 from featsel.selection.result import Selection
@@ -105,8 +105,8 @@ class GramRepeat:
         """The products under the row weights of the ℓ2,1 loss."""
         x, (gram, cross) = self.halves.matrix(rows), products.normal_equations(columns)
         coefficients = np.linalg.solve(with_ridge(gram, ridge_of(ridge, columns)), cross)
-        residuals = Target(None).residual_norms(x, columns, coefficients)
-        return GramProducts(x, Target(None), row_weights(residuals, float(residuals.mean()) or 1.0))
+        residuals = Response(None).residual_norms(x, columns, coefficients)
+        return GramProducts(x, Response(None), row_weights(residuals, float(residuals.mean()) or 1.0))
 
 
 def _start(products: Products, half: Problem, k: int, ridge: Ridge) -> tuple[Path, Ridge]:

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from featsel.compute.memory import hold, require_memory
-from featsel.compute.progress import Progress
+from featsel.compute.runner import Progress
 from featsel.linalg.matrices import ALL, Dense, Scaled, adjusted
 from featsel.rsr.goal import Goal
 from featsel.rsr.penalty import Penalised
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Solution, by_score
 
@@ -28,7 +28,7 @@ def solve(problem: Problem, goal: Goal, k: int, progress: Progress) -> Solution:
     return _solve(goal, x, target, k, progress)
 
 
-def _solve(goal: Goal, x: Scaled, target: Target, k: int, progress: Progress) -> Solution:
+def _solve(goal: Goal, x: Scaled, target: Response, k: int, progress: Progress) -> Solution:
     settings = goal.settings
     if settings.solver == "irls":
         require_memory(_irls_bytes(x, target), "--solver irls", _CURE)
@@ -38,7 +38,7 @@ def _solve(goal: Goal, x: Scaled, target: Target, k: int, progress: Progress) ->
     return problem.solve_for(k) if settings.lam is None else problem.solve_at(settings.lam, k)
 
 
-def _irls_bytes(x: Scaled, target: Target) -> int:
+def _irls_bytes(x: Scaled, target: Response) -> int:
     """The arrays of one ridge regression."""
     n, d = x.shape
     if target.matrix is None:
@@ -46,7 +46,7 @@ def _irls_bytes(x: Scaled, target: Target) -> int:
     return 8 * (3 * n * min(n, d) + 3 * target.matrix.size)
 
 
-def _solve_under_rules(goal: Goal, target: Target, k: int, progress: Progress) -> Solution:
+def _solve_under_rules(goal: Goal, target: Response, k: int, progress: Progress) -> Solution:
     """Included columns have no penalty, so they are regressed out. Forbidden ones stay in the target."""
     rules, x = goal.swap.rules, _dense_copy(goal)
     wanted = x if target.matrix is None else Dense(target.matrix.copy())
@@ -58,7 +58,7 @@ def _solve_under_rules(goal: Goal, target: Target, k: int, progress: Progress) -
     if k == len(order):
         return Solution(order, scores, float(np.sqrt(wanted.row_squares()).sum()))
     open_ = np.delete(np.arange(x.shape[1]), rules.columns_of([*rules.included, *rules.forbidden]))
-    solution = _solve(goal, Dense(x.columns(open_)), Target(wanted.x), k - len(order), progress)
+    solution = _solve(goal, Dense(x.columns(open_)), Response(wanted.x), k - len(order), progress)
     scores[open_], features = solution.scores, np.arange(x.shape[1])
     for feature, own in rules.groups.items():
         scores[feature], features[own] = np.linalg.norm(scores[own]), feature

@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.compute.progress import Progress
+from featsel.compute.runner import Progress
+from featsel.data.outliers import outlier_note
 from featsel.data.splits import Fold
-from featsel.data.wild import outlier_note
 from featsel.errors import counted
-from featsel.linalg.folds import split_centered
+from featsel.linalg.subsets import split_centered
 from featsel.rsr.goal import Goal, own_target
 from featsel.rsr.solvers.forward import ridge_of
 from featsel.rsr.solvers.swap import NOTHING_LEFT, Swap

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.data.dataset import Dataset
 from featsel.errors import UsageError, check_choice
 from featsel.rsr.goal import Goal

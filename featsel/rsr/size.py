@@ -10,18 +10,17 @@ from functools import cache
 import numpy as np
 
 from featsel.compute.memory import OverBudgetError, fits_in_memory, memory_budget
-from featsel.compute.progress import Progress
-from featsel.data.related import splitter_for
-from featsel.data.splits import Fold, sample_rows
+from featsel.compute.runner import Progress
+from featsel.data.splits import Fold, sample_rows, splitter_for
 from featsel.errors import FeatselError
-from featsel.linalg.folds import split_centered
 from featsel.linalg.matrices import Dense
-from featsel.linalg.reconstruction import held_out_shares
+from featsel.linalg.regression import held_out_shares
+from featsel.linalg.subsets import split_centered
 from featsel.rsr.goal import Goal
 from featsel.rsr.solvers.forward import forward_select, ridge_of
 from featsel.rsr.solvers.products import Pool
 from featsel.rsr.solvers.swap import Swap
-from featsel.rsr.solvers.targets import Target, data_target
+from featsel.rsr.solvers.targets import Response, data_target
 from featsel.selection.problem import Problem
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
@@ -176,7 +175,7 @@ def _fold_shares(problem: Problem, goal: Goal, fold: Fold, most: int, progress: 
     targets, target = None, goal.swap.target
     if target.matrix is not None:
         seen, unseen = (part.points() for part in split_centered(Dense(target.matrix), fold))
-        targets, target = (seen, unseen) if problem.target is not None else None, Target(seen)
+        targets, target = (seen, unseen) if problem.target is not None else None, Response(seen)
     inner = Goal(Swap(train, target, problem.rules), goal.settings)
     features = _forward_order(inner, most, progress)
     columns = problem.rules.columns_of(features)

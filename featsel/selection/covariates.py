@@ -9,9 +9,9 @@ import numpy as np
 
 from featsel.compute.memory import require_memory
 from featsel.data.dataset import Dataset, Kind
-from featsel.data.label_kind import holds_numbers
 from featsel.data.matrix import in_memory, take_columns, to_dense
 from featsel.errors import FeatselError, some_of
+from featsel.targets.numbers import holds_numbers
 
 _DEPENDENT = 1e-10  # of the largest singular value
 

@@ -8,11 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from featsel.data.dataset import Dataset
-from featsel.data.related import splitter_for
-from featsel.data.splits import Splitter
+from featsel.data.splits import Splitter, splitter_for
 from featsel.errors import FeatselError, counted
-from featsel.linalg.folds import keep_rows, sample_centered
 from featsel.linalg.matrices import Scaled
+from featsel.linalg.subsets import keep_rows, sample_centered
 from featsel.selection.problem import Problem
 
 _LEAST_UNITS = 4  # two subjects, or rows, for each half
@@ -97,5 +96,5 @@ class Halves:
     def _labels(self) -> Dataset:
         """The dataset without its columns, which a half need not copy, and with its classes as numbers."""
         data = self.problem.prepared.data
-        labels = data.classes()[0] if data.has_classes else data.labels
+        labels = data.classes()[0] if data.classes()[1].size else data.labels
         return Dataset(np.empty((data.n_samples, 0)), labels=labels, label_kind=data.label_kind)

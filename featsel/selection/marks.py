@@ -32,7 +32,7 @@ def with_marks(selection: Selection, data: Dataset) -> Selection:
 def marks_of(problem: Problem, features: np.ndarray) -> list[Mark | None]:
     """For each feature, the class whose indicator it correlates with most, after scaling and --adjust."""
     data, target = problem.prepared.data, problem.target
-    if target is None or not data.has_classes or not len(features):
+    if target is None or not data.classes()[1].size or not len(features):
         return [None] * len(features)
     lengths = np.sqrt(dot_columns(target, target))
     lengths[lengths < _TIE * lengths.max()] = np.inf  # a class that --adjust explains

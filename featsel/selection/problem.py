@@ -9,10 +9,9 @@ import numpy as np
 from featsel.compute.memory import hold
 from featsel.data.categories import Indicators, with_categories
 from featsel.data.dataset import Dataset
-from featsel.data.pieces import for_copying
-from featsel.data.prepare import Prepared, labelled_rows, prepare
+from featsel.data.matrix import for_copying
+from featsel.data.prepare import Prepared, prepare, required_target
 from featsel.data.settings import SCALES
-from featsel.data.targets import TARGET_REACH, class_indicators, compressed
 from featsel.errors import FeatselError, UsageError, counted, some_of
 from featsel.linalg.matrices import Scaled, adjusted
 from featsel.linalg.prepared import compacted, graph_rows, scaled_matrix
@@ -77,7 +76,11 @@ def pose(
     prepared = prepare(rest, settings.missing, settings.scale, settings.keep_outliers)
     prepared = replace(prepared, kept=places[prepared.kept])
     if purpose:
-        prepared = labelled_rows(prepared, purpose)
+        labelled = required_target(prepared.data, purpose).known
+        if not labelled.all():
+            prepared = prepared.keep_rows(
+                labelled, f"left out {counted(int((~labelled).sum()), 'row')} with no label"
+            )
     elif for_graph:
         prepared = graph_rows(prepared, settings.seed)
 
@@ -114,8 +117,8 @@ def _refuse_contradictions(settings: SelectionSettings) -> None:
 
 
 def _target(data: Dataset) -> np.ndarray:
-    values = data.targets()
-    return class_indicators(data.classes()[0]) if values is None else compressed(values, TARGET_REACH)
+    assert data.target is not None
+    return data.target.matrix()
 
 
 def _adjusted_target(target: np.ndarray, covariates: np.ndarray, data: Dataset) -> np.ndarray:

@@ -8,8 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from featsel.compute.progress import Progress
-from featsel.compute.runner import Runner
+from featsel.compute.runner import Progress, Runner
 from featsel.selection.halves import Halver
 from featsel.selection.problem import Problem
 from featsel.selection.result import Selection

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.data.blocks import RowBlocks
+from featsel.data.matrix import RowBlocks
 from featsel.errors import counted
 from featsel.selection.marks import marks_of
 from featsel.selection.origin import origin_of

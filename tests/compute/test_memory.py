@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 
-from featsel.compute import cgroups
 from featsel.compute.memory import (
     OverBudgetError,
+    free_in_cgroups,
     hold,
     limited_to,
     memory_budget,
@@ -68,15 +68,15 @@ def test_the_tightest_group_less_its_use_is_what_is_free(tmp_path, machine):
     for name, text in {"proc/self/cgroup": groups, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    assert min(cgroups.free_in_cgroups(tmp_path), default=None) == free
+    assert min(free_in_cgroups(tmp_path), default=None) == free
 
 
 def test_a_system_without_groups_has_no_limit(tmp_path):
-    assert cgroups.free_in_cgroups(tmp_path) == []
+    assert free_in_cgroups(tmp_path) == []
 
 
 def test_the_budget_and_the_strips_follow_the_group(monkeypatch):
-    monkeypatch.setattr(cgroups, "free_in_cgroups", lambda: [10**9, 10**6])
+    monkeypatch.setattr("featsel.compute.memory.free_in_cgroups", lambda: [10**9, 10**6])
     assert memory_budget() == 800_000
     assert strip_length(1000, most_bytes=2**30) == 100
 

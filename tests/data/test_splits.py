@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from featsel.data.dataset import Dataset, Kind, LabelKind
-from featsel.data.related import related_rows, splitter_for
-from featsel.data.splits import Splitter, sample_rows
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.splits import Splitter, related_rows, sample_rows, splitter_for
 
 
 def random_splitter(seed, ordered):
@@ -76,7 +75,7 @@ def test_a_million_rows_are_split_evenly():
 
 def test_every_fold_gets_the_extremes_of_a_numeric_target():
     y = np.random.default_rng(0).lognormal(size=100)
-    data = Dataset(y[:, None] + [0, 1], labels=y, label_kind=LabelKind.NUMBERS)
+    data = Dataset(y[:, None] + [0, 1], labels=y, label_kind="numbers")
     assert [np.sum(y[test] >= np.sort(y)[90]) for _, test in splitter_for(data).folds(5, 0)] == [2] * 5
 
 

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from featsel.compute.memory import limited_to
-from featsel.data.dataset import Dataset, LabelKind
-from featsel.data.related import splitter_for
+from featsel.data.dataset import Dataset
+from featsel.data.splits import splitter_for
 from featsel.evaluation.run import evaluate
 from featsel.evaluation.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
 from tests.synthetic import blobs, correlated, planted, save_csv
@@ -198,7 +198,7 @@ def test_numbers_are_judged_in_their_own_units(judge):
     x = rng.normal(size=(300, 3))
     y = (x[:, :2] + 0.1 * rng.normal(size=(300, 2))) * [1, 1000]
     y[::50, 0] = np.nan
-    data = Dataset(x, labels=y, label_name="a,b", label_kind=LabelKind.NUMBERS)
+    data = Dataset(x, labels=y, label_name="a,b", label_kind="numbers")
     random, every, mean = evaluate(data, EvaluateSettings(("all",), (1,), classifier=judge)).results
     assert every["r2"] > 0.85 > random["r2"] and every["accuracy"] is None
     assert (mean["method"], mean["r2"]) == ("mean", pytest.approx(0, abs=0.02))
@@ -240,12 +240,12 @@ def test_methods_with_labels_take_categories_and_numeric_targets(cli, tmp_path, 
 
 def test_a_wild_cell_among_the_test_rows_decides_nothing():
     x = correlated(200, 10)
-    data = Dataset(x[:, 1:].copy(), labels=x[:, 0], label_kind=LabelKind.NUMBERS)
+    data = Dataset(x[:, 1:].copy(), labels=x[:, 0], label_kind="numbers")
     clean = evaluate(data, EvaluateSettings(ks=(6,))).results[-2]["r2"]
     data.x[17, 2] = 9999
-    tamed, kept = (evaluate(data, EvaluateSettings(ks=(6,), keep_outliers=keep)) for keep in (False, True))
-    assert kept.results[-2]["r2"] < 0 < tamed.results[-2]["r2"] == pytest.approx(clean, abs=0.02)
-    assert "9999 at row 18" in tamed.notes[0]
+    screened, kept = (evaluate(data, EvaluateSettings(ks=(6,), keep_outliers=keep)) for keep in (False, True))
+    assert kept.results[-2]["r2"] < 0 < screened.results[-2]["r2"] == pytest.approx(clean, abs=0.02)
+    assert "9999 at row 18" in screened.notes[0]
 
 
 def test_a_method_that_ignores_labels_runs_out_of_numbers(cli, tmp_path):
@@ -352,7 +352,7 @@ def test_a_model_is_drawn_with_its_output_by_class(cli, samples):
 @pytest.mark.parametrize(("shape", "better"), [(np.sum, "linear"), (np.prod, "5nn")])
 def test_the_blend_comes_near_the_better_of_its_judges(shape, better):
     x = np.random.default_rng(0).normal(size=(300, 2))
-    data = Dataset(x, labels=shape(x, axis=1), label_kind=LabelKind.NUMBERS)
+    data = Dataset(x, labels=shape(x, axis=1), label_kind="numbers")
     own, other = (
         evaluate(data, EvaluateSettings(("all",), (1,), classifier=judge)).results[-2]["r2"]
         for judge in ("blend", better)

@@ -9,9 +9,8 @@ from scipy.io import loadmat
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from featsel.compute.memory import limited_to, memory_limit
-from featsel.data.blocks import Block, RowBlocks
-from featsel.data.dataset import Dataset, Kind, LabelKind
-from featsel.data.matrix import in_memory
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.matrix import Block, RowBlocks, in_memory
 from featsel.errors import FeatselError, UsageError
 from featsel.fsae import train as fsae
 from featsel.fsae.settings import FsaeSettings
@@ -297,7 +296,7 @@ def test_scores_follow_the_labels_and_not_the_variance():
 def test_a_numeric_target_guides_training(recipe, least):
     def rows(seed):
         x = np.random.default_rng(seed).standard_normal((400, 12))
-        return Dataset(x, labels=1000 * (x[:, 0] + np.abs(x[:, 1])), label_kind=LabelKind.NUMBERS)
+        return Dataset(x, labels=1000 * (x[:, 0] + np.abs(x[:, 1])), label_kind="numbers")
 
     known, new = rows(0), rows(1)
     model = train(replace(known, labels=np.where(np.arange(400) < 20, np.nan, known.labels)), recipe=recipe)

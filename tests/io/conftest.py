@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from featsel.compute.memory import memory_limit
-from featsel.data.blocks import RowBlocks
-from featsel.data.matrix import is_sparse
+from featsel.data.matrix import RowBlocks, is_sparse
 from featsel.errors import FeatselError
 from featsel.io.read import read_dataset
 from featsel.io.settings import ReadSettings

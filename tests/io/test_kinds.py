@@ -49,7 +49,7 @@ def test_houses_need_only_the_label(pack, read, saved):
     assert (data.names, data.id_name) == (["MSSubClass", "LotFrontage", "GrLivArea"], "Id")
     assert data.carried_of(Kind.CATEGORY) == list(data.carried)
     assert all(values.tolist() == frame[name].tolist() for name, values in data.carried.items())
-    assert data.targets()[:, 0].tolist() == frame["SalePrice"].tolist()
+    assert data.target.measurements[:, 0].tolist() == frame["SalePrice"].tolist()
 
 
 @pytest.mark.parametrize(
@@ -135,11 +135,11 @@ def test_several_targets_are_read_and_written(read, saved, tmp_path):
         saved(table(**{"fat, %": A + 1, "site": ["u", "v"] * 20})), label="b,fat, %", categories=("site",)
     )
     assert list(data.label_columns()) == ["b", "fat, %"]
-    assert np.array_equal(data.targets(), np.column_stack([B, A + 1]))
+    assert np.array_equal(data.target.measurements, np.column_stack([B, A + 1]))
     write_chunks([data.keep_features(np.array([1, 0]))], out := str(tmp_path / "out.csv"))
     back = pd.read_csv(out)
     assert (list(back), back["site"].tolist()) == (["site", "a", "b", "fat, %"], ["u", "v"] * 20)
-    assert np.array_equal(read(out).with_roles(data.roles()).targets(), data.targets())
+    assert np.array_equal(read(out).with_roles(data.roles()).target.measurements, data.target.measurements)
 
 
 def test_targets_that_cannot_be_numbers(refused, saved):
@@ -152,13 +152,13 @@ def test_targets_that_cannot_be_numbers(refused, saved):
 
 def test_the_label_type(read, saved):
     path = saved(table(y=np.arange(40) % 4))
-    assert read(path, label="y").has_classes
-    assert not read(path, label="y", label_type="numbers").has_classes
-    assert read(path, label="a", label_type="classes").has_classes
-    assert read(saved(table(**{"class": [101 + 37 * (row // 3) for row in range(40)]}))).has_classes
+    assert read(path, label="y").classes()[1].size
+    assert not read(path, label="y", label_type="numbers").classes()[1].size
+    assert read(path, label="a", label_type="classes").classes()[1].size
+    assert read(saved(table(**{"class": [101 + 37 * (row // 3) for row in range(40)]}))).classes()[1].size
     assert read(saved(table().replace(",", ";").replace(".", ",")), label="a").labels.tolist() == A.tolist()
     gaps = read(saved(table(y=["null", *A[1:]])), label="y")
-    assert (gaps.has_classes, gaps.is_labelled().sum()) == (False, 39)
+    assert (gaps.classes()[1].size, gaps.target.known.sum()) == (False, 39)
 
 
 def test_wanted_columns_keep_their_training_kinds(saved):

@@ -80,7 +80,9 @@ def test_the_label_is_not_also_a_feature(pair, read):
 def test_several_targets(pair, read):
     ids = [f"s{row}" for row in range(24)]
     x, y = pair(X.assign(id=ids), pd.DataFrame({"id": ids, "u": Y + 0.5, "v": -Y}).iloc[SHUFFLED])
-    assert read(x, labels=y, label="v,u").targets().tolist() == np.column_stack([-Y, Y + 0.5]).tolist()
+    assert (
+        read(x, labels=y, label="v,u").target.measurements.tolist() == np.column_stack([-Y, Y + 0.5]).tolist()
+    )
 
 
 @pytest.mark.parametrize("top", ["sample-id\tsite\n#q2:types\tcategorical\n", "#SampleID\tsite\n"])

@@ -11,7 +11,7 @@ import pytest
 from scipy import io, sparse
 
 from featsel.data.categories import with_categories
-from featsel.data.dataset import Dataset, Kind, LabelKind
+from featsel.data.dataset import Dataset, Kind
 from featsel.errors import FeatselError, UsageError
 from featsel.io.read import read_chunks
 from featsel.io.write import check_matrix_path, write_chunks, write_table
@@ -151,10 +151,12 @@ def test_one_table_gives_one_selection_in_the_formats_that_are_only_read(cli, re
 @pytest.mark.parametrize("extension", BINARY)
 def test_several_targets(extension, read, matrix, tmp_path):
     targets, path = np.array([[0.0, 1], [1, 0], [np.nan, 0]] * 2), str(tmp_path / f"out.{extension}")
-    data = Dataset(matrix, labels=targets, label_name='fat,"ash, dry"', label_kind=LabelKind.NUMBERS)
+    data = Dataset(matrix, labels=targets, label_name='fat,"ash, dry"', label_kind="numbers")
     write_chunks([data.keep_rows(np.arange(6) < 2), data.keep_rows(np.arange(6) >= 2)], path)
     for back in (read(path), read(path, label="fat,ash, dry")):
-        np.testing.assert_equal((back.x, back.targets(), back.label_name), (matrix, targets, data.label_name))
+        np.testing.assert_equal(
+            (back.x, back.target.measurements, back.label_name), (matrix, targets, data.label_name)
+        )
     np.testing.assert_equal(read(path, label="fat").labels, targets[:, 0])
 
 

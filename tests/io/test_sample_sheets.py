@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from featsel.data.dataset import Kind
-from featsel.data.related import related_rows
+from featsel.data.splits import related_rows
 
 RNG = np.random.default_rng(0)
 PATIENT = np.arange(36) // 3

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
+from featsel.data.matrix import RowBlocks
 from featsel.errors import FeatselError
 from featsel.io.read import read_chunks
 from featsel.io.settings import ReadSettings

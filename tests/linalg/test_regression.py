@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from featsel.linalg.regression import _FREEDOM_COST, _RIDGES, Ridges, TargetSums
+from featsel.linalg.regression import _FREEDOM_COST, _RIDGES, RidgeRegression, TargetSums
 
 
 def fit(z, targets):
-    return Ridges(len(z), z.sum(axis=0), z.T @ z).fit(TargetSums.of(z, targets))
+    return RidgeRegression(z.T @ z, len(z), z.sum(axis=0)).fit(TargetSums.of(z, targets))
 
 
 def literal(z, target):

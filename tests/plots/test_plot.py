@@ -14,7 +14,7 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 
 from featsel.compute.memory import limited_to
-from featsel.data.dataset import Dataset, LabelKind
+from featsel.data.dataset import Dataset
 from featsel.io import picture
 from featsel.io.read import read_dataset
 from featsel.plots import lettering, panels, saved
@@ -131,7 +131,7 @@ def test_a_series_of_another_loss_is_not_called_the_objective(cli, samples, draw
 def test_each_numeric_target_colours_the_rows_by_value():
     x = correlated(50, 4)
     targets = np.where(np.arange(50)[:, None] == 7, np.nan, 1000 * x[:, :2])
-    data = Dataset(x, labels=targets, label_name="price,rent", label_kind=LabelKind.NUMBERS)
+    data = Dataset(x, labels=targets, label_name="price,rent", label_kind="numbers")
     figure = saved.figure(saved.row_panels(data, None, Lettering()), (), "rows")
     assert [axes.get_ylabel() for axes in figure.axes[1::2]] == ["price", "rent"]
     for axes, values in zip(figure.axes[::2], targets.T, strict=True):

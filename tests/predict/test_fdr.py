@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from featsel.data.blocks import Block, RowBlocks
-from featsel.data.dataset import Dataset, Kind, LabelKind
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.matrix import Block, RowBlocks
 from featsel.linalg.matrices import Dense
 from featsel.predict.dummies import Dummies, Shuffler
 from featsel.predict.fdr import discover
@@ -14,7 +14,7 @@ from featsel.selection.settings import SelectionSettings
 
 
 def numbers(x, y, **more):
-    return Dataset(x, labels=y, label_kind=LabelKind.NUMBERS, **more)
+    return Dataset(x, labels=y, label_kind="numbers", **more)
 
 
 def found(data, q=0.1, **settings):

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from featsel.compute.memory import limited_to
-from featsel.data.dataset import Dataset, LabelKind
+from featsel.data.dataset import Dataset
 from featsel.predict.candidates import Candidate
 from featsel.predict.race import Entry, Race
 from featsel.predict.select import select
@@ -24,7 +24,7 @@ RULES = {
 
 
 def labelled(x, y):
-    return Dataset(x, labels=y, label_kind=LabelKind.NUMBERS if y.dtype.kind == "f" else LabelKind.CLASSES)
+    return Dataset(x, labels=y, label_kind="numbers" if y.dtype.kind == "f" else "classes")
 
 
 def chosen(x, y, k=None, **settings):

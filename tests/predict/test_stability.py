@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from featsel.compute.progress import silent
-from featsel.compute.runner import Runner, ThreadRunner
-from featsel.data.blocks import Block, RowBlocks
+from featsel.compute.runner import Runner, ThreadRunner, silent
 from featsel.data.dataset import Dataset, Kind
+from featsel.data.matrix import Block, RowBlocks
 from featsel.errors import FeatselError
 from featsel.predict.fdr import discover
 from featsel.predict.select import select

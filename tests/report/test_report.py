@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from featsel import __version__
-from featsel.data.dataset import Dataset, LabelKind
+from featsel.data.dataset import Dataset
 from featsel.predict.settings import SelectSettings
 from featsel.report import charts, pictures
 from featsel.report.study import study
@@ -190,7 +190,7 @@ def test_the_pictures_show_the_values():
     assert curve.own == curve.chosen[0] == (curve.x_ticks[0].at, 0)
     assert curve.levels["guess"] == np.interp(0.5, *np.array(curve.y_ticks).T[::-1]).round(1)
 
-    data = Dataset(x, labels=3 * x[:, 0], label_kind=LabelKind.NUMBERS)
+    data = Dataset(x, labels=3 * x[:, 0], label_kind="numbers")
     found = study(data, SelectSettings(k=1, method="linear"))
     (panel,) = pictures.panels(found, pictures.trends(found))
     assert np.sum(panel.dots, axis=1) == pytest.approx(100, abs=0.11)  # a rising line, as y runs down

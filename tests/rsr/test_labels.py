@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from featsel.data.dataset import Dataset, LabelKind
+from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.linalg.matrices import Dense
 from featsel.rank.scores import rank
@@ -15,7 +15,7 @@ from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import forward_select
 from featsel.rsr.solvers.products import weighted_products
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.rules import Rules
 from tests import reference
 from tests.synthetic import correlated, mixed_table
@@ -24,7 +24,7 @@ BY_LABEL = ["rsr select --preserve labels", "rank --method fisher"]
 
 
 def with_target(x, target):
-    return Dataset(x, labels=target, label_kind=LabelKind.NUMBERS)
+    return Dataset(x, labels=target, label_kind="numbers")
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -78,7 +78,7 @@ def test_a_category_gains_what_a_refit_of_all_its_indicators_would():
     x, target = correlated(50, 8), correlated(50, 2, seed=1)
     x[:, 6:] += target
     rules = Rules(groups={1: np.array([1, 6, 7])})
-    path = forward_select(weighted_products(Dense(x), Target(target)), 3, 0.1, rules=rules)
+    path = forward_select(weighted_products(Dense(x), Response(target)), 3, 0.1, rules=rules)
     assert path.chosen[0] == 1
     left = reference.ridge_loss(x, rules.columns_of(path.chosen), target, 0.1)
     assert np.sum(target**2) - path.gains.sum() == pytest.approx(left)

@@ -4,7 +4,7 @@ import pytest
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.linalg.matrices import Dense
-from featsel.linalg.reconstruction import held_out_shares
+from featsel.linalg.regression import held_out_shares
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from tests import reference

@@ -3,17 +3,17 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from featsel.compute.progress import silent
+from featsel.compute.runner import silent
 from featsel.data.dataset import Dataset
 from featsel.linalg.matrices import ALL, Dense
-from featsel.linalg.reconstruction import held_out_shares
+from featsel.linalg.regression import held_out_shares
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.batches import forward_in_batches
 from featsel.rsr.solvers.exchange import Fit, addition_gains
 from featsel.rsr.solvers.forward import forward_select
 from featsel.rsr.solvers.products import Pool, weighted_products
-from featsel.rsr.solvers.targets import Target, data_target
+from featsel.rsr.solvers.targets import Response, data_target
 from featsel.selection.rules import Rules
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
@@ -41,7 +41,7 @@ def test_forward_matches_refitting_every_candidate(shape, ridge):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_forward_serves_another_target(shape):
     x, target = correlated(*shape), correlated(shape[0], 3, seed=1)
-    path = forward_select(weighted_products(Dense(x), Target(target)), 5)
+    path = forward_select(weighted_products(Dense(x), Response(target)), 5)
     assert path.chosen.tolist() == reference.forward(x, 5, target)
 
 

@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from featsel.compute.memory import strip_length
-from featsel.data.blocks import RowBlocks
-from featsel.data.matrix import Matrix, is_sparse
+from featsel.data.matrix import Matrix, RowBlocks, is_sparse
 from featsel.data.moments import Moments
 from featsel.data.scaling import Scaling
 from featsel.fsae.model import Projection

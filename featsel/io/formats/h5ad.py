@@ -8,8 +8,7 @@ from dataclasses import replace
 import h5py
 import numpy as np
 
-from featsel.data.dataset import Dataset, Kind
-from featsel.data.schema import ColumnType
+from featsel.data.dataset import ColumnType, Dataset, Kind
 from featsel.io.cells import to_numbers
 from featsel.io.formats.arrays.export import Export
 from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from featsel.compute.memory import require_memory
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.linalg.matrices import spans, squared_rows, weigh
 from featsel.rsr.solvers.irls import ROW_FLOOR
 from featsel.selection.solution import Solution, by_score

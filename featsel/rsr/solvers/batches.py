@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from featsel.compute.progress import Progress
+from featsel.compute.runner import Progress
 from featsel.linalg.matrices import settled_order
 from featsel.rsr.solvers.exchange import addition_gains
 from featsel.rsr.solvers.forward import Path, Ridge, forward_select, ridge_of

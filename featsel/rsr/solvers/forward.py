@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.compute.memory import hold, require_memory
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.rsr.solvers.products import Pool, Products
 from featsel.selection.rules import NO_RULES, Rules
 

@@ -9,11 +9,11 @@ from itertools import islice
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.linalg.matrices import Scaled, squared_rows, weigh
 from featsel.rsr.solvers.reweighting import Iterate, Reweighting
 from featsel.rsr.solvers.ridge import column_pulls, fit_gram, fit_pooled, fit_ridge, own_residuals
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.solution import Solution, by_score
 
 TOL = 1e-3
@@ -28,9 +28,9 @@ _MOST_POOLED_STEPS = 100
 class Irls:
     """Minimises ‖T − XW‖₂,₁ + λ Σⱼ ‖wⱼ‖ᵖ at one λ after another, each helped by those before."""
 
-    def __init__(self, x: Scaled, target: Target, p: float = 1) -> None:
+    def __init__(self, x: Scaled, target: Response, p: float = 1) -> None:
         self.x, self.target, self.p = x, target, p
-        self.rows = Target(target.matrix).row_norms(x)
+        self.rows = Response(target.matrix).row_norms(x)
         self._floor = ROW_FLOOR * float(self.rows.mean())
         self._solved: dict[float, Iterate] = {}
         self._scatter: np.ndarray | None = None

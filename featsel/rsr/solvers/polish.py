@@ -11,7 +11,7 @@ from featsel.linalg.matrices import ALL, Scaled, settled_order, spans
 from featsel.rsr.solvers.exchange import Fit
 from featsel.rsr.solvers.forward import first_best
 from featsel.rsr.solvers.products import Products
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 
 _SMALL = 20_000  # cells of X. On such data this lowers the loss by 0.4% on average
 _CELLS_A_ROUND = 4_000_000  # of all the residuals that are tried: some twenty milliseconds
@@ -19,7 +19,7 @@ _MOST_SUBSETS = 4000  # on very few rows, each subset's inverse costs more than 
 _ROUNDS = 5  # a descent seldom takes more than two
 
 
-def polish(x: Scaled, target: Target, products: Products, chosen: np.ndarray) -> np.ndarray:
+def polish(x: Scaled, target: Response, products: Products, chosen: np.ndarray) -> np.ndarray:
     """The best of all subsets if they are few, or else the end of a descent by single exchanges."""
     (n, d), k = x.shape, len(chosen)
     if n * d > _SMALL:

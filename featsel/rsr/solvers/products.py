@@ -14,7 +14,7 @@ import numpy as np
 
 from featsel.compute.memory import fits_in_memory, hold, require_memory
 from featsel.linalg.matrices import ALL, Columns, Dense, Scaled, dot_columns, squared_rows, strips, weigh
-from featsel.rsr.solvers.targets import Target, has_gram
+from featsel.rsr.solvers.targets import Response, has_gram
 
 STRIP_CELLS = 2**20
 """Work on wide data goes by strips of columns, so that no temporary array is as large as X."""
@@ -27,7 +27,7 @@ def column_strips(columns: int, cells_each: int) -> Iterator[slice]:
 
 
 class GramProducts:
-    def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
+    def __init__(self, x: Scaled, target: Response, weights: np.ndarray | None) -> None:
         require_memory(16 * x.shape[1] ** 2, "the Gram matrix of the features")
         self.gram, self.samples = x.gram(weights), x.shape[0]
         self.gram_diagonal = self.gram.diagonal()
@@ -50,7 +50,7 @@ class GramProducts:
 class ColumnProducts:
     """Nothing is computed until it is asked for, so a pool of a few columns costs no pass over X."""
 
-    def __init__(self, x: Scaled, target: Target, weights: np.ndarray | None) -> None:
+    def __init__(self, x: Scaled, target: Response, weights: np.ndarray | None) -> None:
         assert target.matrix is not None
         self.x, self.target, self.weights, self.samples = x, target, weights, x.shape[0]
         self.weighted_target = weigh(target.matrix, weights)
@@ -109,7 +109,7 @@ class ColumnProducts:
 Products = GramProducts | ColumnProducts
 
 
-def weighted_products(x: Scaled, target: Target, weights: np.ndarray | None = None) -> Products:
+def weighted_products(x: Scaled, target: Response, weights: np.ndarray | None = None) -> Products:
     by_gram = target.matrix is None or (has_gram(x) and not target.sketched)
     return (GramProducts if by_gram else ColumnProducts)(x, target, weights)
 

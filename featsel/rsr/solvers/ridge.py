@@ -13,7 +13,7 @@ import numpy as np
 
 from featsel.linalg.matrices import ALL, Scaled, squared_rows, weigh
 from featsel.rsr.solvers.products import column_strips
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 
 
 class RidgeFit(NamedTuple):
@@ -34,7 +34,7 @@ def column_pulls(x: Scaled, multipliers: np.ndarray) -> np.ndarray:
 
 
 def fit_ridge(
-    x: Scaled, target: Target, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray, check_all: bool
+    x: Scaled, target: Response, lam: float, active: np.ndarray, d: np.ndarray, e: np.ndarray, check_all: bool
 ) -> RidgeFit:
     """Solve with only the `active` columns, whose Dⱼ are `d`."""
     if target.matrix is None:  # two passes over the rows, and nothing of size n × d is kept

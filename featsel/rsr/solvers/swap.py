@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.compute.progress import Progress, silent
+from featsel.compute.runner import Progress, silent
 from featsel.linalg.matrices import Scaled, squared_rows
 from featsel.rsr.solvers.batches import SINGLE_STEPS, forward_in_batches
 from featsel.rsr.solvers.exchange import addition_gains, exchange, with_ridge
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
 from featsel.rsr.solvers.polish import polish
 from featsel.rsr.solvers.products import Pool, Products, weighted_products
-from featsel.rsr.solvers.targets import Target
+from featsel.rsr.solvers.targets import Response
 from featsel.selection.rules import NO_RULES, Rules
 from featsel.selection.solution import Solution
 
@@ -57,7 +57,7 @@ class Swap:
     """
 
     x: Scaled
-    target: Target
+    target: Response
     rules: Rules = NO_RULES
     robust: bool = True
     """False for the squared loss, with no weights and no uphill steps. The ℓ2,1 loss would take the rows

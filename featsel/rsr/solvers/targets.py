@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
+from featsel.compute.memory import fits_in_memory, hold, how_many_fit, require_memory
 from featsel.linalg.low_rank import leading_eigenvectors, sketch
 from featsel.linalg.matrices import ALL, Columns, Scaled, Streamed, gram_factor, squared_rows
 
@@ -23,7 +23,7 @@ _GRAPH_COMPONENTS = 30
 
 
 @dataclass(frozen=True)
-class Target:
+class Response:
     """An n × m matrix T. Only row norms of residuals matter, so any T with the same T Tᵀ will do."""
 
     matrix: np.ndarray | None
@@ -55,28 +55,24 @@ def has_gram(x: Scaled) -> bool:
     return d <= min(n, GRAM_LIMIT) and fits_in_memory(_GRAM_BYTES * d * d)
 
 
-def data_target(x: Scaled, k: int, seed: int, rough: bool = False) -> Target:
+def data_target(x: Scaled, k: int, seed: int, rough: bool = False) -> Response:
     """A `rough` search is one under a ridge, which cannot use the weak directions that a sketch lacks."""
     rank = k + _ROUGH_MARGIN
     if rough and min(x.shape) > max(_ROUGH_SIDE, 8 * rank) and not isinstance(x, Streamed):
-        return Target(sketch(x, rank, seed, power_steps=1), sketched=True)
+        return Response(sketch(x, rank, seed, power_steps=1), sketched=True)
     if has_gram(x):
-        return Target(None)
+        return Response(None)
     if x.shape[0] <= GRAM_LIMIT and fits_in_memory(32 * x.shape[0] ** 2):
-        return Target(gram_factor(x.row_gram()))
-    return Target(sketch(x, max(_sketch_rank(x), 2 * k), seed), sketched=True)
+        return Response(gram_factor(x.row_gram()))
+    return Response(sketch(x, max(_sketch_rank(x), 2 * k), seed), sketched=True)
 
 
 def _sketch_rank(x: Scaled) -> int:
     each = 64 * sum(x.shape)  # the sketch's own arrays, and the products of a block beside them
-    return (
-        SKETCH_RANK
-        if fits_in_memory(each * SKETCH_RANK)
-        else max(_LEAST_SKETCH_RANK, memory_budget() // each)
-    )
+    return how_many_fit(SKETCH_RANK, each, _LEAST_SKETCH_RANK)
 
 
-def cluster_target(x: Scaled, neighbors: int, seed: int) -> Target:
+def cluster_target(x: Scaled, neighbors: int, seed: int) -> Response:
     """X with each row replaced by the mean of its graph neighbours, twice: what sets groups apart stays."""
     from featsel.linalg.neighbors import neighbor_graph
 
@@ -91,4 +87,4 @@ def cluster_target(x: Scaled, neighbors: int, seed: int) -> Target:
     graph = neighbor_graph(smooth @ axes, neighbors, heat=False)
     for _ in range(_SMOOTHING_STEPS):
         smooth = graph @ smooth / graph.sum(axis=1)[:, None]
-    return Target(smooth)
+    return Response(smooth)

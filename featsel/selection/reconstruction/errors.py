@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.data.related import splitter_for
+from featsel.data.splits import splitter_for
 from featsel.selection.reconstruction.model import Reconstruction
 from featsel.selection.reconstruction.training import Training
 

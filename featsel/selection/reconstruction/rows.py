@@ -8,11 +8,10 @@ from functools import partial
 import numpy as np
 
 from featsel.compute.memory import strip_length
-from featsel.data.blocks import Block, RowBlocks
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import settle_gaps
-from featsel.data.matrix import Matrix, to_dense
+from featsel.data.matrix import Block, Matrix, RowBlocks, to_dense
 from featsel.linalg.matrices import spans
 from featsel.selection.reconstruction.model import Reconstruction
 

@@ -9,16 +9,15 @@ from functools import cached_property, reduce
 import numpy as np
 
 from featsel.compute.memory import require_memory, strip_length
-from featsel.data.blocks import RowBlocks
 from featsel.data.categories import Indicators, level_codes, number_count, numbers_of
-from featsel.data.counts import are_counts
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import Matrix, is_sparse, take_columns, to_dense
+from featsel.data.matrix import Matrix, RowBlocks, is_sparse, take_columns, to_dense
 from featsel.data.moments import Moments, column_moments
-from featsel.data.wild import tame
+from featsel.data.outliers import without_outliers
+from featsel.data.scaling import are_counts
 from featsel.errors import counted, some_of
 from featsel.linalg.matrices import spans
-from featsel.linalg.regression import Linear, Ridges, TargetSums
+from featsel.linalg.regression import Linear, RidgeRegression, TargetSums
 from featsel.selection.reconstruction.model import Coding, Reconstruction
 from featsel.selection.settings import SelectionSettings
 
@@ -51,10 +50,10 @@ class Training:
         )
         rows, notes = np.ones(data.n_samples, bool), []
         if not settings.keep_outliers:
-            tamed = tame(replace(data, rows=None), moments, is_counts)
-            moments = tamed.moments
-            if tamed.data.rows is not None:
-                rows = np.isin(np.arange(1, data.n_samples + 1), tamed.data.rows)
+            screened = without_outliers(replace(data, rows=None), moments, is_counts)
+            moments = screened.moments
+            if screened.data.rows is not None:
+                rows = np.isin(np.arange(1, data.n_samples + 1), screened.data.rows)
                 places = map(data.row_place, np.flatnonzero(~rows).tolist())
                 notes.append(f"left out {counted(int((~rows).sum()), 'wild row')}: {some_of(list(places))}")
                 given = column_moments(data.keep_rows(rows).x)
@@ -84,7 +83,7 @@ class Training:
             sums = part if sums is None else sums.merge(part)
             del part
         assert sums is not None
-        ridges = Ridges(int(rows.sum()), np.asarray(total), np.asarray(gram))
+        ridges = RidgeRegression(np.asarray(gram), int(rows.sum()), total)
         linear = ridges.fit(sums)
         if gaps.any():
             self._refit_around_gaps(linear, ridges, sums, rows, gaps[outputs.numbers] / ridges.rows)
@@ -122,7 +121,7 @@ class Training:
         return np.concatenate([~np.isnan(x[:, self.chosen]).any(axis=1) for x in runs])
 
     def _refit_around_gaps(
-        self, linear: Linear, ridges: Ridges, sums: TargetSums, rows: np.ndarray, shares: np.ndarray
+        self, linear: Linear, ridges: RidgeRegression, sums: TargetSums, rows: np.ndarray, shares: np.ndarray
     ) -> None:
         """Fill each gap in a target with its prediction and fit again, which tends to the fit without it."""
         holed = np.flatnonzero(shares)

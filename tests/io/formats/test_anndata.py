@@ -89,7 +89,7 @@ def test_obs_is_carried_and_never_a_feature_unasked(cells, read, refused, tmp_pa
     assert read(path, subject="plate").carried_of(Kind.SUBJECT) == ["plate"]
     assert read(path, categories=("batch",)).levels[6].tolist() == ["", "a", "z"]
     assert read(path, numeric=("depth",)).x[:, 6].tolist() == cells.obs["depth"].tolist()
-    assert read(path, label="obs/depth").targets().ravel().tolist() == cells.obs["depth"].tolist()
+    assert read(path, label="obs/depth").target.measurements.ravel().tolist() == cells.obs["depth"].tolist()
     assert read(path, label="g5").names == GENES[:5]
     assert read(path, id="note").ids[1] == "=é1"
     assert read(path, exclude=("g1,depth",)).annotations["length"]["g2"] == 2

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy import io, sparse
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
+from featsel.data.matrix import RowBlocks
 from featsel.io.write import write_chunks
 
 matio = pytest.importorskip("matio")
@@ -251,8 +251,8 @@ def test_long_ids_in_a_table_are_exact(mat, read, matrix):
 def test_several_targets(mat, read, matrix):
     path = mat(X=matrix, Y=matrix[:, :2] / 7, a=matrix[:, :1], b=matrix[:, 1:2])
     assert read(path).labels is None
-    assert read(path, label="Y").targets().tolist() == (matrix[:, :2] / 7).tolist()
-    assert read(path, label="b,a").targets().tolist() == matrix[:, [1, 0]].tolist()
+    assert read(path, label="Y").target.measurements.tolist() == (matrix[:, :2] / 7).tolist()
+    assert read(path, label="b,a").target.measurements.tolist() == matrix[:, [1, 0]].tolist()
 
 
 def test_without_mat_io_only_objects_are_refused(mat, read, refused, matrix, monkeypatch):

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Kind
+from featsel.data.matrix import RowBlocks
 from featsel.io.formats.parquet import rows
 from featsel.io.write import write_chunks
 

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from featsel.data.dataset import Dataset, Kind, join_names
+from featsel.data.dataset import ColumnType, Dataset, Kind, Schema, join_names
 from featsel.data.matrix import Matrix
-from featsel.data.schema import ColumnType, Schema
 from featsel.errors import FeatselError, counted
 from featsel.io.formats.arrays.disk import open_matrix
 from featsel.io.formats.arrays.roles import StoredRoles

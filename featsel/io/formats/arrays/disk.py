@@ -11,8 +11,7 @@ import numpy as np
 
 from featsel.compute.memory import require_memory
 from featsel.compute.runner import Runner, ThreadRunner
-from featsel.data.blocks import Block, RowBlocks
-from featsel.data.matrix import Matrix, is_sparse
+from featsel.data.matrix import Block, Matrix, RowBlocks, is_sparse
 from featsel.io.formats.arrays.guards import check_declared_size, decoding
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source

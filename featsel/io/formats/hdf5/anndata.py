@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from featsel.data.schema import ColumnType
+from featsel.data.dataset import ColumnType
 from featsel.errors import some_of
 from featsel.io.formats.arrays.annotated import AnnotatedMatrix, Annotations
 from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles

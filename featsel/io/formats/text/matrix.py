@@ -10,8 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from featsel.compute.memory import require_memory
-from featsel.data.blocks import Block, RowBlocks
-from featsel.data.matrix import Matrix
+from featsel.data.matrix import Block, Matrix, RowBlocks
 from featsel.errors import FeatselError
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.lines import Dialect, Lines

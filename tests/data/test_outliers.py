@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from featsel.data.dataset import Dataset, LabelKind
+from featsel.data.dataset import Dataset
 from featsel.data.prepare import prepare
 from tests.synthetic import blobs, correlated, in_blocks, planted, save_csv
 
@@ -86,8 +86,8 @@ def test_ordinary_and_skewed_data_has_nothing_wild(draw, shape):
 def test_a_wild_label_is_ignored():
     x, _ = planted(100, 6, 2)
     target = np.where(np.arange(100) == 9, 1e7, x[:, 0])
-    prepared = prepare(Dataset(x, labels=target, label_kind=LabelKind.NUMBERS), "error")
-    assert np.flatnonzero(~prepared.data.is_labelled()).tolist() == [9]
+    prepared = prepare(Dataset(x, labels=target, label_kind="numbers"), "error")
+    assert np.flatnonzero(~prepared.data.target.known).tolist() == [9]
 
 
 def test_keep_outliers_keeps_them():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from featsel.data.label_kind import holds_numbers
+from featsel.targets.numbers import holds_numbers
 
 CLASSES = {
     "0 and 1": lambda rng: rng.integers(0, 2, 50),

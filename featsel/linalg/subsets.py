@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from featsel.compute.memory import fits_in_memory
-from featsel.data.blocks import RowBlocks
-from featsel.data.pieces import in_pieces
+from featsel.data.matrix import RowBlocks, in_pieces
 from featsel.data.splits import Fold
 from featsel.linalg.matrices import Adjusted, Dense, Scaled, Sparse, Streamed, held
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from featsel.predict.judge import held_out_losses
-from featsel.predict.kernel import KernelFit, solve
+from featsel.linalg.kernel import KernelFit, solve
+from featsel.validation.judges import held_out_predictions
 from tests.synthetic import correlated
 
 
@@ -53,5 +53,8 @@ def test_pulls_price_every_direction_as_finite_differences_do(targets, seed):
 def test_only_the_kernel_judge_sees_a_product():
     x = np.random.default_rng(0).normal(size=(900, 2))
     y = x[:, :1] * x[:, 1:]
-    linear, kernel = held_out_losses(x[:600], x[600:], y[:600], y[600:], 0).sum(axis=1) / np.sum(y[600:] ** 2)
+    linear, kernel = (
+        np.sum((each - y[600:]) ** 2) / np.sum(y[600:] ** 2)
+        for each in held_out_predictions(x[:600], y[:600], x[600:], 0)
+    )
     assert kernel < 0.2 < 0.9 < linear

@@ -1,7 +1,8 @@
-"""Wild cells and rows, such as a typo or a code of -9999, which would otherwise decide every answer.
+"""Outlying cells and rows, such as a typo or a code of -9999, which would otherwise decide every answer.
 
-A value or a row is wild if it holds a real share of the scatter, and a wide gap parts it from all others.
+A value or a row is an outlier if it holds a real share of the scatter, and a wide gap parts it from the rest.
 A heavy tail has no such gap. A rare class has one, so values that single out a class are left alone.
+Notices call the outliers wild.
 """
 
 from __future__ import annotations
@@ -15,11 +16,18 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.compute.memory import strip_length
-from featsel.data.blocks import RowBlocks
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import Matrix, in_memory, is_sparse, take_columns, take_rows, to_dense
+from featsel.data.matrix import (
+    Matrix,
+    RowBlocks,
+    for_arithmetic,
+    in_memory,
+    is_sparse,
+    take_columns,
+    take_rows,
+    to_dense,
+)
 from featsel.data.moments import Moments, column_medians, column_moments
-from featsel.data.pieces import for_arithmetic
 from featsel.errors import counted
 
 _MATERIAL = 0.1  # of the scatter; less than this hardly moves a choice
@@ -35,28 +43,30 @@ _BYTES_A_CELL = 16  # a strip of suspect columns is sorted and partitioned in a 
 _LISTED = 5
 
 
-class Tamed(NamedTuple):
+class Screened(NamedTuple):
+    """Data without its outliers, its moments, and what was done."""
+
     data: Dataset
     moments: Moments
     notes: tuple[str, ...]
 
 
-def tame(data: Dataset, moments: Moments, counts: bool = False) -> Tamed:
-    """Leave out the wild rows, and give each wild cell its column's median. Gaps stay as they are.
+def without_outliers(data: Dataset, moments: Moments, counts: bool = False) -> Screened:
+    """Leave out the outlying rows, and give each outlying cell its column's median. Gaps stay as they are.
 
     Among `counts`, rows differ in depth and a gene may be on in one cell alone. So every row is kept,
     and a cell must stand out from the whole matrix.
     """
     if data.n_samples < _FEWEST_ROWS:
-        return Tamed(data, moments, ())
+        return Screened(data, moments, ())
     notes = []
-    if not counts and (rows := _wild_rows(data, moments)).size:
+    if not counts and (rows := _outlying_rows(data, moments)).size:
         notes.append(
             outlier_note(f"left out {counted(len(rows), 'wild row')}", map(data.row_place, rows), len(rows))
         )
         data = data.keep_rows(~np.isin(np.arange(data.n_samples), rows))
         moments = column_moments(data.x)
-    if cells := _wild_cells(data, moments, counts):
+    if cells := _outlying_cells(data, moments, counts):
         places = (f"{value:g} at {data.place(row, index)}" for row, index, value, _ in cells)
         notes.append(
             outlier_note(
@@ -66,22 +76,25 @@ def tame(data: Dataset, moments: Moments, counts: bool = False) -> Tamed:
         rows, indices, _, medians = map(np.array, zip(*cells, strict=True))
         data = replace(data, x=_patched(data.x, rows, indices, medians))
         moments = column_moments(data.x)
-    if (targets := data.targets()) is not None and (rows := _outlying(targets)[0]).size:
+    measured = None if data.target is None else data.target.measurements
+    if measured is not None and (rows := _outlying(measured)[0]).size:
         notes.append(
             outlier_note(f"ignored {counted(len(rows), 'wild label')}", map(data.row_place, rows), len(rows))
         )
-        targets[rows] = np.nan
-        data = replace(data, labels=targets if targets.shape[1] > 1 else targets[:, 0])
-    return Tamed(data, moments, tuple(notes))
+        labels = measured.copy()
+        labels[rows] = np.nan
+        data = replace(data, labels=labels if labels.shape[1] > 1 else labels[:, 0])
+    return Screened(data, moments, tuple(notes))
 
 
 def outlier_note(action: str, places: Iterable[str], count: int) -> str:
+    """A notice of what was done about `count` outliers, with the places of the first few."""
     listed = "; ".join(islice(places, _LISTED)) + ("; ..." if count > _LISTED else "")
     return f"{action} ({listed}); --keep-outliers counts {'it' if count == 1 else 'them'}"
 
 
 @np.errstate(all="ignore")
-def _wild_rows(data: Dataset, moments: Moments) -> np.ndarray:
+def _outlying_rows(data: Dataset, moments: Moments) -> np.ndarray:
     factor = np.where(moments.constant, 0, 1 / np.sqrt(moments.variance))
     factor[list(data.levels)] = 0
     squares = _row_squares(data.x, moments.mean, factor)
@@ -97,7 +110,7 @@ def _wild_rows(data: Dataset, moments: Moments) -> np.ndarray:
     rows = np.sort(order[: np.flatnonzero(stand_apart)[-1] + 1])
     rows = rows[~_single_out_a_class(data, rows)]
     if rows.size:
-        # A row that is far out in a few columns only has wild cells, or markers, and is otherwise sound.
+        # A row that is far out in a few columns only has outlying cells, or markers, and is otherwise sound.
         part = take_rows(data.x, np.isin(np.arange(len(squares)), rows))
         breadth = squares[rows] ** 2 / _row_squares(part, moments.mean, factor, power=4)
         rows = rows[breadth > max(1.5, np.count_nonzero(factor) / 10)]
@@ -132,7 +145,7 @@ def _row_squares(x: Matrix, mean: np.ndarray, factor: np.ndarray, power: int = 2
 
 
 @np.errstate(all="ignore")
-def _wild_cells(data: Dataset, moments: Moments, counts: bool) -> list[tuple[int, int, float, float]]:
+def _outlying_cells(data: Dataset, moments: Moments, counts: bool) -> list[tuple[int, int, float, float]]:
     """The row, the column, the value and the column's median of each."""
     n, reach = data.n_samples, np.maximum(moments.high - moments.mean, moments.mean - moments.low)
     least = np.sort(moments.high)[-min(1 + _MOST_CELLS, len(reach))] if counts else 0

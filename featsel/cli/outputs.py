@@ -1,36 +1,24 @@
-"""The options and outputs that `select`, `rsr select` and `rank` share."""
+"""What `select`, `rsr select` and `rank` print and write."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from featsel.cli.choosing import choosing_options
-from featsel.cli.console import notice, print_lines, progress_bar, show_table
-from featsel.cli.files import check_outputs, read, write_scores
+from featsel.cli.console import notice, print_lines, show_table
+from featsel.cli.files import check_outputs, write_scores
 from featsel.cli.options import (
     FILE,
-    USUAL_SCALE,
-    Decorator,
     bundled,
-    missing_option,
-    scale_option,
-    seed_option,
-    stacked,
 )
-from featsel.cli.reading import ordered_option, reading_options
-from featsel.cli.running import cluster_runner, running_options, scheduler_option
 from featsel.errors import UsageError
-from featsel.io.settings import ReadSettings
 from featsel.selection.settings import GROUP_CORRELATION
 
 if TYPE_CHECKING:
-    from featsel.compute.runner import Runner
     from featsel.data.dataset import Dataset
     from featsel.selection.result import Selection
 
@@ -48,7 +36,7 @@ class Outputs:
     stability: int | None
 
 
-_output_options = bundled(
+output_options = bundled(
     "outputs",
     Outputs,
     click.option("--print", "form", type=click.Choice(FORMS), help="What to print.  [default: table]"),
@@ -77,67 +65,7 @@ _output_options = bundled(
 )
 
 
-def selecting_options(usual_scale: str = USUAL_SCALE) -> Decorator:
-    """All that follows a command's own options."""
-    return stacked(
-        choosing_options,
-        scale_option(None, usual_scale),
-        seed_option,
-        _output_options,
-        reading_options,
-        ordered_option,
-        missing_option(),
-        scheduler_option,
-        running_options,
-    )
-
-
-def run_selection(
-    path: str,
-    reading: ReadSettings,
-    outputs: Outputs,
-    scheduler: str | None,
-    choose: Callable[[Dataset], Selection],
-    resampler: Runner | None = None,
-) -> None:
-    """Check the outputs, read, `choose`, and write.
-
-    With `scheduler` the file's blocks are read on that cluster. `resampler` only runs --stability.
-    """
-    _check(outputs, [path, reading.labels])
-    with cluster_runner(scheduler) as runner:
-        data = read(path, reading, stream=runner is not None)
-        data = data if runner is None else _on_cluster(data, runner)
-        selection = choose(data)
-        notice(*selection.notes)
-        lacks_groups = any(feature.stands_for is None for feature in selection.features)
-        if outputs.min_correlation is not None or (
-            lacks_groups and (outputs.groups or outputs.form == "groups")
-        ):
-            from featsel.selection.groups import with_groups
-
-            least = GROUP_CORRELATION if outputs.min_correlation is None else outputs.min_correlation
-            selection = with_groups(selection, data, least)
-        if outputs.stability:
-            from featsel.predict.stability import with_stability
-
-            with progress_bar() as progress:
-                selection = with_stability(selection, data, outputs.stability, progress, runner or resampler)
-        _write_files(selection, data, outputs)
-    if "-" not in (outputs.scores, outputs.reduced):
-        print_selection(selection, outputs.form or ("json" if outputs.output == "-" else "table"))
-
-
-def _on_cluster(data: Dataset, runner: Any) -> Dataset:
-    from featsel.data.blocks import RowBlocks
-
-    if isinstance(data.x, RowBlocks):
-        return replace(data, x=replace(data.x, runner=runner))
-    notice("this file cannot be read in blocks, so it is solved here and not on the cluster")
-    return data
-
-
-def _check(outputs: Outputs, inputs: list[str | None]) -> None:
+def check_selection_outputs(outputs: Outputs, inputs: list[str | None]) -> None:
     from featsel.io.write import check_matrix_path, check_table_path
 
     files = [outputs.output, outputs.scores, outputs.reduced]
@@ -161,7 +89,7 @@ def _is_json(path: str) -> bool:
     return PurePath(path).suffix.lower() in (".json", "")
 
 
-def _write_files(selection: Selection, data: Dataset, outputs: Outputs) -> None:
+def write_selection(selection: Selection, data: Dataset, outputs: Outputs) -> None:
     from featsel.io.saved.selection import save_selection
     from featsel.io.write import write_chunks, write_table
 

@@ -1,0 +1,118 @@
+"""A score on held-out rows, with its spread over the folds and the test that compares two of them.
+
+Each fold gives a tally, and a measure is taken over all folds' tallies. A fold alone may lack a rare
+class, or hold only one. Pooled, every class still counts once.
+"""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from featsel.targets import TARGETS
+from featsel.targets.base import Measure, Tallies, ratio
+
+_CONFIDENCE = 0.95
+_OF_ANY_TARGET = {
+    "cluster_accuracy": Measure("k-means accuracy"),
+    "nmi": Measure("NMI"),
+    "reconstruction": Measure("share reconstructed"),
+}
+
+
+def all_measures() -> dict[str, Measure]:
+    """Every measure by its name, in the order that results list them."""
+    own = {name: each for path in TARGETS.values() for name, each in resolve_name(path).measures.items()}
+    return own | _OF_ANY_TARGET
+
+
+def kind_of(measure: str) -> str:
+    """A measure's name without its target: rmse, for rmse[fat]."""
+    return measure.partition("[")[0]
+
+
+def cluster_tallies(codes: np.ndarray, clustered: np.ndarray, weights: np.ndarray) -> Tallies:
+    """How well clusters match classes of these `weights`. The tally of NMI is the two lists themselves."""
+    hits = ratio(weights[codes] @ (clustered == codes), weights[codes].sum())
+    return {"cluster_accuracy": hits, "nmi": np.array([codes, clustered])}
+
+
+class Estimate(NamedTuple):
+    """One measure over all folds."""
+
+    value: float
+    by_fold: np.ndarray
+    """The jackknife's pseudo-values. Where folds are alike in size and classes, each is its fold's own."""
+
+
+Estimates = dict[str, list[Estimate]]
+"""For each measure, its estimate in every draw."""
+
+
+def estimate(measure: str, tallies: list[np.ndarray]) -> Estimate | None:
+    """A measure from its folds' tallies. None where too few have it, as with an AUC of folds of one class."""
+    if measure == "nmi":
+        value = _nmi(np.hstack(tallies))
+        without = np.array([_nmi(np.hstack(tallies[:at] + tallies[at + 1 :])) for at in range(len(tallies))])
+    else:
+        each = np.array(tallies)
+        if np.count_nonzero(each[:, 1].any(axis=1)) < 2:
+            return None
+        total, power = each.sum(axis=0), all_measures()[kind_of(measure)].power
+        value = _mean_ratio(total) ** power
+        without = np.array([_mean_ratio(total - fold) for fold in each]) ** power
+    return Estimate(value, value + (len(tallies) - 1) * (without.mean() - without))
+
+
+def _mean_ratio(tally: np.ndarray) -> float:
+    top, bottom = tally[:, tally[1] > 0]
+    return float(np.mean(top / bottom))
+
+
+def _nmi(pairs: np.ndarray) -> float:
+    """Mutual information over the mean of the two entropies."""
+
+    def entropy(codes: np.ndarray) -> float:
+        shares = np.unique(codes, return_counts=True)[1] / len(codes)
+        return float(-shares @ np.log(shares))
+
+    apart = entropy(pairs[0]) + entropy(pairs[1])
+    return 2 - 2 * entropy(pairs[0] * (pairs.max() + 1) + pairs[1]) / apart if apart else 0.0
+
+
+def estimates(draws: list[list[Tallies]]) -> Estimates:
+    """Every measure that can be estimated, from the tallies of each fold in each draw."""
+    found = {name: [estimate(name, [fold[name] for fold in draw]) for draw in draws] for name in draws[0][0]}
+    return {name: list(filter(None, each)) for name, each in found.items() if None not in each}
+
+
+def means_and_spreads(found: Estimates) -> dict[str, float | None]:
+    """Each measure and its `_sd`, as a line of results shows them. One that was not measured is None."""
+    line: dict[str, float | None] = {}
+    measures = all_measures()
+    for name in sorted(measures | found, key=lambda name: list(measures).index(kind_of(name))):
+        line[name] = line[f"{name}_sd"] = None
+        if name in found:
+            _, low, high, _ = measures[kind_of(name)]
+            mean = np.clip(np.mean([each.value for each in found[name]]), low, high)
+            # A pseudo-value, unlike a fold's own figure, can leave the range.
+            spread = np.clip([each.by_fold for each in found[name]], low, high).std(ddof=1)
+            for key, value in ((name, mean), (f"{name}_sd", spread)):
+                line[key] = float(f"{value:.7g}") if high > 1 else round(float(value), 6) + 0.0
+    return line
+
+
+def versus(found: list[Estimate], others: list[Estimate]) -> str:
+    """Whether a measure differs from that of other draws by more than the folds' noise.
+
+    A one-sided paired t-test, widened as Nadeau and Bengio's is, because the folds share training rows.
+    """
+    leads = found[0].by_fold - np.mean([each.by_fold for each in others], axis=0)
+    folds = len(leads)
+    margin = stdtrit(folds - 1, _CONFIDENCE) * leads.std(ddof=1) * np.sqrt(1 / folds + 1 / (folds - 1))
+    if abs(leads.mean()) <= max(margin, 1e-6):
+        return "unclear"
+    return "better" if leads.mean() > 0 else "worse"
