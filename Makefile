@@ -13,7 +13,7 @@ demo: .venv/.has-base
 	$(BIN)/featsel rsr select sample_data/breast_cancer.csv -k 5
 	$(BIN)/featsel evaluate sample_data/breast_cancer.csv -k 5
 
-test: .venv/.has-dev wheels
+test: .venv/.has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -11,9 +11,9 @@ from featsel.data.dataset import Dataset
 from featsel.linalg.matrices import Dense
 from featsel.linalg.neighbors import neighbor_graph
 from featsel.linalg.scatter import graph_scatter
-from featsel.linalg.settings import NEIGHBORS
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
+from featsel.selection.settings import NEIGHBORS
 from tests.reference import standardise
 
 K = 50

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.common import arguments, load, print_table
 from featsel.data.dataset import Dataset, Kind
-from featsel.predict.fdr import discover
-from featsel.selection.settings import SelectionSettings
+from featsel.predict.select import select
+from featsel.predict.settings import SelectSettings
 
 Q = 0.1
 FIRST_SEED = 1000  # the method's constants were set on lower seeds
@@ -62,7 +62,7 @@ def designs(folder):
 
 
 def ours(data):
-    features = discover(data, SelectionSettings(), Q).features
+    features = select(data, SelectSettings(fdr=Q)).features
     return [[feature.index, *(member.index for member in feature.stands_for)] for feature in features]
 
 

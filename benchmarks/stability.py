@@ -11,13 +11,12 @@ from featsel.compute.runner import Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
-from featsel.predict.stability import with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.rsr import select as rsr
 from featsel.rsr.settings import RsrSettings
-from featsel.selection.problem import pose
-from featsel.selection.stability import resampled_choices
+from featsel.selection.problem import Needs, Problem
+from featsel.validation.stability import resampled_choices, with_stability
 
 K, RESAMPLES = 20, 100
 METHODS = {
@@ -56,7 +55,7 @@ def costs(folder):
             }
 
 
-def whole_searches(data, settings, *both):
+def whole_searches(data, settings, both):
     masks = (np.isin(np.arange(data.n_samples), rows) for rows in both)
     return [rsr.select(data.keep_rows(mask), settings).indices for mask in masks]
 
@@ -68,7 +67,7 @@ def agreement(folder, resamples=20):
         for preserve in ("data", "labels"):
             settings = RsrSettings(K, preserve=preserve, keep_outliers=True)
             selection = with_stability(rsr.select(data, settings), data, resamples)
-            problem = pose(data, settings, "labels" if preserve == "labels" else None)
+            problem = Problem.of(data, settings, Needs("labels" if preserve == "labels" else None))
             repeat = partial(whole_searches, data, settings)
             choices = resampled_choices(problem, repeat, resamples, settings.seed, Runner(), silent)
             slow = np.array([np.mean([index in each for each in choices]) for index in selection.indices])

@@ -34,6 +34,7 @@ from featsel.selection.settings import GROUP_CORRELATION, SelectionSettings
 if TYPE_CHECKING:
     from featsel.compute.runner import Runner
     from featsel.data.dataset import Dataset
+    from featsel.selection.method import Method
     from featsel.selection.result import Selection
 
 Settings = TypeVar("Settings", bound=SelectionSettings)
@@ -94,35 +95,41 @@ def run_selection(
     reading: ReadSettings,
     outputs: Outputs,
     scheduler: str | None,
-    choose: Callable[[Dataset], Selection],
-    resampler: Runner | None = None,
+    method_for: Callable[[Dataset], Method],
+    streams: bool = True,
+    summary: Callable[[Selection], str] | None = None,
 ) -> None:
-    """Check the outputs, read, `choose`, and write.
+    """Check the outputs, read, select by the method for the data, and write.
 
-    With `scheduler` the file's blocks are read on that cluster. `resampler` only runs --stability.
+    A cluster runs the folds and resamples. If the method `streams`, it reads the file's blocks too.
     """
     check_selection_outputs(outputs, [path, reading.labels])
     with cluster_runner(scheduler) as runner:
-        data = read(path, reading, stream=runner is not None)
-        data = data if runner is None else _on_cluster(data, runner)
-        selection = choose(data)
-        notice(*selection.notes)
-        lacks_groups = any(feature.stands_for is None for feature in selection.features)
-        if outputs.min_correlation is not None or (
-            lacks_groups and (outputs.groups or outputs.form == "groups")
-        ):
-            from featsel.selection.groups import with_groups
-
-            least = GROUP_CORRELATION if outputs.min_correlation is None else outputs.min_correlation
-            selection = with_groups(selection, data, least)
-        if outputs.stability:
-            from featsel.predict.stability import with_stability
-
-            with progress_bar() as progress:
-                selection = with_stability(selection, data, outputs.stability, progress, runner or resampler)
+        streams = streams and runner is not None
+        data = read(path, reading, stream=streams)
+        data = _on_cluster(data, runner) if streams else data
+        selection = _selection(method_for(data), data, outputs, runner)
+        notice(*([summary(selection)] if summary else []), *selection.notes)
         write_selection(selection, data, outputs)
     if "-" not in (outputs.scores, outputs.reduced):
         print_selection(selection, outputs.form or ("json" if outputs.output == "-" else "table"))
+
+
+def _selection(method: Method, data: Dataset, outputs: Outputs, runner: Runner | None) -> Selection:
+    """The selection, with the groups and the stability that were asked for. All share one problem."""
+    from featsel.selection.describe import with_groups
+    from featsel.validation.stability import with_stability
+
+    with progress_bar() as progress:
+        selection = method.select(problem := method.problem(data), progress, runner)
+        lacks_groups = any(feature.stands_for is None for feature in selection.features)
+        if outputs.min_correlation is not None:
+            selection = with_groups(selection, problem, outputs.min_correlation)
+        elif lacks_groups and (outputs.groups or outputs.form == "groups"):
+            selection = with_groups(selection, problem, GROUP_CORRELATION)
+        if outputs.stability:
+            selection = with_stability(selection, problem, outputs.stability, progress, runner)
+    return selection
 
 
 def _on_cluster(data: Dataset, runner: Any) -> Dataset:

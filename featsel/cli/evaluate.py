@@ -15,14 +15,12 @@ from featsel.cli.running import cluster_runner, running_options, scheduler_optio
 from featsel.evaluation.settings import (
     CLASSIFIERS,
     EVALUATE_METHODS,
-    JUDGE_OF_CLASSES,
-    JUDGE_OF_NUMBERS,
     EvaluateSettings,
 )
 from featsel.io.settings import ReadSettings
 
 if TYPE_CHECKING:
-    from featsel.evaluation.summary import Evaluation
+    from featsel.evaluation.run import Evaluation
 
 _ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
 
@@ -50,7 +48,7 @@ _ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
 @click.option(
     "--classifier",
     type=click.Choice(CLASSIFIERS),
-    help=f"The model that judges the columns.  [default: {JUDGE_OF_CLASSES}; for numbers {JUDGE_OF_NUMBERS}]",
+    help="The model that judges the columns.  [default: 1nn; for numbers linear]",
 )
 @click.option("--clusters", is_flag=True, help="Also measure how well k-means finds the classes.")
 @click.option(

@@ -9,12 +9,12 @@ from featsel.cli.choosing import note_unused_label, run_selection, selecting_opt
 from featsel.cli.outputs import Outputs
 from featsel.errors import UsageError
 from featsel.io.settings import ReadSettings
-from featsel.linalg.settings import NEIGHBORS
 from featsel.rank.settings import RANK_METHODS, RankSettings
+from featsel.selection.settings import NEIGHBORS
 
 if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
-    from featsel.selection.result import Selection
+    from featsel.selection.method import Method
 
 
 @click.command()
@@ -42,9 +42,9 @@ def rank(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | No
     if reading.ordered and not outputs.stability:
         raise UsageError("--ordered has no effect without --stability, since no rows are held out")
 
-    def choose(dataset: Dataset) -> Selection:
+    def method_for(dataset: Dataset) -> Method:
         if settings.method in ("laplacian", "variance"):
             note_unused_label(reading.label or reading.labels, "--method fisher uses it")
-        return scores.rank(dataset, with_names_resolved(settings, dataset))
+        return scores.method_for(dataset, with_names_resolved(settings, dataset))
 
-    run_selection(data, reading, outputs, scheduler, choose)
+    run_selection(data, reading, outputs, scheduler, method_for)

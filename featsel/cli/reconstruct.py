@@ -17,9 +17,7 @@ from featsel.io.settings import ReadSettings, Wanted
 
 if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
-    from featsel.selection.reconstruction.errors import Errors
-    from featsel.selection.reconstruction.rows import Rebuilder
-    from featsel.selection.reconstruction.training import Training
+    from featsel.selection.reconstruction import Errors, Rebuilder, Training
     from featsel.selection.result import Selection
 
 _LAYOUT = (
@@ -86,9 +84,7 @@ def _learn(
 
     from featsel.data.gaps import clean
     from featsel.io.saved.selection import wanted_by
-    from featsel.selection.reconstruction.errors import held_out_errors
-    from featsel.selection.reconstruction.rows import Rebuilder
-    from featsel.selection.reconstruction.training import Training
+    from featsel.selection.reconstruction import Rebuilder, Training, held_out_errors
 
     if not selection.features:
         raise FeatselError("the selection is empty, so there is nothing to rebuild from")

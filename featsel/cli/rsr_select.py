@@ -6,7 +6,6 @@ import click
 
 from featsel.cli import options
 from featsel.cli.choosing import note_unused_label, run_selection, selecting_options, with_names_resolved
-from featsel.cli.console import notice, progress_bar
 from featsel.cli.outputs import Outputs
 from featsel.errors import UsageError, counted
 from featsel.io.settings import ReadSettings
@@ -14,6 +13,7 @@ from featsel.rsr.settings import PRESERVE, SOLVERS, RsrSettings
 
 if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
+    from featsel.selection.method import Method
     from featsel.selection.result import Selection
 
 
@@ -68,17 +68,14 @@ def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | 
             "--ordered has no effect with a given k and no --stability, since no rows are held out"
         )
 
-    def choose(dataset: Dataset) -> Selection:
+    def method_for(dataset: Dataset) -> Method:
         if settings.preserve != "labels":
             note_unused_label(
                 reading.label or reading.labels, "`featsel select` chooses columns to predict it"
             )
-        with progress_bar() as progress:
-            selection = rsr.select(dataset, with_names_resolved(settings, dataset), progress)
-        notice(_outcome(selection))
-        return selection
+        return rsr.Rsr("rsr", with_names_resolved(settings, dataset))
 
-    run_selection(data, reading, outputs, scheduler, choose)
+    run_selection(data, reading, outputs, scheduler, method_for, summary=_outcome)
 
 
 def _outcome(selection: Selection) -> str:

@@ -6,15 +6,14 @@ import click
 
 from featsel.cli import options
 from featsel.cli.choosing import run_selection, selecting_options, with_names_resolved
-from featsel.cli.console import notice, progress_bar
+from featsel.cli.console import notice
 from featsel.cli.outputs import Outputs
-from featsel.cli.running import cluster_runner
 from featsel.io.settings import ReadSettings
 from featsel.predict.settings import SELECT_METHODS, SelectSettings
 
 if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
-    from featsel.selection.result import Selection
+    from featsel.selection.method import Method
 
 
 @click.command()
@@ -45,12 +44,10 @@ def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | 
 
     settings = SelectSettings(**given)
     predict.check(settings)
-    with cluster_runner(scheduler) as runner:
 
-        def choose(dataset: Dataset) -> Selection:
-            if dataset.labels is None and settings.method == SELECT_METHODS[0] and settings.fdr is None:
-                notice("there is no label, so these columns stand for the rest; give --label to predict one")
-            with progress_bar() as progress:
-                return predict.select(dataset, with_names_resolved(settings, dataset), progress, runner)
+    def method_for(dataset: Dataset) -> Method:
+        if dataset.labels is None and settings.method == SELECT_METHODS[0] and settings.fdr is None:
+            notice("there is no label, so these columns stand for the rest; give --label to predict one")
+        return predict.method_for(dataset, with_names_resolved(settings, dataset))
 
-        run_selection(data, reading, outputs, None, choose, runner)
+    run_selection(data, reading, outputs, scheduler, method_for, streams=False)

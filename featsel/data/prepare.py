@@ -1,4 +1,4 @@
-"""What every method starts with: rows without gaps or wild values, and counts as logarithms."""
+"""What every method starts with: rows without gaps or outliers, and counts as logarithms."""
 
 from __future__ import annotations
 
@@ -33,6 +33,18 @@ class Prepared(Cleaned):
             data = with_numbers(data, log_counts(numbers_of(data), self.row_total))
         return replace(self, data=data)
 
+    def first_features(self, count: int) -> Prepared:
+        """The same rows with only the first `count` features."""
+        if count == self.data.n_features:
+            return self
+        data, fill = (
+            self.data.keep_features(np.arange(count)),
+            None if self.fill is None else self.fill[:count],
+        )
+        return replace(
+            self, data=data, moments=self.moments.of(slice(count)), kept=self.kept[:count], fill=fill
+        )
+
     def keep_rows(self, wanted: np.ndarray, *notes: str) -> Prepared:
         """The rows where the mask `wanted` is true, with their own moments."""
         part = usable_data(self.data.keep_rows(wanted), "error")
@@ -40,14 +52,14 @@ class Prepared(Cleaned):
 
 
 def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers: bool = False) -> Prepared:
-    """With no `scale`, raw counts get log-counts and the channels of a spectrum are centred."""
+    """Deal with outliers and gaps. With no `scale`, raw counts get log-counts and a spectrum is centred."""
     if scale is not None:
         check_choice("--scale", scale, SCALES)
     _need_rows(data)
     moments = column_moments(data.x)
     notes: tuple[str, ...] = ()
     is_counts = scale in (None, "log-counts") and holds_counts(data, moments)
-    if not keep_outliers:  # before the gaps are filled, or a wild cell would move the fill value
+    if not keep_outliers:  # before the gaps are filled, or an outlier would move the fill value
         screened = without_outliers(data, moments, is_counts)
         if not screened.moments.constant.all():  # where nothing else varies, the odd values are the data
             data, moments, notes = screened

@@ -13,11 +13,12 @@ from featsel.data.checksums import chance_of_equal_rows, row_checksums
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import Matrix
 
+_STRETCHES = 8  # of ordered rows: long enough to hold what neighbours share, and enough to mix
 _DEFAULT_SHARE = 0.1  # of all rows: more than oversampling makes of any one
 
 
 class Fold(NamedTuple):
-    """Row numbers, in rising order."""
+    """The numbers of the training rows and of the test rows, each in rising order."""
 
     train: np.ndarray
     test: np.ndarray
@@ -25,6 +26,8 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True)
 class Splitter:
+    """Makes folds and resamples that share out the strata, and respect groups and the order of time."""
+
     strata: np.ndarray
     """Each row's class, or range of the target, which folds share evenly. Rows at -1 only ever train."""
     groups: np.ndarray | None = None
@@ -45,6 +48,35 @@ class Splitter:
             for train, test in split(groups, count, np.random.default_rng(seed))
             if (train & labelled).any() and (test & labelled).any()
         ]
+
+    def last_folds(self, count: int, test_rows: int, seed: int) -> list[Fold]:
+        """As few of `count` folds as hold out `test_rows`, from the last, which in time trains on most."""
+        folds = self.folds(count, seed)[::-1]
+        return folds[: 1 + np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), test_rows)]
+
+    def halves(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row numbers of two halves that share no row and no subject.
+
+        Whole subjects are dealt out, whatever their sizes. Dealt by size, they would fall alike every time.
+        """
+        strata, units = self.strata, self.groups
+        rng, n = np.random.default_rng(seed), len(strata)
+        if units is None and not self.ordered:
+            return self.folds(2, seed)[0]
+        if self.ordered and (units is None or self.units > n / 2):
+            stretches = np.roll(np.arange(n) * min(_STRETCHES, n) // n, rng.integers(n))
+            first = np.arange(n) if units is None else np.unique(units, return_index=True)[1][units]
+            units = np.unique(stretches[first], return_inverse=True)[1]
+        assert units is not None
+        of_unit, rows = np.empty(units.max() + 1, np.intp), rng.permutation(n)
+        of_unit[units[rows]] = strata[rows]  # that of a random row
+        is_first = np.isin(units, Splitter(of_unit).folds(2, seed)[0].train)
+        return np.flatnonzero(is_first), np.flatnonzero(~is_first)
+
+    @property
+    def units(self) -> int:
+        """The number of independent samples: groups, where there are any, and else rows."""
+        return len(self.strata) if self.groups is None else int(self.groups.max()) + 1
 
     def keep_rows(self, rows: np.ndarray) -> Splitter:
         """The splitter of these rows, given as a mask or as row numbers."""

@@ -14,7 +14,7 @@ from featsel.data.matrix import to_dense
 from featsel.data.splits import sample_rows
 from featsel.estimators.frames import column_texts, take_frame_columns
 from featsel.linalg.prepared import compacted
-from featsel.selection.reconstruction.training import Training
+from featsel.selection.reconstruction import Training
 from featsel.selection.result import Selection
 
 # Every fit pays for the regression, though few callers use it, so its size is bounded.

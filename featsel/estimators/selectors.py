@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,14 +18,14 @@ from featsel.errors import UsageError, some_of
 from featsel.estimators.base import Estimator, as_texts
 from featsel.estimators.frames import category_places, take_frame_columns, with_names
 from featsel.estimators.inverse import InverseMixin
-from featsel.predict.select import select
+from featsel.predict.select import method_for
 from featsel.predict.settings import SelectSettings
-from featsel.predict.stability import with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select as select_by_rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.result import Selection
+from featsel.validation.stability import with_stability
 
 Names = Sequence[str | int] | str | int | None
 Seed = int | np.random.RandomState | None
@@ -34,8 +34,18 @@ _HALF = 0.5
 _COLUMN_LISTS = ("include", "forbid", "adjust")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BaseSelector(InverseMixin, SelectorMixin, Estimator):
-    k: int | float | str | None
+    """The parameters, `fit` and `transform` that every selector shares."""
+
+    include: Names = None
+    forbid: Names = None
+    adjust: Names = None
+    keep_outliers: bool = False
+    scale: str | None = None
+    missing: str = MISSING[0]
+    label_type: str | None = None
+    random_state: Seed = SEED
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Rows with the same value in `groups`, such as a patient's, are only ever held out together."""
@@ -71,7 +81,7 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         return take_frame_columns(X, np.sort(self.indices_))
 
     def _least_width(self, X: Any) -> int:
-        return self.k if isinstance(self.k, int) and not category_places(X) else 1
+        return k if isinstance(k := self.get_params()["k"], int) and not category_places(X) else 1
 
     def _reads_labels(self) -> bool:
         return self.__sklearn_tags__().target_tags.required
@@ -104,6 +114,7 @@ def _named(parameter: str, given: Names, names: list[str]) -> tuple[str, ...]:
     return tuple(each if isinstance(each, str) else names[each] for each in listed)
 
 
+@dataclass(eq=False, repr=False)
 class Selector(BaseSelector):
     """`featsel select`: the columns that best predict y. The parameters are its options.
 
@@ -114,30 +125,11 @@ class Selector(BaseSelector):
     `stability`. As in all of scikit-learn, `transform` keeps the columns in their original order.
     """
 
-    def __init__(
-        self,
-        k: int | float | str | None = None,
-        *,
-        method: str = SelectSettings.method,
-        fdr: float | None = None,
-        stability: int | None = None,
-        include: Names = None,
-        forbid: Names = None,
-        adjust: Names = None,
-        keep_outliers: bool = False,
-        scale: str | None = None,
-        missing: str = MISSING[0],
-        label_type: str | None = None,
-        random_state: Seed = SEED,
-    ) -> None:
-        self.k, self.method, self.fdr, self.stability = k, method, fdr, stability
-        self.include, self.forbid, self.adjust, self.keep_outliers = include, forbid, adjust, keep_outliers
-        self.scale, self.missing, self.label_type, self.random_state = (
-            scale,
-            missing,
-            label_type,
-            random_state,
-        )
+    k: int | float | str | None = None
+    _: KW_ONLY
+    method: str = SelectSettings.method
+    fdr: float | None = None
+    stability: int | None = None
 
     def _reads_labels(self) -> bool:
         return True
@@ -145,8 +137,9 @@ class Selector(BaseSelector):
     def _select(self, data: Dataset, lists: dict[str, tuple[str, ...]]) -> Selection:
         settings = self._settings(**lists)
         resamples = settings.pop("stability")
-        selection = select(data, SelectSettings(**settings))
-        return selection if resamples is None else with_stability(selection, data, resamples)
+        method = method_for(data, SelectSettings(**settings))
+        selection = method.select(problem := method.problem(data))
+        return selection if resamples is None else with_stability(selection, problem, resamples)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -155,6 +148,7 @@ class Selector(BaseSelector):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class RSRSelector(BaseSelector):
     """`featsel rsr select`. The parameters are its options; `lam` is --lambda.
 
@@ -163,43 +157,17 @@ class RSRSelector(BaseSelector):
     whole result. As in all of scikit-learn, `transform` keeps the columns in their original order.
     """
 
-    def __init__(
-        self,
-        k: int | float | str | None = None,
-        *,
-        explain: float | None = None,
-        preserve: str = RsrSettings.preserve,
-        solver: str | None = None,
-        p: float | None = None,
-        lam: float | None = None,
-        lambda_ratio: float | None = None,
-        ridge: float | None = None,
-        tol: float | None = None,
-        max_iter: int | None = None,
-        include: Names = None,
-        forbid: Names = None,
-        adjust: Names = None,
-        keep_outliers: bool = False,
-        scale: str | None = None,
-        missing: str = MISSING[0],
-        label_type: str | None = None,
-        random_state: Seed = SEED,
-    ) -> None:
-        self.k, self.explain, self.preserve, self.solver, self.p = k, explain, preserve, solver, p
-        self.lam, self.lambda_ratio, self.ridge, self.tol, self.max_iter = (
-            lam,
-            lambda_ratio,
-            ridge,
-            tol,
-            max_iter,
-        )
-        self.include, self.forbid, self.adjust, self.keep_outliers = include, forbid, adjust, keep_outliers
-        self.scale, self.missing, self.label_type, self.random_state = (
-            scale,
-            missing,
-            label_type,
-            random_state,
-        )
+    k: int | float | str | None = None
+    _: KW_ONLY
+    explain: float | None = None
+    preserve: str = RsrSettings.preserve
+    solver: str | None = None
+    p: float | None = None
+    lam: float | None = None
+    lambda_ratio: float | None = None
+    ridge: float | None = None
+    tol: float | None = None
+    max_iter: int | None = None
 
     def _select(self, data: Dataset, lists: dict[str, tuple[str, ...]]) -> Selection:
         k = _HALF if self.k is None and self.explain is None else self.k
@@ -213,32 +181,14 @@ class RSRSelector(BaseSelector):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class ScoreSelector(BaseSelector):
     """`featsel rank`. `method` is fisher, laplacian, trace-ratio or variance; the rest is as RSRSelector."""
 
-    def __init__(
-        self,
-        method: str = RANK_METHODS[0],
-        k: int | float | str = _HALF,
-        *,
-        neighbors: int | None = None,
-        include: Names = None,
-        forbid: Names = None,
-        adjust: Names = None,
-        keep_outliers: bool = False,
-        scale: str | None = None,
-        missing: str = MISSING[0],
-        label_type: str | None = None,
-        random_state: Seed = SEED,
-    ) -> None:
-        self.method, self.k, self.neighbors = method, k, neighbors
-        self.include, self.forbid, self.adjust, self.keep_outliers = include, forbid, adjust, keep_outliers
-        self.scale, self.missing, self.label_type, self.random_state = (
-            scale,
-            missing,
-            label_type,
-            random_state,
-        )
+    method: str = RANK_METHODS[0]
+    k: int | float | str = _HALF
+    _: KW_ONLY
+    neighbors: int | None = None
 
     def _reads_labels(self) -> bool:
         return self.method in ("fisher", "trace-ratio")

@@ -1,156 +1,169 @@
-"""One fold: select, fill and scale on the training rows, and measure on the test rows."""
+"""One fold: its training rows are prepared once, every method chooses from them, and test rows judge."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from featsel.data.categories import Indicators
+from featsel.data.checksums import row_checksums
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import fill_gaps
 from featsel.data.matrix import Matrix, in_memory, take_columns
 from featsel.data.moments import column_moments
-from featsel.data.prepare import prepare
+from featsel.data.prepare import Prepared, prepare
 from featsel.data.splits import Fold, Splitter
-from featsel.evaluation import methods
-from featsel.evaluation.ridge import Reconstruction
-from featsel.evaluation.settings import EvaluateSettings
-from featsel.evaluation.summary import BASELINES
-from featsel.linalg.matrices import Scaled
+from featsel.evaluation.plan import Contender, Plan
+from featsel.linalg.matrices import Dense, Scaled, gram_factor
 from featsel.linalg.prepared import scaled_matrix
-from featsel.targets.base import Tallies, ratio
+from featsel.linalg.regression import RidgeRegression
+from featsel.selection.method import Method, ranking
+from featsel.selection.problem import CENTERED_SCALES, Problem
+from featsel.targets.base import Tallies, Target, ratio
 from featsel.targets.numbers import Numbers
 from featsel.validation import judges
+from featsel.validation.null import donors
 from featsel.validation.scores import cluster_tallies
 
 _INNER_FOLDS, _INNER_TEST_ROWS = 3, 500  # to fit the one weight of `blend`
 _FORBIDDEN_TARGETS = 100  # forbidden columns, which then speak for any others
 
 
-class Entry(NamedTuple):
-    method: str
-    k: int
-    draw: int = 0
-    """Tells apart the several draws of `random`."""
-
-
 class Measured(NamedTuple):
-    tallies: Tallies
-    chosen: np.ndarray | None
-    """The features, for a method that picks some."""
+    """What one fold found."""
+
+    tallies: dict[Contender, Tallies]
+    choices: dict[Contender, np.ndarray]
+    """The features, of the contenders that pick some."""
+    shuffled: dict[Contender, Tallies]
+    """The tallies under each shuffle of the labels."""
 
 
-@dataclass(frozen=True)
-class Job:
-    """What all the folds of one evaluation share."""
-
-    data: Dataset
-    plain_width: int
-    """The features after so many are categories, which methods that ignore labels do not choose."""
-    allowed: np.ndarray
-    """A mask of the features that --forbid leaves."""
-    included: np.ndarray
-    """The features that --include names."""
-    splitter: Splitter
-    reference: Any
-    entries: list[Entry]
-    searched: dict[Entry, int]
-    """For each entry of a method, the k of the search whose first columns it takes."""
-    saved: np.ndarray | None
-    settings: EvaluateSettings
-    """With the scale and the judge decided."""
-
-
-def measure_fold(job: Job, fold: Fold) -> dict[Entry, Measured]:
-    settings, (train, test) = job.settings, (_part(job.data, rows) for rows in fold)
-    if settings.missing != "error" and (empty := column_moments(train.x).count == 0).any():
+def measure_fold(plan: Plan, fold: Fold) -> Measured:
+    """Run every contender on the training rows, and judge it on the test rows."""
+    settings, scale, (train, test) = (
+        plan.settings,
+        str(plan.settings.scale),
+        (_part(plan.data, rows) for rows in fold),
+    )
+    if plan.missing != "error" and (empty := column_moments(train.x).count == 0).any():
         # A column whose values all lie in other rows is constant here, and no cause for refusal.
         train = replace(train, x=fill_gaps(train.x, np.where(empty, 0, np.nan)))
-    # Methods run first, so that their copies of the rows are gone before the judges' are made.
-    choices = _choices(job, train, int(fold.test[0]))
-    units = {
-        entry: methods.encode(_plain(job, train), _plain(job, test), entry.k, settings)
-        for entry in job.entries
-        if entry.method == "fsae"
-    }
-    train_x, test_x, owners = _scaled(train, test, settings)
-    del train, test
-    reconstruction = Reconstruction(train_x, test_x, sum(map(len, choices.values())))
-    judge, found = _Judge(job, fold), {}
-    for entry in job.entries:
-        if entry.method in BASELINES or (entry.method == "fdr" and not len(choices[entry])):
-            share, tallies = 0.0, judge.baseline()
-        elif entry.method == "all":
-            if not job.allowed.all():
-                allowed = job.allowed[owners]
-                seen, unseen = (take_columns(x.points(), np.flatnonzero(allowed)) for x in (train_x, test_x))
-                share = 1 - _unexplained(seen, unseen, train_x, test_x, ~allowed) / (
-                    reconstruction.totals[1] or 1
-                )
-            elif settings.classifier == "trees":  # the other judges need only the products of rows
-                share, seen, unseen = 1.0, train_x.points(), test_x.points()
-            else:
-                share, seen, unseen = 1.0, reconstruction.train.points(), reconstruction.test.points()
-            tallies = judge.tallies(seen, unseen)
+    units = {each: _encoded(plan, train, test, each.k) for each in plan.contenders if each.method == "fsae"}
+    prepared = prepare(train, plan.missing, scale, keep_outliers=True)  # the plan has left those out
+    del train
+    shuffles = {each: _shuffled(plan, fold, each.draw) for each in plan.shuffled}
+    choices, lucky, train_x = _choices(plan, fold, prepared, shuffles)
+
+    indicators, owners = Indicators.fit(prepared.data) if test.levels else None, np.arange(test.n_features)
+    if indicators is not None:
+        owners = np.concatenate([owners[: indicators.features[0]], indicators.features])
+    train_x = train_x or scaled_matrix(prepared, scale, indicators)
+    test_x = scaled_matrix(prepared.new_rows(test), scale, indicators)
+    del prepared, test
+
+    def columns_of(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        columns = np.flatnonzero(np.isin(owners, features))
+        return train_x.columns(columns), test_x.columns(columns), columns
+
+    rebuilder = HeldOutReconstruction(train_x, test_x, sum(map(len, choices.values())))
+    judge, tallies, allowed = _Judge(plan, fold, plan.data.target), {}, plan.pools["random"][owners]
+    for each in plan.contenders:
+        if each.method != "all":
+            x, new, columns = (
+                (*units[each], None) if each in units else columns_of(choices.get(each, owners[:0]))
+            )
+            share = rebuilder.share(x, new, columns) if x.shape[1] else 0.0
+        elif not allowed.all():
+            x, new = (take_columns(part.points(), np.flatnonzero(allowed)) for part in (train_x, test_x))
+            share = 1 - _unexplained(x, new, train_x, test_x, ~allowed) / (rebuilder.totals[1] or 1)
+        elif settings.classifier == "trees":  # the other judges need only the products of rows
+            share, x, new = 1.0, train_x.points(), test_x.points()
         else:
-            if entry in units:
-                columns, (seen, unseen) = None, units[entry]
-            else:
-                columns = np.flatnonzero(np.isin(owners, choices[entry]))
-                seen, unseen = train_x.columns(columns), test_x.columns(columns)
-            share, tallies = reconstruction.share(seen, unseen, columns), judge.tallies(seen, unseen)
-        tallies["reconstruction"] = ratio(share * len(fold.test), len(fold.test))
-        found[entry] = Measured(tallies, choices.get(entry))
-    return found
+            share, x, new = 1.0, rebuilder.train.points(), rebuilder.test.points()
+        tallies[each] = judge.tallies(x, new) | {
+            "reconstruction": ratio(share * len(fold.test), len(fold.test))
+        }
+    luck = {
+        each: _Judge(plan, fold, shuffles[each]).tallies(*columns_of(lucky[each])[:2]) for each in shuffles
+    }
+    return Measured(tallies, choices, luck)
 
 
-def _unexplained(seen: Matrix, unseen: Matrix, train: Scaled, test: Scaled, forbidden: np.ndarray) -> float:
+def _choices(
+    plan: Plan, fold: Fold, prepared: Prepared, shuffles: dict[Contender, Target]
+) -> tuple[dict[Contender, np.ndarray], dict[Contender, np.ndarray], Scaled | None]:
+    """The features of each contender and of each shuffle, and a method's matrix if judges can use it."""
+    found, problem = {}, None
+    free = np.setdiff1d(np.flatnonzero(plan.pools["random"]), plan.included, assume_unique=True)
+    for each in plan.contenders:
+        if each.method == "random":
+            rng = np.random.default_rng([plan.settings.seed, int(fold.test[0]), each.draw])
+            found[each] = np.concatenate([plan.included, rng.permutation(free)[: each.k]])[: each.k]
+        elif each.method == "selection" and plan.saved is not None:
+            found[each] = plan.saved[: each.k]
+    lucky = {each: found[each._replace(draw=0)] for each in shuffles if each.method == "selection"}
+    for name, method in plan.methods.items():
+        problem = None  # so that two are never in memory at once
+        rows = prepared if method.needs.purpose else prepared.first_features(plan.plain_width)
+        problem = method.problem(rows.data, rows)
+        own = {each: k for each, k in plan.searched.items() if each.method == name}
+        searches = {k: _chosen(method, problem, k) for k in set(own.values())}
+        found |= {each: searches[k][: each.k if each.k < k else None] for each, k in own.items()}
+        for each, target in shuffles.items():
+            if each.method == name:
+                labelled = fold.train[target.known[fold.train]]
+                lucky[each] = _chosen(method, problem.with_target(target.subset(labelled)), each.k)
+    if problem is None or problem.prepared is not prepared or problem.covariates is not None:
+        return found, lucky, None
+    is_plain = (problem.scale, problem.is_centered) == (prepared.scale, prepared.scale in CENTERED_SCALES)
+    return found, lucky, problem.x if is_plain else None
+
+
+def _chosen(method: Method, problem: Problem, k: int) -> np.ndarray:
+    solution = method.fit(problem, k)
+    return ranking(solution, problem)[: k if solution.k is None else solution.k]
+
+
+def _shuffled(plan: Plan, fold: Fold, draw: int) -> Target:
+    """The label of every row, shuffled within each side of the fold, so that both keep their strata."""
+    target, order = plan.data.target, np.arange(plan.data.n_samples)
+    assert target is not None
+    rng = np.random.default_rng([plan.settings.seed, int(fold.test[0]), draw])
+    for rows in (side[target.known[side]] for side in fold):
+        order[rows] = rows[donors(target.values[rows], plan.splitter.keep_rows(rows), rng)]
+    return target.subset(order)
+
+
+def _encoded(plan: Plan, train: Dataset, test: Dataset, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """FSAE's k selected units of 2k, for the training rows and the test rows."""
+    from featsel.fsae.settings import FsaeSettings
+    from featsel.fsae.train import train as train_fsae
+    from featsel.fsae.transform import transform
+
+    settings = plan.settings
+    if plan.plain_width < train.n_features:
+        train, test = (part.keep_features(np.arange(plan.plain_width)) for part in (train, test))
+    scale = settings.scale if settings.scale == "log-counts" else None  # FSAE chooses among the others
+    asked = FsaeSettings(layers=(2 * k,), keep=0.5, scale=scale, missing=plan.missing, seed=settings.seed)
+    model = train_fsae(train, asked)
+    x, new = (transform(model, part).x.astype(np.float64) for part in (train, test))
+    return x - x.mean(axis=0), new - x.mean(axis=0)
+
+
+def _unexplained(x: Matrix, new: Matrix, train: Scaled, test: Scaled, forbidden: np.ndarray) -> float:
     """What the other columns leave of the test rows' sum of squares in the mask `forbidden`."""
     some = np.flatnonzero(forbidden)[:: 1 + np.count_nonzero(forbidden) // _FORBIDDEN_TARGETS]
     wanted = test.columns(some)
-    errors = wanted - judges.predict("linear", seen, Numbers(train.columns(some)), unseen, 0)
+    errors = wanted - judges.predict("linear", x, Numbers(train.columns(some)), new, 0)
     return min(np.sum(errors**2) / (np.sum(wanted**2) or 1), 1) * test.column_squares()[forbidden].sum()
 
 
 def _part(data: Dataset, rows: np.ndarray) -> Dataset:
     part = data.keep_rows(np.isin(np.arange(data.n_samples), rows))
     return replace(part, x=in_memory(part.x), source=f"a fold of {data.source}")
-
-
-def _scaled(train: Dataset, test: Dataset, settings: EvaluateSettings) -> tuple[Scaled, Scaled, np.ndarray]:
-    """The rows as the judges see them, and the feature that each of their columns comes from."""
-    scale = str(settings.scale)
-    prepared = prepare(train, settings.missing, scale, keep_outliers=True)  # the wild ones are gone by now
-    indicators, owners = Indicators.fit(train) if train.levels else None, np.arange(train.n_features)
-    if indicators is not None:
-        owners = np.concatenate([owners[: indicators.features[0]], indicators.features])
-    train_x, test_x = (scaled_matrix(part, scale, indicators) for part in (prepared, prepared.new_rows(test)))
-    return train_x, test_x, owners
-
-
-def _choices(job: Job, train: Dataset, fold_seed: int) -> dict[Entry, np.ndarray]:
-    found, searches, plain = {}, {}, _plain(job, train)
-    free = np.setdiff1d(np.flatnonzero(job.allowed), job.included, assume_unique=True)
-    for entry in job.entries:
-        if entry.method == "random":
-            rng = np.random.default_rng([job.settings.seed, fold_seed, entry.draw])
-            found[entry] = np.concatenate([job.included, rng.permutation(free)[: entry.k]])[: entry.k]
-        elif entry.method == "fdr":
-            found[entry] = methods.choose(entry.method, train, entry.k, job.settings)
-        elif entry.method == "selection" and job.saved is not None:
-            found[entry] = job.saved[: entry.k]
-        elif entry in job.searched:
-            if (search := (entry.method, job.searched[entry])) not in searches:
-                pool = train if methods.takes_categories(entry.method, train) else plain
-                searches[search] = methods.choose(entry.method, pool, search[1], job.settings)
-            found[entry] = searches[search][: entry.k]
-    return found
-
-
-def _plain(job: Job, data: Dataset) -> Dataset:
-    return data if job.plain_width == data.n_features else data.keep_features(np.arange(job.plain_width))
 
 
 def _inner_fold(splitter: Splitter, rows: np.ndarray, seed: int) -> Fold | None:
@@ -164,40 +177,65 @@ def _inner_fold(splitter: Splitter, rows: np.ndarray, seed: int) -> Fold | None:
 
 
 class _Judge:
-    """Predicts one fold's test labels from any columns."""
+    """Predicts the labels of one fold's test rows from any columns."""
 
-    def __init__(self, job: Job, fold: Fold) -> None:
-        self.target, self.settings, self.reference, self.inner = (
-            job.data.target,
-            job.settings,
-            job.reference,
-            None,
-        )
-        if self.target is None:
+    def __init__(self, plan: Plan, fold: Fold, target: Target | None) -> None:
+        self.settings, self.reference, self.has_target = plan.settings, plan.reference, target is not None
+        if target is None:
             return
-        known = np.flatnonzero(self.target.known[fold.train])
-        self.rows = known[np.argsort(self.target.codes[fold.train[known]], kind="stable")]
-        self.train, self.test = self.target.subset(fold.train[self.rows]), self.target.subset(fold.test)
+        known = np.flatnonzero(target.known[fold.train])
+        self.rows = known[np.argsort(target.codes[fold.train[known]], kind="stable")]
+        self.train, self.test = target.subset(fold.train[self.rows]), target.subset(fold.test)
+        self.inner, splitter = None, replace(plan.splitter, strata=target.strata)
         if self.settings.classifier == "blend":
-            self.inner = _inner_fold(job.splitter, fold.train[self.rows], self.settings.seed)
-
-    def baseline(self) -> Tallies:
-        return self.test.tallies(np.tile(self.train.mean, (len(self.test.values), 1)), self.reference)
+            self.inner = _inner_fold(splitter, fold.train[self.rows], self.settings.seed)
 
     def tallies(self, train: Matrix, test: Matrix) -> Tallies:
-        if self.target is None:
+        """The measures of the label. With no column, the prediction is that of the baseline."""
+        if not self.has_target:
             return {}
+        if not train.shape[1]:
+            return self.test.tallies(np.tile(self.train.mean, (test.shape[0], 1)), self.reference)
         train, seed = train[self.rows], self.settings.seed
         if self.settings.classifier == "blend":
             predicted = judges.blend(train, self.train, test, self.inner)
         else:
             predicted = judges.predict(str(self.settings.classifier), train, self.train, test, seed)
         found = self.test.tallies(predicted, self.reference)
-        if self.settings.clusters and self.target.classes.size:
+        if self.settings.clusters and self.train.classes.size:
             clustered = judges.cluster(train, self.train.codes, test, seed)
             found |= cluster_tallies(self.test.codes, clustered, self.reference)
         return found
 
 
-def truth_of(data: Dataset, tested: np.ndarray, whole: Dataset) -> Any:
-    return data.target and data.target.subset(tested).reference(None if data.ordered else whole.target)
+def condensed(train: Dense, test: Dense) -> tuple[Dense, Dense]:
+    """Wide rows in as many columns as there are rows, with the same products and so the same distances."""
+    between, n = train.dot(test.x.T), train.shape[0]
+    factor = gram_factor(np.block([[train.row_gram(), between], [between.T, test.row_gram()]]))
+    _, first, patterns = np.unique(row_checksums(train.x), return_index=True, return_inverse=True)
+    return Dense(factor[first[patterns]]), Dense(factor[n:])  # equal rows stay exactly equal
+
+
+class HeldOutReconstruction:
+    """How much of the test rows some columns rebuild. Every set of columns shares its products."""
+
+    def __init__(self, train: Scaled, test: Scaled, asked: int) -> None:
+        """`asked` is the number of columns in all the sets, which tells whether a Gram matrix pays."""
+        (n, d), m = train.shape, test.shape[0]
+        self.train, self.test, self.gram = train, test, None
+        if isinstance(train, Dense) and isinstance(test, Dense) and min(d, n + m) <= 2 * asked:
+            if d <= n + m:
+                self.gram = train.gram()
+            else:
+                self.train, self.test = condensed(train, test)
+        self.totals = float(self.train.row_squares().sum()), float(self.test.row_squares().sum())
+
+    def share(self, x: np.ndarray, new: np.ndarray, columns: np.ndarray | None) -> float:
+        """The share of the test rows' squares that `new` rebuilds, by a fit on `x`, which is at `columns`."""
+        if self.gram is None or columns is None:
+            gram, cross = x.T @ x, self.train.cross(x)
+        else:
+            gram, cross = self.gram[np.ix_(columns, columns)], self.gram[columns]
+        fit = RidgeRegression(gram, len(x)).weights(cross, self.totals[0])
+        gain = np.sum(fit * (2 * self.test.cross(new) - new.T @ new @ fit))
+        return float(np.clip(gain / (self.totals[1] or 1), 0, 1))

@@ -1,14 +1,14 @@
 """The options of `evaluate`. No numpy here: --help reads this file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from featsel.rank.settings import RANK_METHODS
-from featsel.selection.settings import SelectionSettings
+from featsel.selection.settings import SelectionSettings, methods_of
 
-EVALUATE_METHODS = ("rsr", "select", "rsr-clusters", "rsr-labels", "fsae", *RANK_METHODS, "random", "all")
+EVALUATE_METHODS = (*methods_of("evaluate"), "fsae", *RANK_METHODS, "random", "all")
 CLASSIFIERS = ("1nn", "5nn", "linear", "blend", "trees")
-JUDGE_OF_CLASSES = "1nn"
-JUDGE_OF_NUMBERS = "linear"  # one neighbour doubles a number's noise, so its R² is often below 0
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class EvaluateSettings(SelectionSettings):
     """The judge. By default it follows the kind of label."""
     clusters: bool = False
     """Measure how well k-means finds the classes, too."""
-    search: tuple[str, float | None] | None = None
-    """One search and its ridge, which `select` then runs with no race."""
+    settled: Mapping[str, Any] = field(default_factory=dict)
+    """Options that every fold's method is given, such as the search that won on all the rows."""
     main_k: int | None = None
     """With it a method searches only at this k and at the largest, and other sizes take first columns."""
     fdr: float | None = None

@@ -19,7 +19,13 @@ _MOST_STEPS = 50
 _LANDMARKS = 48  # they cut the steps from about 20 to 7. Twice as many cost more than they save
 _BEYOND_LANDMARKS = 0.5  # about the largest eigenvalues that the landmarks miss
 _FEW_TARGETS = 3  # up to which a product with K is quicker a column at a time
+_MOST_SIDE = 1100  # of the three float32 matrices, since larger samples are fitted a batch at a time
 _STRIP_ROWS = 96  # a strip of the kernel and of its slope then stay in the processor's cache
+
+
+def kernel_bytes(rows: int) -> int:
+    """The memory of the kernel matrices that a search and its judge hold, for a sample of so many rows."""
+    return 12 * min(rows, _MOST_SIDE) ** 2
 
 
 def _matern_strips(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from featsel.compute.memory import fits_in_memory, hold, memory_budget, require_memory
+from featsel.compute.memory import fits_in_memory, hold, how_many_fit, require_memory
 from featsel.data.categories import Indicators
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned
@@ -74,7 +74,7 @@ def graph_rows(prepared: Prepared, seed: int) -> Prepared:
     cells = min(_GRAPH_FILL * some.nnz / some.shape[0], x.shape[1]) if is_sparse(some) else x.shape[1]
     each = _GRAPH_BYTES * (cells + _GRAPH_OVERHEAD)
     if not fits_in_memory(each * count):
-        count = max(_FEWEST_GRAPH_ROWS, int(0.8 * memory_budget() / each))  # the sample is a further copy
+        count = how_many_fit(count, 1.25 * each, _FEWEST_GRAPH_ROWS)  # the sample is a further copy
     if count >= n:
         return prepared
     wanted = np.random.default_rng(seed).permutation(n) < count

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from featsel.errors import one_line
-from featsel.evaluation.summary import BASELINES, Evaluation
+from featsel.evaluation.run import BASELINES, Evaluation
 from featsel.plots.panels import figure_of
 from featsel.validation.scores import all_measures, kind_of
 

@@ -8,15 +8,21 @@ first k. Here the dummies only watch, so that every copy of them shares one path
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from featsel.compute.memory import how_many_fit, require_memory
 from featsel.compute.runner import Progress
-from featsel.linalg.matrices import dot_columns
-from featsel.predict.dummies import Dummies
-from featsel.rsr.solvers.forward import DEPENDENT, Forward, first_best
+from featsel.data.splits import Splitter
+from featsel.linalg.matrices import Scaled, dot_columns, spans, squared_rows
+from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE, Forward, first_best
 from featsel.rsr.solvers.products import Products
+from featsel.selection.solution import Rules
+from featsel.validation.null import shuffled_residuals
 
 MOST_DISCOVERIES = 1000
 _FIRST_STEPS = 8
@@ -25,8 +31,12 @@ _LOST = 2  # false features beyond the allowance, from which a path does not rec
 _RESOLUTION = 40  # dummies in the allowance at the path's end; with fewer, the seed would often decide
 _TIE = 1e-7  # a shuffle can give the very same table again, and that must count against a column
 
+_BATCH_CELLS = 2**22  # enough for a product at full speed
+
 
 class Chance(NamedTuple):
+    """How far a path of forward selection gets before its dummies do as well."""
+
     passed: np.ndarray
     """The longest start of the path whose estimated share of false features is at most q."""
     bars: np.ndarray
@@ -48,7 +58,7 @@ class _Path(NamedTuple):
 def beat_chance(
     products: Products, dummies: Dummies, known: np.ndarray, q: float, progress: Progress
 ) -> Chance:
-    """`known` holds the constant and the covariates, which are no longer in X."""
+    """Run forward selection against the dummies. `known` holds the constant and the covariates."""
     path, is_cut_short = _path_into_noise(products, dummies, known, q, progress)
     if not (steps := len(path.features)):
         return Chance(path.features, np.empty(0), 1, False)
@@ -120,3 +130,80 @@ def _orthonormal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if (square := column @ column) > least:
             basis[rank], is_new[place], rank = column / np.sqrt(square), True, rank + 1
     return basis[:rank].T, is_new
+
+
+@dataclass(frozen=True)
+class Dummies:
+    """Copies of the real columns whose link to the label has been cut by shuffling.
+
+    Unlike Gaussian noise, a copy is as skewed, as sparse and as alike within a subject as its column.
+    Shuffling the label and the chosen columns comes to the same as shuffling all the others, so no copy
+    is ever formed, and one product with X prices many copies at every step of a path.
+    """
+
+    x: Scaled
+    y: np.ndarray
+    rules: Rules
+    splitter: Splitter
+    seed: int
+
+    def shares(self, basis: np.ndarray, ranks: np.ndarray, copies: int) -> Iterator[np.ndarray]:
+        """For each copy, steps × candidates: the share of the residual that each dummy would remove.
+
+        At step t the residual is what the first ranks[t] columns of `basis` leave of the target.
+        """
+        rank, rng = ranks[-1], np.random.default_rng(self.seed)
+        both = np.ascontiguousarray(np.hstack([basis[:, :rank], self.y]))  # so that rows move whole
+        cells = both.shape[1] * sum(self.x.shape)
+        require_memory(48 * cells, f"testing {len(ranks):,} features against chance")
+        for batch in spans(copies, how_many_fit(_BATCH_CELLS // cells, 48 * cells)):
+            shuffled = [shuffled_residuals(both, self.splitter, rng) for _ in range(batch.start, batch.stop)]
+            joined = np.hstack(shuffled) if shuffled[1:] else shuffled[0]
+            crosses = np.split(self.x.cross(joined), len(shuffled))
+            for each, cross in zip(shuffled, crosses, strict=True):
+                total = dot_columns(each[:, rank:], each[:, rank:]).sum()
+                yield self._along_path(each[:, :rank].T @ each, cross, total, ranks)
+
+    def _along_path(self, gram: np.ndarray, cross: np.ndarray, total: float, ranks: np.ndarray) -> np.ndarray:
+        """With the basis B and the target T shuffled, `gram` is Bᵀ[B T], `cross` [B T]ᵀX and `total` ‖T‖²."""
+        rank, squares = ranks[-1], self._squares.copy()
+        for own, axes in self._categories.values():
+            cross[:, own[: axes.shape[1]]] = cross[:, own] @ axes
+            squares[own] = 1
+        unmix = np.linalg.inv(np.linalg.cholesky(gram[:rank, :rank]))
+        along, fitted, aimed = unmix @ cross[:rank], unmix @ gram[:rank, rank:], cross[rank:]
+        overlaps = fitted @ fitted.T
+        earlier = np.tril(overlaps, -1) + np.diag(overlaps.diagonal() / 2)
+        falls = 2 * along * (fitted @ aimed - earlier @ along)
+        fallen, inside, fit = (
+            np.cumsum(each, axis=0)[ranks - 1] for each in (falls, along**2, squared_rows(fitted))
+        )
+        energy, outside, left = dot_columns(aimed, aimed) - fallen, squares - inside, total - fit
+        shares = np.divide(energy, outside, out=np.zeros_like(energy), where=outside > DEPENDENT * squares)
+        shares /= left[:, None]
+        for feature, (own, axes) in self._categories.items():
+            charge = LEVEL_CHARGE * (axes.shape[1] - 1) / self.x.shape[0]
+            shares[:, feature] = shares[:, own[: axes.shape[1]]].sum(axis=1) - charge
+        return shares[:, self.candidates]
+
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """The features that have dummies: those that a search may take at will."""
+        free = self.rules.free(self.x.shape[1]) & (self._squares > 0)
+        free[list(self._categories)] = True
+        return np.flatnonzero(free)
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return self.x.column_squares()
+
+    @cached_property
+    def _categories(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """Each candidate category's indicators, and what turns them into orthonormal columns."""
+        found = {}
+        for feature in self.rules.groups.keys() - {*self.rules.included, *self.rules.forbidden}:
+            indicators = self.x.columns(own := self.rules.groups[feature])
+            values, vectors = np.linalg.eigh(indicators.T @ indicators)
+            real = values > DEPENDENT * values[-1]
+            found[feature] = own, vectors[:, real] / np.sqrt(values[real])
+        return found

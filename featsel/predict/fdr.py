@@ -1,67 +1,85 @@
-"""`select --fdr`: as many features as can be had at a false discovery rate."""
+"""`select --fdr`: as many features as can be had at a false discovery rate.
+
+Beating chance shows that a feature predicts. Among correlated columns it may do so only by following
+the true ones. So each must still beat chance beside the others and against the background, and it must
+be likelier than all the columns outside its group that could take its place.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from featsel.compute.runner import Progress, silent
-from featsel.data.dataset import Dataset
-from featsel.data.splits import related_rows
+from featsel.compute.runner import Progress, Runner, silent
 from featsel.errors import counted
-from featsel.linalg.matrices import adjusted
-from featsel.predict.chance import beat_chance
-from featsel.predict.discoveries import Scrutiny
-from featsel.predict.dummies import Dummies, Shuffler
-from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Forward
-from featsel.rsr.solvers.products import Products, weighted_products
+from featsel.linalg.low_rank import sketch
+from featsel.linalg.matrices import Adjusted, Scaled, squared_rows
+from featsel.predict.chance import Chance, Dummies, beat_chance
+from featsel.predict.linear import LinearSearch
+from featsel.predict.settings import SelectSettings
+from featsel.rsr.solvers.exchange import exchange, strip_fits, with_ridge
+from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE, SLIGHT_RIDGE, Forward
+from featsel.rsr.solvers.products import ColumnProducts, Products, weighted_products
 from featsel.rsr.solvers.swap import rank_columns
 from featsel.rsr.solvers.targets import Response
-from featsel.selection.groups import grouped, varying_numbers
-from featsel.selection.halves import CENTERED_SCALES
-from featsel.selection.problem import Problem, pose
+from featsel.selection.describe import correlations_with, varying_numbers, with_groups
+from featsel.selection.method import Method, Refit
+from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
-from featsel.selection.settings import STRONG_CORRELATION, SelectionSettings
-from featsel.selection.solution import Solution
-from featsel.selection.wrap import to_selection
+from featsel.selection.settings import STRONG_CORRELATION
+from featsel.selection.solution import Rules, Solution
+
+_ROUNDS = 3  # what is discovered leaves the background, which lets more be seen; a fourth round adds little
+_RIDGE = 100 * DEPENDENT  # a category's indicators depend on each other
+
+_FACTORS = 50  # on gene data 20 let more false columns through, and 100 found fewer true ones
+_STRENGTHS = np.append(0, np.logspace(-2, 5, 22))  # the background's variance on its first factor, in noises
 
 
-def discover(data: Dataset, settings: SelectionSettings, q: float, progress: Progress = silent) -> Selection:
-    problem = centered(pose(data, settings, "--fdr"))
-    solution = solve(problem, q, settings.seed, progress)
-    k = len({*problem.included, *solution.order.tolist()})
-    selection = to_selection("select", settings, {"fdr": q, "method": None}, solution, k, problem)
-    return grouped(selection, problem, STRONG_CORRELATION)
+class Discovery(Method[SelectSettings]):
+    """The features that beat shuffled copies of the data, and are no mere proxies for others."""
 
+    @property
+    def needs(self) -> Needs:
+        return Needs("--fdr", centered=True)
 
-def centered(problem: Problem) -> Problem:
-    """The tests need centred columns, which not every --scale gives."""
-    n = problem.x.shape[0]
-    if problem.scale in CENTERED_SCALES:
-        return problem
-    return replace(problem, x=adjusted(problem.x, np.full((n, 1), n**-0.5)))
+    def fit(
+        self, problem: Problem, k: int | None, progress: Progress = silent, runner: Runner | None = None
+    ) -> Solution:
+        x, y, rules, splitter = problem.x, problem.y, problem.rules, problem.splitter
+        q, seed, known = self.settings.fdr, self.settings.seed, np.ones((x.shape[0], 1))
+        assert y is not None and q is not None
+        known = known if problem.covariates is None else np.hstack([known, problem.covariates])
+        products = weighted_products(x, Response(y))
+        chance = beat_chance(products, Dummies(x, y, rules, splitter, seed), known, q, progress)
+        found = ProxyTest(x, y, rules, varying_numbers(problem), chance, q).discoveries(seed, progress)
 
-
-def solve(problem: Problem, q: float, seed: int, progress: Progress = silent) -> Solution:
-    x, target, rules, data = problem.x, problem.target, problem.rules, problem.prepared.data
-    assert target is not None
-    known = np.ones((x.shape[0], 1))
-    known = known if problem.covariates is None else np.hstack([known, problem.covariates])
-    subjects, products = related_rows(data), weighted_products(x, Response(target))
-    dummies = Dummies(x, target, rules, Shuffler(subjects, data.ordered), seed)
-    chance = beat_chance(products, dummies, known, q, progress)
-    found = Scrutiny(x, target, rules, varying_numbers(problem), chance, q).discoveries(seed, progress)
-
-    notes = [_verdict(len(found), len(chance.passed), q, problem)]
-    if subjects is not None:
-        notes.append(
-            f"related rows count as one, which leaves {counted(subjects.max() + 1, 'independent sample')}"
+        notes = [_verdict(len(found), len(chance.passed), q, problem)]
+        if splitter.groups is not None:
+            notes.append(
+                f"related rows count as one, which leaves {counted(splitter.units, 'independent sample')}"
+            )
+        if chance.is_cut_short:
+            notes.append(f"the search ends at {counted(len(chance.passed), 'column')}, so there may be more")
+        solution = _ranked(products, found, problem)
+        return replace(
+            solution,
+            details={"discoveries": len(found), "beat_chance": len(chance.passed)},
+            notes=tuple(notes),
+            k=len({*problem.included, *solution.order.tolist()}),
+            params={"method": None},
         )
-    if chance.is_cut_short:
-        notes.append(f"the search ends at {counted(len(chance.passed), 'column')}, so there may be more")
-    details: dict[str, float] = {"discoveries": len(found), "beat_chance": len(chance.passed)}
-    return replace(_ranked(products, found, problem), details=details, notes=tuple(notes))
+
+    def select(
+        self, problem: Problem, progress: Progress = silent, runner: Runner | None = None
+    ) -> Selection:
+        return with_groups(super().select(problem, progress), problem, STRONG_CORRELATION)
+
+    def refitter(self, problem: Problem, k: int) -> Refit:
+        """A linear search, since half of the rows would discover less, however sound the discoveries are."""
+        return LinearSearch("linear", self.settings, SLIGHT_RIDGE).refitter(problem, k)
 
 
 def _ranked(products: Products, found: np.ndarray, problem: Problem) -> Solution:
@@ -82,3 +100,175 @@ def _verdict(found: int, predictive: int, q: float, problem: Problem) -> str:
     else:
         reason = f"none predicts {label} clearly better than shuffled columns do"
     return f"no column is discovered {rate}{besides}: {reason}"
+
+
+@dataclass(frozen=True)
+class ProxyTest:
+    """Tests the features that beat chance beside each other, and against the background."""
+
+    x: Scaled
+    y: np.ndarray
+    rules: Rules
+    numbers: np.ndarray
+    """A mask of the columns that are numbers, and vary. Only these form groups."""
+    chance: Chance
+    q: float
+
+    def discoveries(self, seed: int, progress: Progress) -> np.ndarray:
+        """One feature for each group that is discovered."""
+        suspects, found = self.chance.passed, self.chance.passed[:0]
+        if not len(suspects):
+            return found
+        background, trusted = Background.of(self.x, seed), found
+        for round_ in range(_ROUNDS):
+            progress("ruling out proxies", round_ / _ROUNDS, {})
+            x, y = background.whiten(self.y, self._weights(suspects), self._columns(trusted))
+            products = ColumnProducts(x, Response(y), None)
+            suspects = self._pruned(products, self.chance.passed)
+            before, (found, trusted) = len(found), self._likely(products, suspects)
+            if len(found) <= before or len(trusted) == len(self.chance.passed):
+                break
+        return found
+
+    def _columns(self, features: np.ndarray) -> np.ndarray:
+        return self.rules.columns_of([*self.rules.included, *features])
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.sqrt(self.x.column_squares())
+
+    def _alike(self, features: np.ndarray) -> np.ndarray:
+        """features × columns: which are in each one's group."""
+        lengths = np.where(self.numbers, self._lengths, np.inf)
+        return np.abs(correlations_with(self.x, features, lengths)) >= STRONG_CORRELATION
+
+    def _weights(self, suspects: np.ndarray) -> np.ndarray:
+        """The background is every other candidate, standardised. A group must not explain itself away."""
+        others = (self._lengths > 0) & ~self._alike(suspects).any(axis=0)
+        others[self._columns(np.append(suspects, self.rules.forbidden))] = False
+        return np.divide(1, self._lengths, out=np.zeros(len(others)), where=others)
+
+    def _pruned(self, products: ColumnProducts, features: np.ndarray) -> np.ndarray:
+        """Exchange features for better ones, and drop the weakest, until all clear the bar. Best first."""
+        while len(features):
+            columns, gain = exchange(products, np.sort(self._columns(features)), _RIDGE, self.rules, False)
+            features = np.setdiff1d(self.rules.features_of(columns), self.rules.included)
+            count, features = len(features), self._over_the_bar(products, features)
+            if len(features) == count and gain <= _RIDGE * products.total:
+                break
+        return features
+
+    def _over_the_bar(self, products: ColumnProducts, features: np.ndarray) -> np.ndarray:
+        columns = self._columns(features)
+        gram, cross = products.normal_equations(columns)
+        alike, rules = self._alike(features)[:, features], self.rules.among(columns)
+        places, kept = np.flatnonzero(np.isin(columns, features)), np.arange(len(features))
+        while len(kept):
+            own = rules.columns_of([*rules.included, *places[kept]])
+            shares = _own_shares(gram[np.ix_(own, own)], cross[own], products, rules.among(own))
+            order = np.argsort(-shares[len(rules.included) :], kind="stable")
+            kept, groups = kept[order], _leaders(alike[np.ix_(kept[order], kept[order])]).sum()
+            if shares[len(rules.included) + order[-1]] > self.chance.bars[groups - 1]:
+                break
+            kept = kept[:-1]
+        return features[kept]
+
+    def _likely(self, products: ColumnProducts, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The most groups whose mean doubt is at most q: their leaders, and all their features."""
+        if not len(features):
+            return features, features
+        alike = self._alike(features)
+        doubts, pairs = self._doubts(products, features, alike), alike[:, features]
+        leaders = np.flatnonzero(_leaders(pairs))
+        leaders = leaders[np.argsort(doubts[leaders], kind="stable")]
+        leaders = leaders[np.cumsum(doubts[leaders]) <= self.q * np.arange(1, len(leaders) + 1)]
+        return features[leaders], np.union1d(features[leaders], features[pairs[leaders].any(axis=0)])
+
+    def _doubts(self, products: ColumnProducts, features: np.ndarray, alike: np.ndarray) -> np.ndarray:
+        """For each feature, the chance that its place belongs to a column outside its group.
+
+        Every column is as likely beforehand, and afterwards in proportion to the likelihood of the fit.
+        """
+        columns = self._columns(features)
+        slots = np.flatnonzero(np.isin(columns, features))
+        gains = np.hstack([fit.exchange_gains()[slots] for fit in strip_fits(products, columns, _RIDGE)])
+        gains[:, ~self.rules.free(gains.shape[1])] = -np.inf
+        gains[np.isin(features, list(self.rules.groups))] = -np.inf  # no one column replaces a category
+        gram, cross = products.normal_equations(columns)
+        left = products.total - np.vdot(cross, np.linalg.solve(with_ridge(gram, _RIDGE), cross))
+        spread = self.y.T @ self.y
+        observations = np.trace(spread) ** 2 / np.vdot(spread, spread) / self.chance.typical
+        logs = -observations / 2 * np.log(np.maximum(1 - gains / max(left, _RIDGE * products.total), _RIDGE))
+        top = np.maximum(logs.max(axis=1), 0)
+        likelihoods = np.exp(logs - top[:, None])
+        return (likelihoods * ~alike).sum(axis=1) / (likelihoods.sum(axis=1) + np.exp(-top))
+
+
+def _own_shares(gram: np.ndarray, cross: np.ndarray, products: ColumnProducts, rules: Rules) -> np.ndarray:
+    """For each feature, the share of the others' residual that it removes, less a category's charge."""
+    inverse = np.linalg.inv(with_ridge(gram, _RIDGE))
+    coefficients = inverse @ cross
+    left = max(products.total - float(np.vdot(cross, coefficients)), _RIDGE * products.total)
+    gains, charges = squared_rows(coefficients) / inverse.diagonal(), np.zeros(len(gram))
+    for feature, own in rules.groups.items():
+        block = np.linalg.solve(inverse[np.ix_(own, own)], coefficients[own])
+        gains[feature] = np.vdot(coefficients[own], block)
+        charges[feature] = LEVEL_CHARGE * (len(own) - 2) / products.samples
+    return (gains / (gains + left) - charges)[rules.features_of(np.arange(len(gram)))]
+
+
+def _leaders(alike: np.ndarray) -> np.ndarray:
+    """A mask of the features, given best first, that are not in the group of a better one."""
+    leads = np.ones(len(alike), dtype=bool)
+    for place in np.flatnonzero(np.tril(alike, -1).any(axis=1)):
+        leads[place] = not (alike[place, :place] & leads[:place]).any()
+    return leads
+
+
+@dataclass(frozen=True)
+class Background:
+    """What many columns that were not discovered add to the label together.
+
+    Where columns share factors, many small effects add up along those factors, and a column that merely
+    follows a factor predicts better than any true one. As in a linear mixed model, the other columns get
+    random effects of one variance, and the rows are whitened against what those would add.
+    """
+
+    x: Scaled
+    factors: np.ndarray
+    """Orthonormal columns that span the leading principal components."""
+    loadings: np.ndarray
+    """factorsᵀ X"""
+
+    @classmethod
+    def of(cls, x: Scaled, seed: int) -> Background:
+        """The background along the leading factors of `x`."""
+        factors = np.linalg.qr(sketch(x, min(_FACTORS, x.shape[0] // 2), seed))[0]
+        return cls(x, factors, x.cross(factors))
+
+    def whiten(self, y: np.ndarray, weights: np.ndarray, fixed: np.ndarray) -> tuple[Scaled, np.ndarray]:
+        """X and the target, with the background shrunk to the size of the noise.
+
+        `weights` scales each column's random effect, and the columns `fixed` are fitted freely.
+        """
+        weighted = self.loadings * weights
+        energies, turn = np.linalg.eigh(weighted @ weighted.T)
+        if energies[-1] <= 0:
+            return self.x, y
+        axes, both = self.factors @ turn, np.hstack([self.x.columns(fixed), y])
+        gram, along = both.T @ both, axes.T @ both
+        variances = min(
+            1 + np.outer(_STRENGTHS, np.maximum(energies, 0) / energies[-1]),
+            key=lambda each: _deviance(each, gram, along, len(fixed), len(y)),
+        )
+        removed = axes * (1 - variances**-0.5)
+        return Adjusted(self.x, removed, turn.T @ self.loadings), y - removed @ along[:, len(fixed) :]
+
+
+def _deviance(variances: np.ndarray, gram: np.ndarray, along: np.ndarray, fixed: int, rows: int) -> float:
+    """−2 × the restricted log-likelihood. `gram` is of the fixed columns and then the target."""
+    gram = gram - along.T @ (along * (1 - 1 / variances)[:, None])
+    own, cross = with_ridge(gram[:fixed, :fixed], DEPENDENT), gram[:fixed, fixed:]
+    total = np.trace(gram[fixed:, fixed:])
+    left = max(total - np.vdot(cross, np.linalg.solve(own, cross)), DEPENDENT * total)
+    return float(np.log(variances).sum() + np.linalg.slogdet(own)[1] + (rows - 1 - fixed) * np.log(left))

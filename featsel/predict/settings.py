@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 
-from featsel.selection.settings import SelectionSettings
+from featsel.selection.settings import SelectionSettings, methods_of
 
-SELECT_METHODS = ("auto", "linear", "kernel")
+SELECT_METHODS = ("auto", *reversed(methods_of("select")))
 LEAST_FDR = 0.001
 """A rate of q takes 2 / q shuffled copies of the data."""
 
 
 @dataclass(frozen=True)
 class SelectSettings(SelectionSettings):
+    """How many features to choose for the label, and by which search."""
+
     k: int | float | str | None = None
     """A count or a share. By default, or with "auto", the fewest that come within noise of the best."""
     method: str = SELECT_METHODS[0]

@@ -2,62 +2,87 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.dataset import Dataset
-from featsel.data.settings import SCALES
 from featsel.errors import UsageError, check_choice
 from featsel.linalg.matrices import Dense, Scaled, dot_columns
 from featsel.linalg.neighbors import neighbor_graph
 from featsel.linalg.scatter import Scatter, best_trace_ratio, class_scatter, graph_scatter
-from featsel.linalg.settings import NEIGHBORS
 from featsel.rank.settings import RANK_METHODS, RankSettings
-from featsel.selection.problem import Problem, pose
+from featsel.selection.method import NO_FEATURES, Method
+from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
+from featsel.selection.settings import NEIGHBORS
 from featsel.selection.solution import Solution
-from featsel.selection.wrap import to_selection
 
 
 def rank(data: Dataset, settings: RankSettings) -> Selection:
-    method = settings.method
-    uses_labels = method == "fisher" or (method == "trace-ratio" and data.labels is not None)
-    uses_graph = method != "variance" and not uses_labels
-    check(settings, uses_graph)
-    # No score depends on a column's mean, and taking it off keeps the digits.
-    centered = replace(settings, scale="center") if settings.scale == "none" else settings
-    purpose = f"--method {method}" if uses_labels else None
-    default = "center" if method == "variance" else SCALES[0]
-    problem = pose(data, centered, purpose, default_scale=default, for_graph=uses_graph)
-    k, neighbors = problem.count(settings.k), settings.neighbors or NEIGHBORS
-
-    solution = solve(problem, method, k, neighbors if uses_graph else None)
-    used = {
-        "method": None,
-        "neighbors": neighbors if uses_graph else None,
-        "scale": settings.scale or problem.scale,
-    }
-    return to_selection(method, settings, used, solution, k, problem)
+    """The features of `data` that are best by a classic score."""
+    method = method_for(data, settings)
+    return method.select(method.problem(data))
 
 
-def solve(problem: Problem, method: str, k: int, neighbors: int | None) -> Solution:
-    """Every feature's score, by the graph if it has `neighbors`. The scores alone give the order."""
-    unranked = np.empty(0, np.intp)
-    if method == "variance":
-        return Solution(unranked, _by_feature(_variances(problem.x), problem))
-    if neighbors is None:
-        scatter = _label_scatter(problem)
-    else:
-        both = graph_scatter(problem.x, neighbor_graph(problem.x.points(), neighbors))
-        scatter = Scatter(*(_by_feature(each, problem) for each in both))
-    scatter = Scatter(*(each * ~problem.idle for each in scatter))
-    return (
-        _trace_ratio(scatter, k, problem) if method == "trace-ratio" else Solution(unranked, scatter.ratios())
-    )
+def method_for(data: Dataset, settings: RankSettings) -> Method:
+    """The method that `rank` runs on this data, with these options."""
+    method = Score.of(settings.method, asdict(settings), data.labels is not None)
+    check(settings, method.needs.graph)
+    return method
+
+
+@dataclass(frozen=True)
+class Score(Method[RankSettings]):
+    """A score for every feature, from the label, from a neighbour graph or from its variance."""
+
+    uses_labels: bool = False
+
+    settings_type = RankSettings
+
+    @classmethod
+    def of(cls, name: str, params: Mapping[str, Any], labelled: bool) -> Method:
+        settings = cls.settings_from({"k": 1, **params, "method": name})
+        return cls(name, settings, name == "fisher" or (name == "trace-ratio" and labelled))
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.name != "trace-ratio"
+
+    @property
+    def needs(self) -> Needs:
+        # No score depends on a column's mean, and taking it off keeps the digits. Standard variances all tie.
+        centered = ("none", None, "standard") if self.name == "variance" else ("none",)
+        return Needs(
+            f"--method {self.name}" if self.uses_labels else None,
+            graph=self.name != "variance" and not self.uses_labels,
+            scales=dict.fromkeys(centered, "center"),
+        )
+
+    def fit(
+        self, problem: Problem, k: int | None, progress: Progress = silent, runner: Runner | None = None
+    ) -> Solution:
+        assert k is not None
+        neighbors = self.settings.neighbors or NEIGHBORS if self.needs.graph else None
+        params = {"method": None, "neighbors": neighbors, "scale": self.settings.scale or problem.scale}
+        if self.name == "variance":
+            return Solution(NO_FEATURES, _by_feature(_variances(problem.x), problem), params=params)
+        if neighbors is None:
+            scatter = _label_scatter(problem)
+        else:
+            both = graph_scatter(problem.x, neighbor_graph(problem.x.points(), neighbors))
+            scatter = Scatter(*(_by_feature(each, problem) for each in both))
+        scatter = Scatter(*(each * ~problem.idle for each in scatter))
+        if self.name == "trace-ratio":
+            return replace(_trace_ratio(scatter, k, problem), params=params)
+        return Solution(NO_FEATURES, scatter.ratios(), params=params)
 
 
 def check(settings: RankSettings, uses_graph: bool) -> None:
+    """Refuse options that are wrong, or that would have no effect."""
     check_choice("--method", settings.method, RANK_METHODS)
     if settings.method == "variance" and settings.scale == "standard":
         raise UsageError("--scale standard makes every variance 1; leave it out, or use minmax")
@@ -84,11 +109,11 @@ def _label_scatter(problem: Problem) -> Scatter:
 
     For classes that is the scatter within and between them, and for one numeric target it is 1 − r² and r².
     """
-    x, data, n = problem.x, problem.prepared.data, problem.x.shape[0]
-    if data.classes()[1].size and problem.covariates is None and not problem.rules.groups:
-        return class_scatter(x, data.classes()[0])  # from class sums, so that many classes cost no more
-    assert problem.target is not None
-    axes, values, _ = np.linalg.svd(problem.target, full_matrices=False)
+    x, target, n = problem.x, problem.target, problem.x.shape[0]
+    assert target is not None and problem.y is not None
+    if target.classes.size and problem.covariates is None and not problem.rules.groups:
+        return class_scatter(x, target.codes)  # from class sums, so that many classes cost no more
+    axes, values, _ = np.linalg.svd(problem.y, full_matrices=False)
     axes = axes[:, values > 1e-8 * values[0]]
     along, totals = x.cross(axes), n * _variances(x)
     shares = np.divide(dot_columns(along, along), totals, out=np.zeros_like(totals), where=totals > 0)
@@ -119,4 +144,4 @@ def _trace_ratio(scatter: Scatter, k: int, problem: Problem) -> Solution:
     merit = best.gamma * scatter.between - scatter.within if best.gamma else scatter.ratios()
     low, high = merit[varying].min(), merit[varying].max()
     scores = np.where(varying, 1 - 0.999 * (high - merit) / ((high - low) or 1), 0)
-    return Solution(np.empty(0, np.intp), scores, best.gamma, best.iterations)
+    return Solution(NO_FEATURES, scores, best.gamma, best.iterations)

@@ -14,12 +14,16 @@ _MARGIN = 4  # percent, so that no dot is cut by the frame
 
 
 class Tick(NamedTuple):
+    """A mark on an axis."""
+
     at: float
     value: float
 
 
 @dataclass(frozen=True)
 class Curve:
+    """The chart of quality against k."""
+
     chosen: list[Point]
     band: list[Point]
     """The outline of one standard error round `chosen`."""

@@ -24,7 +24,7 @@ _UNSHOWABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udf
 
 
 def render(study: Study, command: str, excluded: Sequence[str] = ()) -> str:
-    """`excluded` is what --exclude was given, of which the data keeps no trace."""
+    """The page. `excluded` is what --exclude was given, of which the data keeps no trace."""
     environment = Environment(
         loader=PackageLoader("featsel.report"),
         autoescape=True,

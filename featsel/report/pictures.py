@@ -20,6 +20,8 @@ _MOST_PANELS, _MOST_DOTS, _MOST_LEVELS = 12, 300, 6
 
 @dataclass(frozen=True)
 class Strip:
+    """One feature's row of a heat map."""
+
     name: str
     level: str | None
     """For a category, the level whose presence is drawn."""
@@ -29,6 +31,8 @@ class Strip:
 
 @dataclass(frozen=True)
 class HeatMap:
+    """The chosen features' values, a strip for each and a block for each class."""
+
     classes: list[str]
     """Empty without a label, where all rows make one block."""
     strips: list[Strip]
@@ -36,7 +40,7 @@ class HeatMap:
 
 
 def heat_map(study: Study) -> HeatMap:
-    """Rows run across, by class and then along the leading component of the columns."""
+    """The heat map. Rows run across, by class and then along the columns' leading component."""
     data, features = study.problem.prepared.data, study.selection.features[:_MOST_STRIPS]
     places = study.places[:_MOST_STRIPS]
     values, levels = study.problem.x.columns(places), {}
@@ -73,8 +77,9 @@ class Trend:
 
 
 def trends(study: Study) -> list[Trend]:
-    assert study.problem.target is not None
-    data, targets = study.problem.prepared.data, _standardised(study.problem.target)
+    """The trend of each chosen feature."""
+    assert study.problem.y is not None
+    data, targets = study.problem.prepared.data, _standardised(study.problem.y)
     n, found = len(targets), []
     for place, values in zip(study.places.tolist(), study.problem.x.columns(study.places).T, strict=True):
         if place in data.levels:
@@ -90,7 +95,9 @@ def trends(study: Study) -> list[Trend]:
 
 
 @dataclass(frozen=True)
-class Panel:
+class ScatterPlot:
+    """One feature against the target that it goes with most."""
+
     name: str
     target: str
     dots: list[Point]
@@ -100,7 +107,8 @@ class Panel:
     """For a category, its commonest levels from left to right."""
 
 
-def panels(study: Study, trends: list[Trend]) -> list[Panel]:
+def panels(study: Study, trends: list[Trend]) -> list[ScatterPlot]:
+    """The plots of the first chosen features, on a sample of the rows."""
     data, rng = study.problem.prepared.data, np.random.default_rng(study.settings.seed)
     targets, names = None if data.target is None else data.target.measurements, list(data.label_columns())
     assert targets is not None
@@ -118,7 +126,9 @@ def panels(study: Study, trends: list[Trend]) -> list[Panel]:
             across = spread(x, x.min(), x.max())
         dots = list(zip(across.tolist(), spread(-y, -y.max(), -y.min()).tolist(), strict=True))
         found.append(
-            Panel(data.name(place), names[trend.target], dots, (x.min(), x.max()), (y.min(), y.max()), levels)
+            ScatterPlot(
+                data.name(place), names[trend.target], dots, (x.min(), x.max()), (y.min(), y.max()), levels
+            )
         )
     return found
 

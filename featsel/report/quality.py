@@ -8,13 +8,10 @@ import numpy as np
 
 from featsel.compute.runner import Progress, Runner
 from featsel.data.dataset import Dataset
-from featsel.data.splits import Splitter
 from featsel.errors import counted
-from featsel.evaluation.fold import Entry
-from featsel.evaluation.run import Plan, carry_out, plan_evaluation
+from featsel.evaluation.plan import Contender, Plan, plan_evaluation
+from featsel.evaluation.run import BASELINES, Evaluation, carry_out
 from featsel.evaluation.settings import EvaluateSettings
-from featsel.evaluation.shuffles import with_shuffled_labels
-from featsel.evaluation.summary import BASELINES, Evaluation
 from featsel.selection.problem import Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import SelectionSettings
@@ -25,8 +22,7 @@ _FEWEST_SHUFFLES, _MOST_SHUFFLES = 2, 4
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _MOST_SIZES = 6
 _LEAST_REACH = 20  # the curve goes on to twice the chosen k, and at least so far
-_USUAL_SEARCH = ("linear", 1.0)  # for the curve, where no search has won
-_RARE = 0.5  # of an even share. Judges seldom name a rarer class, so only its ranking shows their skill
+_USUAL_SEARCH = {"search": "linear", "ridge": 1.0}  # for the curve, where no search has won
 _MOST_STRAY = 0.1  # of the rows. With more, small classes are what the data is about
 
 Line = dict
@@ -35,6 +31,8 @@ Line = dict
 
 @dataclass(frozen=True)
 class Quality:
+    """The evaluation behind a report, and the lines of it that the page speaks of."""
+
     plan: Plan
     evaluation: Evaluation
     measure: str
@@ -45,11 +43,13 @@ class Quality:
     curve: list[Line]
 
     def line(self, *methods: str, k: int | None = None) -> Line | None:
+        """The first line of any of these methods, at this k if one is given."""
         lines = self.evaluation.results
         return next((each for each in lines if each["method"] in methods and k in (None, each["k"])), None)
 
     @property
     def baseline(self) -> Line | None:
+        """The line that uses no column. There is none without a label."""
         return self.line(*BASELINES)
 
     def versus(self, line: Line, other: Line) -> str:
@@ -58,7 +58,7 @@ class Quality:
         return versus(*(found[each["method"], each["k"]][self.measure] for each in (line, other)))
 
     def beats_luck(self, line: Line) -> bool:
-        """It is clearly above guessing, and above every shuffle of the labels."""
+        """Whether a line is clearly above guessing, and above every shuffle of the labels."""
         assert self.baseline is not None
         is_ahead = all(line[self.measure] > each[self.measure] for each in self.shuffled)
         return is_ahead and self.versus(line, self.baseline) == "better"
@@ -73,7 +73,7 @@ def measure_quality(
     runner: Runner | None,
     progress: Progress,
 ) -> Quality:
-    """A saved selection is scored as it is. Any other is made again from each fold's training rows."""
+    """Score a saved selection as it is, and any other as it is made again from each fold's training rows."""
     k, saved = len(selection.features), selection if is_saved and selection.features else None
     sizes = _sizes(k, problem, saved is not None)
     asked = EvaluateSettings(ks=sizes, main_k=k or sizes[-1], **settings.shared())
@@ -82,31 +82,22 @@ def measure_quality(
         asked = replace(asked, classifier="blend")
     if not saved:
         params = {} if is_saved else selection.params
-        search = (params["search"], params.get("ridge")) if "search" in params else _USUAL_SEARCH
-        asked = replace(
-            asked,
-            methods=(method,),
-            search=search,
-            fdr=params.get("fdr") if k else None,
-        )
+        settled = {key: params.get(key) for key in _USUAL_SEARCH} if "search" in params else _USUAL_SEARCH
+        settled = {} if data.labels is None else settled
+        asked = replace(asked, methods=(method,), settled=settled, fdr=params.get("fdr") if k else None)
     data, notes = _without_stray_classes(data, asked.folds)
     plan = plan_evaluation(data, asked, saved, runner is not None)
-    plan = replace(plan, notes=(*notes, *plan.notes))
+    main = Contender(method if asked.fdr is None else "fdr", k or max(each.k for each in plan.searched))
+    shuffles = int(np.clip(np.ceil(_SHUFFLED_ROWS / plan.splitter.units), _FEWEST_SHUFFLES, _MOST_SHUFFLES))
+    draws = tuple(main._replace(draw=draw) for draw in range(0 if data.labels is None else shuffles))
+    plan = replace(plan, notes=(*notes, *plan.notes), shuffled=draws)
     evaluation = carry_out(plan, runner, progress)
 
     curve = [line for line in evaluation.results if line["method"] == method]
-    entry = Entry(method if asked.fdr is None else "fdr", k or curve[-1]["k"])
-    own = next(line for line in evaluation.results if (line["method"], line["k"]) == entry[:2]) if k else None
-    measure, shuffled = _measure(data, evaluation), []
-    if data.labels is not None:
-        found = with_shuffled_labels(plan.job, entry, _shuffle_count(plan.job.splitter), runner, progress)
-        shuffled = [means_and_spreads(each) | {"k": entry.k} for each in found if measure in each]
+    own = next(line for line in evaluation.results if (line["method"], line["k"]) == main[:2]) if k else None
+    measure = "reconstruction" if data.target is None else data.target.headline(evaluation.measures)
+    shuffled = [means_and_spreads(each) | {"k": main.k} for each in evaluation.shuffled if measure in each]
     return Quality(plan, evaluation, measure, own, shuffled, curve)
-
-
-def _shuffle_count(splitter: Splitter) -> int:
-    units = len(splitter.strata) if splitter.groups is None else splitter.groups.max() + 1
-    return int(np.clip(np.ceil(_SHUFFLED_ROWS / units), _FEWEST_SHUFFLES, _MOST_SHUFFLES))
 
 
 def _without_stray_classes(data: Dataset, folds: int) -> tuple[Dataset, list[str]]:
@@ -125,11 +116,3 @@ def _sizes(k: int, problem: Problem, is_saved: bool) -> tuple[int, ...]:
     most = k if is_saved else min(max(2 * k, _LEAST_REACH), int(problem.candidates.sum()))
     between = [size for size in _SIZES if least < size < most and not 0.8 < size / (k or most) < 1.25]
     return tuple(sorted({least, *between[-_MOST_SIZES:], k or most, most}))
-
-
-def _measure(data: Dataset, evaluation: Evaluation) -> str:
-    if not data.classes()[1].size:
-        return "reconstruction" if data.labels is None else "r2"
-    sizes = np.bincount(data.classes()[0] + 1)[1:]
-    is_uneven = sizes.min() < _RARE * sizes.mean()
-    return "auc" if is_uneven and "auc" in evaluation.measures else "balanced_accuracy"

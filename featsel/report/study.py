@@ -9,24 +9,25 @@ import numpy as np
 from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
-from featsel.evaluation.run import features_for
-from featsel.predict.fdr import centered
-from featsel.predict.leaks import gives_away
-from featsel.predict.select import Sample, select
+from featsel.evaluation.plan import features_for
+from featsel.predict.select import method_for
 from featsel.predict.settings import SelectSettings
-from featsel.predict.stability import with_stability
 from featsel.report.quality import Quality, measure_quality
-from featsel.selection.groups import grouped
-from featsel.selection.marks import marks_of
-from featsel.selection.problem import Problem, pose
+from featsel.selection.describe import marks_of, with_groups
+from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import GROUP_CORRELATION
+from featsel.validation.leaks import giveaways
+from featsel.validation.size import race_sample
+from featsel.validation.stability import with_stability
 
 _RESAMPLES = 20  # enough to tell most from few, at ±11 points
 
 
 @dataclass(frozen=True)
 class Study:
+    """A selection, the rows that it is studied on, and all that was found out about it."""
+
     data: Dataset
     """As it was read."""
     settings: SelectSettings
@@ -50,25 +51,26 @@ def study(
     progress: Progress = silent,
 ) -> Study:
     """Select as `select` does, unless a selection is `saved`, and find out how far it holds."""
-    selection = saved or select(data, settings, progress, runner)
-    whole, indices = features_for(data, saved if saved and saved.features else None)
-    problem = pose(whole, settings, None if data.labels is None else "report")
+    if saved is None:
+        problem = (method := method_for(data, settings)).problem(data)
+        selection, indices = method.select(problem, progress, runner), None
+    else:
+        selection, (whole, indices) = saved, features_for(data, saved if saved.features else None)
+        problem = Problem.of(whole, settings, Needs(None if data.labels is None else "report"))
     quality = measure_quality(data, selection, saved is not None, problem, settings, runner, progress)
-
     no_frequency = None
     if selection.features and selection.features[0].frequency is None:
         selection = replace(selection, params=selection.params | {"missing": settings.missing})
         try:
-            selection = with_stability(selection, data, _RESAMPLES, progress, runner)
+            selection = with_stability(selection, data if saved else problem, _RESAMPLES, progress, runner)
         except FeatselError as error:
             no_frequency = str(error)
     indices = selection.indices if indices is None else indices
     places = np.searchsorted(problem.prepared.kept, indices)
     selection = _described(selection, indices, places, problem)
-    giveaways = _giveaways(problem, places, settings.seed)
-    return Study(
-        data, settings, selection, saved is not None, problem, places, quality, giveaways, no_frequency
-    )
+    leaking = [] if problem.target is None else giveaways(race_sample(problem, settings.seed)[0], places)
+    names = list(map(problem.prepared.data.name, leaking))
+    return Study(data, settings, selection, saved is not None, problem, places, quality, names, no_frequency)
 
 
 def _described(selection: Selection, indices: np.ndarray, places: np.ndarray, problem: Problem) -> Selection:
@@ -79,15 +81,4 @@ def _described(selection: Selection, indices: np.ndarray, places: np.ndarray, pr
     )
     if all(feature.stands_for is not None for feature in selection.features):
         return selection
-    return grouped(selection, centered(problem), GROUP_CORRELATION)
-
-
-def _giveaways(problem: Problem, places: np.ndarray, seed: int) -> list[str]:
-    if problem.target is None or not len(places):
-        return []
-    sample = Sample.of(problem, seed)
-    return [
-        problem.prepared.data.name(at)
-        for at in places.tolist()
-        if gives_away(sample.x.columns(problem.rules.columns_of([at])), sample.target, 0)
-    ]
+    return with_groups(selection, problem, GROUP_CORRELATION)

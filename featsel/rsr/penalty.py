@@ -17,8 +17,7 @@ from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
 from featsel.rsr.solvers.irls import Irls
 from featsel.rsr.solvers.products import Pool, Products, weighted_products
 from featsel.rsr.solvers.targets import Response
-from featsel.selection.rules import Rules
-from featsel.selection.solution import Solution
+from featsel.selection.solution import Rules, Solution
 
 FIRST_RATIO = 0.3
 _USUAL_TRIES, _MOST_TRIES = 5, 9

@@ -18,7 +18,8 @@ from featsel.selection.solution import Solution, by_score
 _CURE = "use the default solver, which needs less"
 
 
-def solve(problem: Problem, goal: Goal, k: int, progress: Progress) -> Solution:
+def solve_penalised(problem: Problem, goal: Goal, k: int, progress: Progress) -> Solution:
+    """Run `irls` or `alm`, with the λ that was given or with one that keeps k features."""
     # A sketch is all that these solvers see of X, so their losses are measured on it too.
     x, target = problem.x, replace(goal.swap.target, sketched=False)
     if problem.rules:

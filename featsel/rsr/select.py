@@ -2,47 +2,93 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
+from pkgutil import resolve_name
+from typing import Any, Self
 
 import numpy as np
 
-from featsel.compute.runner import Progress, silent
+from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.errors import UsageError, check_choice
 from featsel.rsr.goal import Goal
 from featsel.rsr.settings import PRESERVE, SOLVERS, RsrSettings
-from featsel.selection.count import parse_k
-from featsel.selection.problem import Problem, pose
+from featsel.rsr.size import nothing_predicts, solve_for_share, with_share
+from featsel.selection.method import Method, Refit
+from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
+from featsel.selection.settings import parse_k
 from featsel.selection.solution import Solution
-from featsel.selection.wrap import to_selection
 
 
 def select(data: Dataset, settings: RsrSettings, progress: Progress = silent) -> Selection:
-    settings = resolve(settings)
-    purpose = "--preserve labels" if settings.preserve == "labels" else None
-    problem = pose(data, settings, purpose, for_graph=settings.preserve == "clusters")
-    k, solution = solve(problem, settings, progress)
-    penalty = {"lam": None} | {name: solution.details.get(name) for name in ("lambda", "lambda_ratio")}
-    return to_selection("rsr", settings, penalty, solution, k, problem)
+    """The features of `data` that best reconstruct it, its clusters or its label."""
+    method = Rsr("rsr", resolve(settings))
+    return method.select(method.problem(data), progress)
 
 
-def solve(problem: Problem, settings: RsrSettings, progress: Progress = silent) -> tuple[int, Solution]:
-    """k and the solution, for `settings` that have been resolved."""
-    k = 0 if settings.k is None or settings.k == "auto" else problem.count(settings.k)
-    goal = Goal.of(problem, settings, k)
-    run = partial(import_module(SOLVERS[str(settings.solver)]).solve, problem, goal, progress=progress)
-    if k:
-        solution = run(max(problem.searched(k), 1))
-    else:
-        from featsel.rsr.size import solve_for_share
+class Rsr(Method[RsrSettings]):
+    """Regularised self-representation, by any of its solvers. Its settings have been through `resolve`."""
 
-        k, solution = solve_for_share(problem, goal, run, progress)
-    if settings.lam is not None or settings.lambda_ratio is not None:
-        k = min(k, len(solution.order))
-    return k, _with_remarks(solution, goal)
+    settings_type = RsrSettings
+
+    @classmethod
+    def of(cls, name: str, params: Mapping[str, Any], labelled: bool) -> Method:
+        preserve = name.partition("-")[2] or PRESERVE[0]
+        settings = cls.settings_from({"k": "auto", "preserve": preserve, **params, "explain": None})
+        return cls("rsr", resolve(settings))
+
+    @property
+    def needs(self) -> Needs:
+        preserve = self.settings.preserve
+        return Needs("--preserve labels" if preserve == "labels" else None, graph=preserve == "clusters")
+
+    def fit(
+        self, problem: Problem, k: int | None, progress: Progress = silent, runner: Runner | None = None
+    ) -> Solution:
+        settings = self.settings
+        if k is None and settings.explain is None and problem.target is not None:
+            return self._fit_fewest(problem, progress, runner)
+        goal = Goal.of(problem, settings, k or 0)
+        solve = partial(resolve_name(SOLVERS[str(settings.solver)]), problem, goal, progress=progress)
+        if k is None:
+            solution = solve_for_share(problem, goal, solve, progress)
+        else:
+            solution = replace(solve(problem.searched(k)), k=k)
+        if settings.lam is not None or settings.lambda_ratio is not None:
+            solution = replace(solution, k=min(solution.k or 0, len(solution.order)))
+
+        notes, response = list(solution.notes), goal.swap.target
+        if response.sketched and response.matrix is not None:
+            rank = response.matrix.shape[1]
+            notes.insert(0, f"both sides are large, so the search aims at a randomised rank-{rank} target")
+        if not solution.converged:
+            notes.append(f"{settings.solver} has not converged; raise --max-iter or --tol")
+        penalty = {"lam": None} | {name: solution.details.get(name) for name in ("lambda", "lambda_ratio")}
+        return replace(solution, notes=tuple(notes), params=penalty)
+
+    def drafts(self, variants: Sequence[Self], problem: Problem, k: int, in_order: bool) -> list[Solution]:
+        return [Solution(Goal.of(problem, self.settings, k).forward_order(k), np.empty(0))]
+
+    def refitter(self, problem: Problem, k: int) -> Refit:
+        """With the ridge, or the λ, that the whole was given."""
+        if self.settings.solver != "swap":
+            return super().refitter(problem, k)
+        from featsel.rsr.refit import swap_refitter
+
+        return swap_refitter(problem, self.settings, k, Goal.of(problem, self.settings, k).ridge(k))
+
+    def _fit_fewest(self, problem: Problem, progress: Progress, runner: Runner | None) -> Solution:
+        """-k auto for a label, by the rule of `select`."""
+        from featsel.validation.size import race_sample, run_race
+
+        race = run_race([self], race_sample(problem, self.settings.seed)[0], None, runner, progress)
+        if race is None or (fewest := race.fewest(race.winner())) is None:
+            raise nothing_predicts(problem)
+        k, share = problem.with_idle_included(fewest.k), race.share(fewest)
+        return with_share(self.fit(problem, k, progress), problem, k, share, held_out=True)
 
 
 def resolve(settings: RsrSettings) -> RsrSettings:
@@ -82,13 +128,3 @@ def resolve(settings: RsrSettings) -> RsrSettings:
     if settings.k is not None and settings.k != "auto":
         parse_k(settings.k)
     return replace(settings, solver=solver, p=float(p))
-
-
-def _with_remarks(solution: Solution, goal: Goal) -> Solution:
-    notes, target = list(solution.notes), goal.swap.target
-    if target.sketched and target.matrix is not None:
-        rank = target.matrix.shape[1]
-        notes.insert(0, f"both sides are large, so the search aims at a randomised rank-{rank} target")
-    if not solution.converged:
-        notes.append(f"{goal.settings.solver} has not converged; raise --max-iter or --tol")
-    return replace(solution, notes=tuple(notes))

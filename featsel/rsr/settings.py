@@ -6,16 +6,18 @@ from typing import Any
 from featsel.selection.settings import SelectionSettings
 
 SOLVERS = {
-    "swap": "featsel.rsr.run_swap",
-    "irls": "featsel.rsr.run_penalised",
-    "alm": "featsel.rsr.run_penalised",
+    "swap": "featsel.rsr.goal:solve_by_swaps",
+    "irls": "featsel.rsr.run_penalised:solve_penalised",
+    "alm": "featsel.rsr.run_penalised:solve_penalised",
 }
-"""Each RSR solver, and the module whose `solve` runs it."""
+"""Each RSR solver, and the function that runs it."""
 PRESERVE = ("data", "clusters", "labels")
 
 
 @dataclass(frozen=True)
 class RsrSettings(SelectionSettings):
+    """What the chosen features should keep, how many they are, and the solver with its penalty."""
+
     k: int | float | str | None = None
     """A count, a share (0.1 or "10%"), or "auto"."""
     explain: float | None = None

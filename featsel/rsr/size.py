@@ -1,4 +1,4 @@
-"""How many features are needed: -k auto and --explain."""
+"""How many features reconstruct enough: --explain, and -k auto where no label is predicted."""
 
 from __future__ import annotations
 
@@ -9,21 +9,21 @@ from functools import cache
 
 import numpy as np
 
-from featsel.compute.memory import OverBudgetError, fits_in_memory, memory_budget
+from featsel.compute.memory import OverBudgetError, how_many_fit
 from featsel.compute.runner import Progress
-from featsel.data.splits import Fold, sample_rows, splitter_for
+from featsel.data.splits import Fold, sample_rows
 from featsel.errors import FeatselError
 from featsel.linalg.matrices import Dense
 from featsel.linalg.regression import held_out_shares
 from featsel.linalg.subsets import split_centered
-from featsel.rsr.goal import Goal
+from featsel.rsr.goal import NOMINAL_K, Goal
 from featsel.rsr.solvers.forward import forward_select, ridge_of
 from featsel.rsr.solvers.products import Pool
 from featsel.rsr.solvers.swap import Swap
 from featsel.rsr.solvers.targets import Response, data_target
 from featsel.selection.problem import Problem
-from featsel.selection.rules import Rules
-from featsel.selection.solution import Solution
+from featsel.selection.solution import Rules, Solution
+from featsel.validation.size import beats_chance
 
 MOST_FEATURES = 1000
 _SHORT_PATHS = (64, 256)  # tried first, since most answers are far under that limit
@@ -32,22 +32,25 @@ _FOLDS = 5
 _ENOUGH_TEST_ROWS = {"labels": 2000, "data": 200, "clusters": 200}  # a row says little of a label
 _MOST_ROWS = 20_000  # for holding out; more would not move k
 _LEAST_ROWS = 10
-_NOMINAL_K = 10  # for the ridge of a path whose length is yet to be found
-_CHANCE = 7
-"""On n held-out rows, noise gains a share of z² / n at most, for a normal z. This is z² at 0.4%."""
+_STEP_BYTES = (
+    48  # for each column: a step of forward selection gets a third of the memory, and a fold the rest
+)
 _CLIFF = 3  # one column gains this many times what the next does
 _BEFORE_CLIFF = 0.88  # of the share, which must be in hand by then
 
 
 def solve_for_share(
     problem: Problem, goal: Goal, solve: Callable[[int], Solution], progress: Progress
-) -> tuple[int, Solution]:
-    """Find k, and `solve` for it. Any n columns fit n rows, and any label can be fitted in part, so
-    wide data and labels are judged on held-out rows."""
+) -> Solution:
+    """Find k, and `solve` for it.
+
+    Any n columns fit n rows, and any label can be fitted in part, so wide data and labels are judged on
+    held-out rows.
+    """
     (n, d), wanted, solve = problem.x.shape, goal.settings.explain, cache(solve)
     held_out, least = n < d or problem.target is not None, max(1, len(problem.rules.included))
     usual = min(MOST_FEATURES // 2 if held_out else MOST_FEATURES, n, d)
-    most = _affordable(usual, d)
+    most = how_many_fit(usual, _STEP_BYTES * d, NOMINAL_K)
     # The test against chance and a held-out elbow both rest on the best share of the whole path.
     needs_whole = problem.target is not None or (held_out and wanted is None)
     lengths = [] if needs_whole else [short for short in _SHORT_PATHS if 2 * short < most]
@@ -55,7 +58,7 @@ def solve_for_share(
         if held_out:
             shares = _held_out_shares(problem, goal, steps, progress)
         else:
-            shares = _training_shares(problem, goal, _forward_order(goal, steps, progress))
+            shares = _training_shares(problem, goal, goal.forward_order(steps, progress))
         # An average dimension holds this much. Of the training rows, all of them hold everything.
         average = (shares.max() if held_out else 1) / min(n, d)
         if _is_long_enough(shares, wanted, average, least):
@@ -76,13 +79,27 @@ def solve_for_share(
         while k < len(shares) and share(k) < wanted - _SHARE_ROUNDING:
             k += 1
         k = bisect_left(range(k), wanted - _SHARE_ROUNDING, lo=max(least, int(0.8 * k) - 1), key=share)
+    limit = f"; there was memory to try only {most} columns" * is_cut
+    return with_share(solve(k), problem, k, share(k), held_out, limit)
+
+
+def with_share(
+    solution: Solution, problem: Problem, k: int, share: float, held_out: bool, remark: str = ""
+) -> Solution:
+    """The solution with the k that was found for it, and a notice of the share that it reconstructs."""
     subject = "the data" if problem.target is None else "the labels"
     rows = "held-out rows" if held_out else "the training rows"
-    note = f"k = {k} reconstructs {share(k):.1%} of {subject} on {rows}"
-    note += f"; there was memory to try only {most} columns" * is_cut
-    solution = solve(k)
-    details = solution.details | {"explained": share(k), "explained_is_held_out": held_out}
-    return k, replace(solution, notes=(note, *solution.notes), details=details)
+    note = f"k = {k} reconstructs {share:.1%} of {subject} on {rows}{remark}"
+    details = solution.details | {"explained": share, "explained_is_held_out": held_out}
+    return replace(solution, notes=(note, *solution.notes), details=details, k=k)
+
+
+def nothing_predicts(problem: Problem) -> FeatselError:
+    """The refusal to find a k for a label that the features predict no better than chance."""
+    return FeatselError(
+        f"no column predicts {problem.data.label_name!r} on held-out rows better than chance does; "
+        "`featsel select` also looks for interactions, and -k takes the best regardless"
+    )
 
 
 def _is_long_enough(shares: np.ndarray, wanted: float | None, average: float, least: int) -> bool:
@@ -120,18 +137,6 @@ def _fewest(shares: np.ndarray, wanted: float, held_out: bool) -> int:
     return int(reached[0]) + 1
 
 
-def _affordable(steps: int, width: int) -> int:
-    """As many of these steps of forward selection as fit in a third of the memory. A fold needs the rest."""
-    each = 3 * 16 * width
-    return steps if fits_in_memory(each * steps) else min(steps, max(_NOMINAL_K, memory_budget() // each))
-
-
-def _forward_order(goal: Goal, most: int, progress: Progress) -> np.ndarray:
-    swap, (n, d) = goal.swap, goal.swap.x.shape
-    most = max(min(most, n, d), len(swap.rules.included))
-    return forward_select(swap.products, most, goal.ridge(min(most, _NOMINAL_K)), progress, swap.rules).chosen
-
-
 def _training_shares(problem: Problem, goal: Goal, features: np.ndarray) -> np.ndarray:
     """The share of the data that each prefix reconstructs by least squares."""
     swap = goal.swap
@@ -148,25 +153,19 @@ def _training_shares(problem: Problem, goal: Goal, features: np.ndarray) -> np.n
 
 def _held_out_shares(problem: Problem, goal: Goal, most: int, progress: Progress) -> np.ndarray:
     """The mean over folds of the share of the held-out rows that 1, 2, ... features reconstruct."""
-    data, settings = problem.prepared.data, goal.settings
-    splitter = splitter_for(data, by_label=problem.target is not None)
+    splitter, settings = problem.splitter, goal.settings
     rows = np.flatnonzero(sample_rows(splitter.strata, _MOST_ROWS, settings.seed))
-    folds = splitter.keep_rows(rows).folds(_FOLDS, settings.seed)[::-1]  # in time, the last trains on most
+    folds = splitter.keep_rows(rows).last_folds(_FOLDS, _ENOUGH_TEST_ROWS[settings.preserve], settings.seed)
     if len(rows) < _LEAST_ROWS or not folds:
         raise FeatselError(
             f"{len(rows)} samples are too few, or too closely related, to hold some out and judge k; give -k"
         )
-    tested = np.cumsum([len(fold.test) for fold in folds])
-    folds = folds[: 1 + np.searchsorted(tested, _ENOUGH_TEST_ROWS[settings.preserve])]
     curves = [
         _fold_shares(problem, goal, Fold(rows[train], rows[test]), most, progress) for train, test in folds
     ]
     shares = np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
-    if problem.target is not None and shares.max() * tested[len(folds) - 1] < _CHANCE:
-        raise FeatselError(
-            f"no column predicts {data.label_name!r} on held-out rows better than chance does; "
-            "`featsel select` also looks for interactions, and -k takes the best regardless"
-        )
+    if problem.target is not None and not beats_chance(shares.max(), sum(len(fold.test) for fold in folds)):
+        raise nothing_predicts(problem)
     return shares
 
 
@@ -174,11 +173,11 @@ def _fold_shares(problem: Problem, goal: Goal, fold: Fold, most: int, progress: 
     train, test = split_centered(problem.x, fold)
     targets, target = None, goal.swap.target
     if target.matrix is not None:
-        seen, unseen = (part.points() for part in split_centered(Dense(target.matrix), fold))
-        targets, target = (seen, unseen) if problem.target is not None else None, Response(seen)
+        y, test_y = (part.points() for part in split_centered(Dense(target.matrix), fold))
+        targets, target = (y, test_y) if problem.target is not None else None, Response(y)
     inner = Goal(Swap(train, target, problem.rules), goal.settings)
-    features = _forward_order(inner, most, progress)
+    features = inner.forward_order(most, progress)
     columns = problem.rules.columns_of(features)
-    ridge = 0 if goal.settings.preserve == "data" else ridge_of(inner.ridge(_NOMINAL_K), columns)
+    ridge = 0 if goal.settings.preserve == "data" else ridge_of(inner.ridge(NOMINAL_K), columns)
     shares = held_out_shares(train, test, train.columns(columns), test.columns(columns), ridge, targets)
     return shares[np.cumsum([len(problem.rules.columns_of([each])) for each in features]) - 1]

@@ -1,30 +1,53 @@
-"""From a dataset and the options to the matrix and the rules that a solver gets."""
+"""The problem that every method gets: scaled features, the target, the rules and the splitter."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from featsel.compute.memory import hold
+from featsel.compute.memory import hold, require_memory
 from featsel.data.categories import Indicators, with_categories
-from featsel.data.dataset import Dataset
-from featsel.data.matrix import for_copying
+from featsel.data.dataset import Dataset, Kind
+from featsel.data.matrix import for_copying, in_memory, take_columns, to_dense
 from featsel.data.prepare import Prepared, prepare, required_target
 from featsel.data.settings import SCALES
+from featsel.data.splits import Fold, Splitter, splitter_for
 from featsel.errors import FeatselError, UsageError, counted, some_of
 from featsel.linalg.matrices import Scaled, adjusted
 from featsel.linalg.prepared import compacted, graph_rows, scaled_matrix
-from featsel.selection.count import count_of
-from featsel.selection.covariates import covariate_basis, without_covariates
-from featsel.selection.rules import Rules
-from featsel.selection.settings import SelectionSettings
+from featsel.linalg.subsets import keep_rows, sample_centered, split_centered
+from featsel.selection.settings import SelectionSettings, count_of
+from featsel.selection.solution import Rules
+from featsel.targets.base import Target
+from featsel.targets.numbers import holds_numbers
 
-_EXPLAINED_AWAY = 1e-9  # of a column's square; what --adjust leaves of it is then rounding
+CENTERED_SCALES = ("standard", "center", "log-counts")
+ROUNDING = 1e-9
+"""What is left of a sum of squares, by --adjust or in some of the rows, is nothing below this share."""
+_DEPENDENT = 1e-10  # of the covariates' largest singular value
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a method asks of its problem."""
+
+    purpose: str | None = None
+    """How messages name the job, if it predicts the label. It then gets categories and labelled rows."""
+    graph: bool = False
+    """Its rows are joined in a neighbour graph, so very many are sampled."""
+    centered: bool = False
+    """Its columns must be centred, under any --scale."""
+    scales: Mapping[str | None, str] = field(default_factory=dict)
+    """The scale that it takes in place of another. None stands for data that calls for no scale."""
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Some rows, ready for any method. In a subset, `data` and `prepared` describe the columns alone."""
+
     data: Dataset
     """As it was read, with its categories where they are features. A selection's indices are of this."""
     prepared: Prepared
@@ -32,6 +55,7 @@ class Problem:
     x: Scaled
     """Scaled and adjusted. Beyond the features lie the further indicators of the categories."""
     scale: str
+    is_centered: bool
     rules: Rules
     included: tuple[int, ...]
     """As --include gave them. `rules` leaves out those that are constant."""
@@ -39,93 +63,161 @@ class Problem:
     """A mask of the features that are not forbidden."""
     idle: np.ndarray
     """A mask of the features that are constant, or that the covariates explain entirely."""
-    target: np.ndarray | None
-    """The label as centred columns, if the job is to predict it."""
     covariates: np.ndarray | None
     """Orthonormal columns that span what --adjust took out."""
+    target: Target | None = None
+    """The label, if the job is to predict it."""
+    y: np.ndarray | None = None
+    """The target's regression matrix, less what the covariates explain."""
+    _splitter: Splitter | None = None
+
+    @classmethod
+    def of(
+        cls, data: Dataset, settings: SelectionSettings, needs: Needs, prepared: Prepared | None = None
+    ) -> Problem:
+        """The problem of `data`. `prepared` spares the preparation, where that is done already."""
+        _refuse_contradictions(settings)
+        if prepared is None:
+            data = with_categories(data) if needs.purpose else data
+            prepared = _prepared(data, settings)
+        if needs.purpose and not (known := required_target(prepared.data, needs.purpose).known).all():
+            prepared = prepared.keep_rows(
+                known, f"left out {counted(int((~known).sum()), 'row')} with no label"
+            )
+        elif needs.graph:
+            prepared = graph_rows(prepared, settings.seed)
+
+        scale = needs.scales.get(prepared.scale, prepared.scale or SCALES[0])
+        indicators = Indicators.fit(prepared.data) if prepared.data.levels else None
+        x, groups = scaled_matrix(prepared, scale, indicators), indicators.groups() if indicators else {}
+        idle, covariates, n = prepared.moments.constant, None, prepared.data.n_samples
+        if settings.adjust:
+            covariates, before = covariate_basis(prepared.data, settings.adjust), x.column_squares()
+            x = adjusted(x, covariates)
+            idle = idle | ~_varying(x.column_squares(), before, groups)[: len(idle)]
+            hold(covariates)
+        if needs.centered and scale not in CENTERED_SCALES:
+            x = adjusted(x, np.full((n, 1), n**-0.5))
+
+        included, forbidden = _places(data, prepared, settings)
+        candidates = ~np.isin(np.arange(len(idle)), forbidden)
+        barred = np.flatnonzero(~candidates | (idle & bool(settings.adjust)))
+        rules = Rules(tuple(at for at in included if not idle[at]), tuple(barred.tolist()), groups)
+        is_centered = needs.centered or scale in CENTERED_SCALES
+        problem = cls(data, prepared, x, scale, is_centered, rules, included, candidates, idle, covariates)
+        if needs.purpose:
+            problem = problem.with_target(required_target(prepared.data, needs.purpose))
+        if not (candidates & ~idle).any():
+            raise FeatselError(f"{data.source}: --forbid and --adjust leave no column that varies")
+        return problem
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        """Which rows are held out together. Finding copies takes a pass, so it waits until asked."""
+        return self._splitter or splitter_for(self.prepared.data, by_label=self.target is not None)
+
+    def with_target(self, target: Target) -> Problem:
+        """The same features with another label, such as a shuffled one."""
+        y = target.matrix()
+        if self.covariates is not None:
+            whole, y = np.sum(y**2), y - self.covariates @ (self.covariates.T @ y)
+            if np.sum(y**2) <= ROUNDING * whole:
+                raise FeatselError(
+                    f"{self.data.source}: --adjust explains all of {target.name!r}, so nothing is left"
+                )
+        hold(y)
+        splitter = None if self.target is None else replace(self.splitter, strata=target.strata)
+        return replace(self, target=target, y=y, _splitter=splitter)
+
+    def subset(self, rows: np.ndarray) -> Problem:
+        """The rows with these rising numbers, scaled as the whole was, and centred if it was centred."""
+        return self._on_rows(rows, (sample_centered if self.is_centered else keep_rows)(self.x, rows), rows)
+
+    def split(self, fold: Fold) -> tuple[Problem, Problem]:
+        """The training and the test rows, both centred on the training rows."""
+        train, test = split_centered(self.x, fold)
+        return self._on_rows(fold.train, train, fold.train), self._on_rows(fold.test, test, fold.train)
+
+    def detached(self) -> Problem:
+        """The same problem without the rows as they were read, which a task has no need to carry."""
+        columns = Dataset(
+            np.empty((0, len(self.idle))), levels=self.prepared.data.levels, source=self.data.source
+        )
+        return replace(
+            self, data=columns, prepared=replace(self.prepared, data=columns), _splitter=self.splitter
+        )
+
+    def _on_rows(self, rows: np.ndarray, x: Scaled, center: np.ndarray) -> Problem:
+        return replace(
+            self.detached(),
+            x=x,
+            covariates=None if self.covariates is None else self.covariates[rows],
+            target=self.target and self.target.subset(rows),
+            y=None if self.y is None else self.y[rows] - self.y[center].mean(axis=0),
+            _splitter=self.splitter.keep_rows(rows),
+        )
+
+    @cached_property
+    def column_squares(self) -> np.ndarray:
+        """The sum of squares of each column of `x`."""
+        return self.x.column_squares()
+
+    def without_constants(self, squares: np.ndarray, whole: np.ndarray) -> Problem | None:
+        """With the columns forbidden whose `squares` are but the rounding of those of the `whole`.
+
+        None if no candidate is left.
+        """
+        idle = self.idle | ~_varying(squares, whole, self.rules.groups)[: len(self.idle)]
+        if not (self.candidates & ~idle).any():
+            return None
+        barred = np.setdiff1d(np.flatnonzero(idle & ~self.idle), self.rules.included).tolist()
+        return replace(self, idle=idle, rules=replace(self.rules, forbidden=(*self.rules.forbidden, *barred)))
 
     def count(self, k: int | float | str) -> int:
         """-k as a number of features. A share is of those that may be chosen."""
-        source = self.data.source + ("" if self.candidates.all() else ", without what --forbid names,")
-        count = count_of(k, int(self.candidates.sum()), source)
-        if count < len(self.included):
-            raise FeatselError(f"k is {count}, but --include alone names {len(self.included)} features")
-        return count
+        return count_allowed(k, self.candidates, len(self.included), self.data.source)
 
     def searched(self, k: int) -> int:
-        """How many of k features a search has to supply. The rest can only be idle ones."""
-        idle_included = len(self.included) - len(self.rules.included)
-        return min(k - idle_included, int(np.count_nonzero(self.candidates & ~self.idle)))
+        """How many of k features a search has to supply, from 1 up. The rest can only be idle ones."""
+        return max(
+            min(k - self.with_idle_included(0), int(np.count_nonzero(self.candidates & ~self.idle))), 1
+        )
+
+    def with_idle_included(self, searched: int) -> int:
+        """The k that so many `searched` features make, with the included ones that a search does not see."""
+        return searched + len(self.included) - len(self.rules.included)
 
 
-def pose(
-    data: Dataset,
-    settings: SelectionSettings,
-    purpose: str | None = None,
-    *,
-    default_scale: str = SCALES[0],
-    for_graph: bool = False,
-) -> Problem:
-    """`purpose` names the job if it is to predict the label. `for_graph` samples very many rows."""
-    _refuse_contradictions(settings)
-    data = with_categories(data) if purpose else data
+def count_allowed(k: int | float | str, candidates: np.ndarray, included: int, source: str) -> int:
+    """-k as a number of the features in the mask `candidates`, of which so many are `included`."""
+    source += "" if candidates.all() else ", without what --forbid names,"
+    count = count_of(k, int(candidates.sum()), source)
+    if count < included:
+        raise FeatselError(f"k is {count}, but --include alone names {included} features")
+    return count
+
+
+def _prepared(data: Dataset, settings: SelectionSettings) -> Prepared:
     rest, places = without_covariates(data, settings.adjust)
     rest = compacted(rest)
     hold(data.x, data.labels, rest.x)
     rest = replace(rest, x=for_copying(rest.x))
     prepared = prepare(rest, settings.missing, settings.scale, settings.keep_outliers)
-    prepared = replace(prepared, kept=places[prepared.kept])
-    if purpose:
-        labelled = required_target(prepared.data, purpose).known
-        if not labelled.all():
-            prepared = prepared.keep_rows(
-                labelled, f"left out {counted(int((~labelled).sum()), 'row')} with no label"
-            )
-    elif for_graph:
-        prepared = graph_rows(prepared, settings.seed)
+    return replace(prepared, kept=places[prepared.kept])
 
-    scale, d = prepared.scale or default_scale, prepared.data.n_features
-    indicators = Indicators.fit(prepared.data) if prepared.data.levels else None
-    x, idle = scaled_matrix(prepared, scale, indicators), prepared.moments.constant
-    target, covariates = _target(prepared.data) if purpose else None, None
-    if settings.adjust:
-        covariates, before = covariate_basis(prepared.data, settings.adjust), x.column_squares()
-        x = adjusted(x, covariates)
-        spent = x.column_squares() <= _EXPLAINED_AWAY * before
-        for index, own in (indicators.groups() if indicators else {}).items():
-            spent[index] = spent[own].all()
-        idle = idle | spent[:d]
-        target = None if target is None else _adjusted_target(target, covariates, prepared.data)
 
-    hold(target, covariates)
-    included, forbidden = _places(data, prepared, settings)
-    candidates = ~np.isin(np.arange(d), forbidden)
-    if not (candidates & ~idle).any():
-        raise FeatselError(f"{data.source}: --forbid and --adjust leave no column that varies")
-    rules = Rules(
-        tuple(index for index in included if not idle[index]),
-        tuple(np.flatnonzero(~candidates | (idle & bool(settings.adjust))).tolist()),
-        indicators.groups() if indicators else {},
-    )
-    return Problem(data, prepared, x, scale, rules, included, candidates, idle, target, covariates)
+def _varying(squares: np.ndarray, whole: np.ndarray, groups: dict[int, np.ndarray]) -> np.ndarray:
+    """A mask of the columns that keep more than rounding. A category does if any of its indicators does."""
+    varies = squares > ROUNDING * whole
+    for feature, own in groups.items():
+        varies[feature] = varies[own].any()
+    return varies
 
 
 def _refuse_contradictions(settings: SelectionSettings) -> None:
     for option, names in (("--forbid", settings.forbid), ("--adjust", settings.adjust)):
         if both := sorted(set(settings.include) & set(names)):
             raise UsageError(f"--include and {option} both name {some_of(both)}")
-
-
-def _target(data: Dataset) -> np.ndarray:
-    assert data.target is not None
-    return data.target.matrix()
-
-
-def _adjusted_target(target: np.ndarray, covariates: np.ndarray, data: Dataset) -> np.ndarray:
-    left = target - covariates @ (covariates.T @ target)
-    if np.sum(left**2) <= _EXPLAINED_AWAY * np.sum(target**2):
-        raise FeatselError(f"{data.source}: --adjust explains all of {data.label_name!r}, so nothing is left")
-    return left
 
 
 def _places(
@@ -142,3 +234,58 @@ def _places(
         )
     included = tuple(place[name] for name in dict.fromkeys(settings.include))
     return included, [place[name] for name in settings.forbid if name in place]
+
+
+def without_covariates(data: Dataset, names: Sequence[str]) -> tuple[Dataset, np.ndarray]:
+    """The dataset with these features carried instead, and the old index of each feature that stays."""
+    indices = np.arange(data.n_features)
+    if not names:
+        return data, indices
+    features = {data.name(index): index for index in indices.tolist()}
+    if absent := [name for name in names if name not in features and name not in data.carried]:
+        raise FeatselError(f"{data.source} has no column {some_of(absent)} for --adjust")
+    moved = np.array([features[name] for name in names if name in features], dtype=np.intp)
+    if not moved.size:
+        return data, indices
+    carried = dict(data.carried)
+    for index, values in zip(moved.tolist(), to_dense(in_memory(take_columns(data.x, moved))).T, strict=True):
+        carried[data.name(index)] = data.levels[index][values.astype(int)] if index in data.levels else values
+    indices = np.delete(indices, moved)
+    return replace(data.keep_features(indices), carried=carried), indices
+
+
+def covariate_basis(data: Dataset, names: Sequence[str]) -> np.ndarray:
+    """Centred orthonormal columns that span these carried columns. Text has a column for each level."""
+    design = np.hstack([_design_columns(data, name) for name in names])
+    design -= design.mean(axis=0)
+    lengths = np.linalg.norm(design, axis=0)
+    axes, values, _ = np.linalg.svd(design / np.where(lengths > 0, lengths, 1), full_matrices=False)
+    basis = axes[:, values > _DEPENDENT * values.max()]
+    if basis.shape[1] >= data.n_samples - 2:
+        raise FeatselError(
+            f"{data.source}: --adjust {','.join(names)} leaves nothing; it differs in every row"
+        )
+    return basis
+
+
+def _design_columns(data: Dataset, name: str) -> np.ndarray:
+    values = data.carried[name]
+    if (numbers := _as_numbers(values, data.kinds.get(name, Kind.TEXT))) is not None:
+        known = np.isfinite(numbers)
+        return np.column_stack([np.where(known, numbers, 0), known])  # a gap gets a level of its own
+    levels, codes = np.unique(values.astype(str), return_inverse=True)
+    require_memory(32 * len(codes) * len(levels), f"adjusting for the {len(levels):,} levels of {name!r}")
+    return (codes[:, None] == np.arange(len(levels))).astype(np.float64)
+
+
+def _as_numbers(values: np.ndarray, kind: Kind) -> np.ndarray | None:
+    """An annotation, such as an AnnData's `obs`, is carried as text even where it holds measurements."""
+    if values.dtype.kind in "biuf":
+        return values.astype(np.float64)
+    if kind != Kind.TEXT:
+        return None
+    try:
+        numbers = np.where(values == "", "nan", values).astype(np.float64)
+    except ValueError:
+        return None
+    return numbers if holds_numbers(numbers) else None

@@ -45,7 +45,7 @@ class Target(ABC):
     deciding: ClassVar[tuple[str, ...]]
     """The measures that a verdict may rest on, best first."""
     judge: ClassVar[str] = "linear"
-    """The default of `evaluate --classifier`."""
+    """The default of `evaluate --classifier`. One neighbour would double the noise of a number."""
     baseline: ClassVar[str] = "mean"
     """What `evaluate` calls the prediction that uses no column."""
 

@@ -218,7 +218,7 @@ def test_an_option_or_a_label_with_no_effect_is_pointed_out(cli, frame):
 
 
 def test_only_debug_shows_a_traceback(cli, frame, monkeypatch):
-    monkeypatch.setattr("featsel.rsr.select.select", lambda *_: 1 / 0)
+    monkeypatch.setattr("featsel.rsr.select.Rsr.fit", lambda *_: 1 / 0)
     assert "unexpected ZeroDivisionError" in cli(*SELECT, status=1).stderr
     for arguments in (("--debug", *SELECT), (*SELECT, "--debug")):
         with pytest.raises(ZeroDivisionError):

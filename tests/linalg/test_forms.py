@@ -20,7 +20,8 @@ from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers import targets
-from featsel.selection.groups import with_groups
+from featsel.selection.describe import with_groups
+from featsel.selection.problem import Needs, Problem
 from tests import reference
 from tests.synthetic import correlated, in_blocks, save_csv
 
@@ -94,7 +95,10 @@ def test_a_dense_file_of_nearly_all_zeros_is_solved_sparse_to_the_same_answer(mo
 def test_groups_are_the_same_however_the_data_is_held(form):
     x = mostly_zero((120, 25))
     selection = select(Dataset(x), RsrSettings(4))
-    found, expected = (with_groups(selection, Dataset(each), 0.5).features for each in (form(x), x))
+    found, expected = (
+        with_groups(selection, Problem.of(Dataset(each), RsrSettings(), Needs()), 0.5).features
+        for each in (form(x), x)
+    )
     assert [[m.index for m in f.stands_for] for f in found] == [
         [m.index for m in f.stands_for] for f in expected
     ]

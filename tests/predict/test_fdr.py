@@ -6,11 +6,13 @@ from scipy import sparse
 
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import Block, RowBlocks
+from featsel.data.splits import Splitter
 from featsel.linalg.matrices import Dense
-from featsel.predict.dummies import Dummies, Shuffler
-from featsel.predict.fdr import discover
-from featsel.selection.rules import NO_RULES, Rules
-from featsel.selection.settings import SelectionSettings
+from featsel.predict.chance import Dummies
+from featsel.predict.select import select
+from featsel.predict.settings import SelectSettings
+from featsel.selection.solution import NO_RULES, Rules
+from featsel.validation.null import shuffled_residuals
 
 
 def numbers(x, y, **more):
@@ -18,7 +20,7 @@ def numbers(x, y, **more):
 
 
 def found(data, q=0.1, **settings):
-    return {feature.name for feature in discover(data, SelectionSettings(**settings), q).features}
+    return {feature.name for feature in select(data, SelectSettings(fdr=q, **settings)).features}
 
 
 def three_true(n=200, d=60, seed=0):
@@ -33,11 +35,11 @@ def share_with_any(draw, draws=20):
 
 @pytest.mark.parametrize("subjects", [None, np.repeat(np.arange(8), [1, 2, 3, 4, 5, 5, 4, 6])])
 def test_a_dummy_gains_what_least_squares_says(subjects):
-    rng, shuffle = np.random.default_rng(0), Shuffler(subjects)
+    rng, splitter = np.random.default_rng(0), Splitter(np.zeros(30, int), subjects)
     x, target = rng.normal(size=(30, 7)), rng.normal(size=(30, 2))
     basis, ranks = np.linalg.qr(np.column_stack([np.ones(30), x[:, :3]]))[0], np.array([1, 2, 4])
-    shares = next(Dummies(Dense(x), target, NO_RULES, shuffle, 5).shares(basis, ranks, 1))
-    moved = shuffle(np.hstack([basis, target]), np.random.default_rng(5))
+    shares = next(Dummies(Dense(x), target, NO_RULES, splitter, 5).shares(basis, ranks, 1))
+    moved = shuffled_residuals(np.hstack([basis, target]), splitter, np.random.default_rng(5))
 
     def left(columns):
         return np.linalg.lstsq(columns, moved[:, 4:])[1].sum()
@@ -52,10 +54,9 @@ def test_a_dummy_category_gains_what_its_levels_do_less_their_charge():
     rng = np.random.default_rng(0)
     x, target = np.eye(4)[rng.integers(4, size=50)], rng.normal(size=(50, 1))
     x, target, rules = x - x.mean(axis=0), target - target.mean(), Rules(groups={0: np.arange(4)})
-    (share,) = next(
-        Dummies(Dense(x), target, rules, Shuffler(), 1).shares(np.ones((50, 1)), np.array([1]), 1)
-    )
-    moved = Shuffler()(target, np.random.default_rng(1))
+    splitter = Splitter(np.zeros(50, int))
+    (share,) = next(Dummies(Dense(x), target, rules, splitter, 1).shares(np.ones((50, 1)), np.array([1]), 1))
+    moved = shuffled_residuals(target, splitter, np.random.default_rng(1))
     assert share == pytest.approx(1 - np.linalg.lstsq(x[:, 1:], moved)[1] / np.sum(moved**2) - 2 * 2 / 50)
 
 
@@ -78,7 +79,7 @@ def test_a_column_that_only_follows_a_factor_is_not_discovered():
         loadings = np.linalg.svd(x, full_matrices=False)[2][0]
         return numbers(x, x @ np.sign(loadings) / 150 + rng.normal(size=100))
 
-    assert discover(draw(np.random.default_rng(0)), SelectionSettings(), 0.1).details["beat_chance"]
+    assert select(draw(np.random.default_rng(0)), SelectSettings(fdr=0.1)).details["beat_chance"]
     assert share_with_any(draw) <= 0.15
 
 
@@ -127,8 +128,11 @@ def test_near_copies_are_one_discovery():
     rng = np.random.default_rng(0)
     hidden = rng.normal(size=(1000, 8))
     x = np.repeat(hidden, 5, axis=1) + 0.3 * rng.normal(size=(1000, 40))
-    selection = discover(
-        numbers(x, hidden[:, 0] - hidden[:, 3] + rng.normal(size=1000)), SelectionSettings(), 0.1
+    selection = select(
+        numbers(x, hidden[:, 0] - hidden[:, 3] + rng.normal(size=1000)),
+        SelectSettings(
+            fdr=0.1,
+        ),
     )
     groups = sorted(sorted([f.index, *(m.index for m in f.stands_for)]) for f in selection.features)
     assert groups == [[0, 1, 2, 3, 4], [15, 16, 17, 18, 19]]
@@ -168,7 +172,7 @@ def test_include_forbid_and_adjust():
     data = numbers(x, y)
     assert found(data, 0.02, forbid=("x0",)) == {"x1", "x2", "x3"}
     assert found(data, 0.02, adjust=("x0",)) == {"x1", "x2"}
-    selection = discover(data, SelectionSettings(include=("x9", "x1")), 0.02)
+    selection = select(data, SelectSettings(fdr=0.02, include=("x9", "x1")))
     assert [feature.name for feature in selection.features][:2] == ["x9", "x1"]
     assert (len(selection.features), selection.details["discoveries"]) == (4, 2)
 

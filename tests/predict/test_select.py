@@ -8,10 +8,10 @@ from scipy import sparse
 
 from featsel.compute.memory import limited_to
 from featsel.data.dataset import Dataset
-from featsel.predict.candidates import Candidate
-from featsel.predict.race import Entry, Race
+from featsel.predict.kernel import KernelSearch
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
+from featsel.validation.size import Entry, Race
 from tests import reference
 from tests.synthetic import blobs, in_blocks, mixed_table, save_csv
 
@@ -157,7 +157,7 @@ def test_an_empty_selection_is_saved_and_refuses_to_be_applied(cli, tmp_path):
 
 def test_the_automatic_k_is_never_one_that_chance_would_match():
     """The errors of one column are so uneven that it is within noise of the best, yet it predicts nothing."""
-    kernel, n = Candidate("kernel", None), 40
+    kernel, n = KernelSearch("kernel", SelectSettings()), 40
     uneven = np.where(np.arange(n) < 2, 19.6, 0)
     errors = {1: uneven, 2: np.full(n, 0.62), 3: np.full(n, 0.6)}
     errors[2][::2], errors[2][1::2] = 0.3, 0.94

@@ -9,6 +9,8 @@ import pytest
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.linalg.matrices import Dense
+from featsel.predict import select as predict
+from featsel.predict.settings import SelectSettings
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.rsr.select import select
@@ -16,7 +18,7 @@ from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import forward_select
 from featsel.rsr.solvers.products import weighted_products
 from featsel.rsr.solvers.targets import Response
-from featsel.selection.rules import Rules
+from featsel.selection.solution import Rules
 from tests import reference
 from tests.synthetic import correlated, mixed_table
 
@@ -110,3 +112,14 @@ def test_apply_writes_a_category_as_its_text_and_drops_the_others(cli):
     frame.to_csv("new.csv", index=False)
     cli("apply", "chosen.json", "new.csv", "-o", "small.csv")
     pd.testing.assert_frame_equal(pd.read_csv("small.csv"), frame[[*names, "price"]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auto_takes_the_k_that_select_takes_for_the_same_search(seed, monkeypatch):
+    monkeypatch.setattr("featsel.predict.linear._STRENGTHS", (1,))
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(300, 40))
+    data = with_target(x, x[:, :8] @ 0.7 ** np.arange(8) + rng.normal(size=300))
+    ours = select(data, RsrSettings("auto", preserve="labels")).indices
+    assert 1 < len(ours) < 8
+    assert ours.tolist() == predict.select(data, SelectSettings(method="linear")).indices.tolist()

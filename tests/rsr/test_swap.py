@@ -14,7 +14,7 @@ from featsel.rsr.solvers.exchange import Fit, addition_gains
 from featsel.rsr.solvers.forward import forward_select
 from featsel.rsr.solvers.products import Pool, weighted_products
 from featsel.rsr.solvers.targets import Response, data_target
-from featsel.selection.rules import Rules
+from featsel.selection.solution import Rules
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
 

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from featsel.data.dataset import Dataset
 from featsel.io.saved.selection import load_selection
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
-from featsel.selection.marks import with_marks
 from featsel.selection.result import Mark
 
 
@@ -55,9 +53,7 @@ def test_marks_are_the_strongest_correlation_with_a_class(form, classes):
     rng = np.random.default_rng(classes)
     x, labels = rng.normal(size=(90, 12)) + 3, rng.integers(classes, size=90).astype(float)
     data = Dataset(form(x), labels=labels)
-    unmarked = rank(replace(data, labels=None), RankSettings("variance", 12))
-    for feature in with_marks(unmarked, data).features:
+    for feature in rank(data, RankSettings("fisher", 12)).features:
         r = np.array([np.corrcoef(x[:, feature.index], labels == c)[0, 1] for c in range(classes)])
         best = r.argmax() if classes == 2 else np.abs(r).argmax()
         assert feature.marks == Mark(str(best), "high" if r[best] > 0 else "low")
-    assert with_marks(unmarked, replace(data, labels=None)) == unmarked

@@ -5,7 +5,7 @@ from sklearn import metrics
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
-from featsel.evaluation.ridge import Reconstruction, condensed
+from featsel.evaluation.fold import HeldOutReconstruction, condensed
 from featsel.linalg.matrices import Dense
 from featsel.linalg.regression import RidgeRegression, dual_ridge
 from featsel.targets.classes import Classes
@@ -147,5 +147,5 @@ def test_shared_products_reconstruct_as_a_plain_fit_does(shape):
     fit = RidgeRegression(seen.T @ seen, 24).weights(seen.T @ train, np.sum(train**2))
     expected = 1 - np.sum((test - unseen @ fit) ** 2) / np.sum(test**2)
     for asked in (1, 1000):
-        found = Reconstruction(Dense(train), Dense(test), asked).share(seen, unseen, columns)
+        found = HeldOutReconstruction(Dense(train), Dense(test), asked).share(seen, unseen, columns)
         assert found == pytest.approx(expected)

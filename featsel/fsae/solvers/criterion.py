@@ -22,7 +22,7 @@ from featsel.linalg.neighbors import (
     symmetric_graph,
 )
 from featsel.linalg.scatter import Scatter, class_means
-from featsel.linalg.settings import NEIGHBORS
+from featsel.selection.settings import NEIGHBORS
 
 Laplacian = Callable[[np.ndarray], np.ndarray]
 

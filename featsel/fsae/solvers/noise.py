@@ -14,7 +14,7 @@ from featsel.fsae.solvers.parts import Part
 from featsel.fsae.solvers.projection import on_grid
 from featsel.fsae.solvers.recipe import Plan
 from featsel.linalg.neighbors import nearest_neighbors
-from featsel.linalg.settings import NEIGHBORS
+from featsel.selection.settings import NEIGHBORS
 
 _BANK_ROWS = 1024  # of noise that is drawn once, since fresh noise would take as long as the step
 _REFRESH = 25

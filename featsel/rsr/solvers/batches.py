@@ -9,7 +9,7 @@ from featsel.linalg.matrices import settled_order
 from featsel.rsr.solvers.exchange import addition_gains
 from featsel.rsr.solvers.forward import Path, Ridge, forward_select, ridge_of
 from featsel.rsr.solvers.products import ColumnProducts, Products
-from featsel.selection.rules import Rules
+from featsel.selection.solution import Rules
 
 SINGLE_STEPS = 100  # by then no one direction dominates what is left, so the best candidates differ
 _CANDIDATES = 4  # for each place in a later batch

@@ -9,7 +9,7 @@ import numpy as np
 from featsel.linalg.matrices import Columns, dot_columns, settled_order
 from featsel.rsr.solvers.forward import DEPENDENT, Ridge, are_copies, first_best, ridge_of
 from featsel.rsr.solvers.products import ColumnProducts, Pool, Products, column_strips
-from featsel.selection.rules import Rules
+from featsel.selection.solution import Rules
 
 _POOL_SIZE = 300  # a step among so many costs about as much as its own bookkeeping
 _ROUNDING = 1e-14  # a ridge that keeps a singular matrix invertible, and changes nothing else

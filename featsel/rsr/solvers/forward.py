@@ -9,7 +9,7 @@ import numpy as np
 from featsel.compute.memory import hold, require_memory
 from featsel.compute.runner import Progress, silent
 from featsel.rsr.solvers.products import Pool, Products
-from featsel.selection.rules import NO_RULES, Rules
+from featsel.selection.solution import NO_RULES, Rules
 
 Ridge = float | np.ndarray
 """A share of each column's square: one for all columns, or one for each."""

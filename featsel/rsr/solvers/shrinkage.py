@@ -11,7 +11,7 @@ import numpy as np
 from featsel.linalg.matrices import Scaled, settled_order
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
 from featsel.rsr.solvers.products import Pool, Products
-from featsel.selection.rules import Rules
+from featsel.selection.solution import Rules
 
 # Halving or doubling either weight moves the mean held-out share by under half a point.
 _PER_COEFFICIENT = 1.5

@@ -18,8 +18,7 @@ from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_selec
 from featsel.rsr.solvers.polish import polish
 from featsel.rsr.solvers.products import Pool, Products, weighted_products
 from featsel.rsr.solvers.targets import Response
-from featsel.selection.rules import NO_RULES, Rules
-from featsel.selection.solution import Solution
+from featsel.selection.solution import NO_RULES, Rules, Solution
 
 TOL = 1e-3
 RIDGE_TOL, PLAIN_RIDGE_TOL = 5e-3, 1e-2  # under a ridge, smaller gains fit the training rows, not new ones

@@ -8,19 +8,17 @@ from scipy import sparse
 from featsel.compute.runner import Runner, ThreadRunner, silent
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import Block, RowBlocks
+from featsel.data.splits import splitter_for
 from featsel.errors import FeatselError
-from featsel.predict.fdr import discover
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
-from featsel.predict.stability import with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.rsr import select as rsr
 from featsel.rsr.settings import RsrSettings
-from featsel.selection.halves import Halver
-from featsel.selection.problem import pose
+from featsel.selection.problem import Needs, Problem
 from featsel.selection.settings import SelectionSettings
-from featsel.selection.stability import resampled_choices
+from featsel.validation.stability import resampled_choices, with_stability
 
 METHODS = {
     "linear": partial(select, settings=SelectSettings(4, "linear")),
@@ -53,10 +51,10 @@ def test_frequencies_are_near_those_of_whole_runs_on_the_same_halves(method, row
     data, choose = table(rows), METHODS[method]
     selection = choose(data)
 
-    def whole_runs(*both):
+    def whole_runs(both):
         return [choose(data.keep_rows(np.isin(np.arange(rows), half))).indices for half in both]
 
-    problem = pose(data, SelectionSettings(), "a test" if selection.origin.used_labels else None)
+    problem = Problem.of(data, SelectionSettings(), Needs("a test" if selection.origin.used_labels else None))
     choices = resampled_choices(problem, whole_runs, 20, 0, Runner(), silent)
     literal = [np.mean([index in each for each in choices]) for index in selection.indices]
     tolerance = 1e-12 if method in ("fisher", "variance") else 0.15
@@ -73,9 +71,7 @@ def test_true_columns_recur_and_those_of_shuffled_labels_do_not(method):
     assert min(frequencies(METHODS[method](real), real)) > 0.9
 
 
-@pytest.mark.parametrize(
-    "choose", [METHODS["labels"], partial(discover, settings=SelectionSettings(), q=0.1)]
-)
+@pytest.mark.parametrize("choose", [METHODS["labels"], partial(select, settings=SelectSettings(fdr=0.1))])
 def test_a_group_recurs_though_its_members_take_turns(choose):
     rng = np.random.default_rng(0)
     hidden = rng.normal(size=(400, 4))
@@ -89,20 +85,20 @@ def test_a_group_recurs_though_its_members_take_turns(choose):
 def test_halves_are_complementary_keep_subjects_whole_and_vary():
     whose = np.repeat(np.arange(12), np.arange(2, 14))
     data = replace(table(len(whose)), labels=whose % 2, carried={"s": whose}, kinds={"s": Kind.SUBJECT})
-    halver, seen = Halver.of(pose(data, SelectionSettings(), "a test")), set()
+    splitter, seen = splitter_for(data), set()
     for seed in range(20):
-        first, second = halver.halves(seed)
+        first, second = splitter.halves(seed)
         assert sorted([*first, *second]) == list(range(len(whose)))
         assert set(whose[first]).isdisjoint(whose[second])
         assert np.bincount(np.unique(whose[first]) % 2).tolist() == [3, 3]
         seen.add(tuple(first))
     assert len(seen) > 15
     with pytest.raises(FeatselError, match="3 subjects"):
-        Halver.of(pose(replace(data, carried={"s": whose % 3}), SelectionSettings()))
+        with_stability(METHODS["data"](data), replace(data, carried={"s": whose % 3}), 2)
 
 
 def test_ordered_rows_are_halved_in_stretches():
-    first, second = Halver.of(pose(replace(table(160), ordered=True), SelectionSettings())).halves(0)
+    first, second = splitter_for(replace(table(160), ordered=True)).halves(0)
     assert len(first) == len(second) == 80
     assert np.count_nonzero(np.diff(first) > 1) <= 4
 

@@ -1,30 +1,103 @@
-"""Learning a reconstruction from rows that may be sparse, on disk, or have gaps and wild cells."""
+"""Every column, in its own units, from the chosen ones: the model, its training and its held-out errors."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from featsel.compute.memory import require_memory, strip_length
-from featsel.data.categories import Indicators, level_codes, number_count, numbers_of
+from featsel.data.categories import Indicators, level_codes, number_count, numbers_of, with_categories
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import Matrix, RowBlocks, is_sparse, take_columns, to_dense
+from featsel.data.gaps import settle_gaps
+from featsel.data.matrix import Block, Matrix, RowBlocks, is_sparse, take_columns, to_dense
 from featsel.data.moments import Moments, column_moments
 from featsel.data.outliers import without_outliers
 from featsel.data.scaling import are_counts
+from featsel.data.splits import splitter_for
 from featsel.errors import counted, some_of
 from featsel.linalg.matrices import spans
 from featsel.linalg.regression import Linear, RidgeRegression, TargetSums
-from featsel.selection.reconstruction.model import Coding, Reconstruction
 from featsel.selection.settings import SelectionSettings
 
 _COPIES = 4  # of the weights, that are alive at once
 _BYTES_A_CELL = 32  # of a run of rows, with its copies
 _PULL_LEFT = 1e-3  # of the pull of the gaps towards the mean, at which refitting stops
 _MOST_REFITS = 10
+
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Features as the columns of a regression: the numbers less their means, then a 0/1 column a level."""
+
+    offset: np.ndarray
+    """The mean of each column, once coded."""
+    levels: dict[int, np.ndarray]
+    """The texts of each category, by its index."""
+    common: dict[int, np.ndarray]
+    """The codes of the levels that have a column. Rarer ones are read alike, and are never predicted."""
+    with_logs: bool = False
+    """Each number is followed by its log(1 + x)."""
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        width = len(self.offset) + sum(1 - len(own) for own in self.common.values())
+        return np.delete(np.arange(width), list(self.levels))
+
+    def encode(self, x: np.ndarray) -> np.ndarray:
+        """A gap, or a level of NaN, becomes the mean."""
+        parts = [take_columns(x, self.numbers) if self.levels else x]
+        for index, own in self.common.items():
+            codes = x[:, [index]]
+            parts.append(np.where(np.isnan(codes), np.nan, codes == own))
+        coded = np.subtract(np.hstack(parts) if self.levels else x, self.offset, dtype=np.float64)
+        coded[~np.isfinite(coded)] = 0
+        if not self.with_logs:
+            return coded
+        count = len(self.numbers)
+        return np.hstack([coded, np.log1p(np.fmax(coded[:, :count] + self.offset[:count], 0))])
+
+    def decode(self, coded: np.ndarray) -> np.ndarray:
+        """Each category gets its likeliest level. `coded` is overwritten."""
+        coded += self.offset
+        if not self.levels:
+            return coded
+        start = len(self.numbers)
+        x = np.empty((len(coded), start + len(self.levels)))
+        x[:, self.numbers] = coded[:, :start]
+        for index, own in self.common.items():
+            x[:, index] = own[coded[:, start : start + len(own)].argmax(axis=1)]
+            start += len(own)
+        return x
+
+    def codes_of(self, index: int, texts: np.ndarray) -> np.ndarray:
+        """The level that each text has in this category, or NaN if it is new."""
+        known = {text: code for code, text in enumerate(self.levels[index].tolist())}
+        return np.array([known.get(text, np.nan) for text in texts.tolist()], np.float64)
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    chosen: np.ndarray
+    inputs: Coding
+    """Of the chosen features, in their order. With raw counts it has their logarithms as well: new rows
+    have no total to be scaled by, and the two together explain a third more than either."""
+    outputs: Coding
+    linear: Linear
+
+    def rebuild(self, measured: Matrix) -> np.ndarray:
+        """Every feature of the rows whose chosen features are `measured`. Those stay as they are."""
+        measured = to_dense(measured)
+        x = self.outputs.decode(self.linear.predict(self.inputs.encode(measured)))
+        if self.inputs.with_logs:
+            np.maximum(x, 0, out=x)
+        x[:, self.chosen] = np.where(np.isfinite(measured), measured, x[:, self.chosen])
+        return x
 
 
 @dataclass(frozen=True)
@@ -164,3 +237,93 @@ def _sparse_sums(z: np.ndarray, x: Matrix, offset: np.ndarray) -> TargetSums:
         row -= total * offset
     shift = moments.mean - offset
     return TargetSums(len(z) * shift, moments.scatter + len(z) * shift**2, cross)
+
+
+class Errors(NamedTuple):
+    """Sums over the held-out cells of each column. A category's miss is 1 where its level is wrong."""
+
+    cells: np.ndarray
+    squares: np.ndarray
+    baseline: np.ndarray
+    """The squares that the training rows' mean, or their commonest level, would leave."""
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def r2(self) -> np.ndarray:
+        """NaN for a column that does not vary."""
+        return np.where(self.baseline > 0, 1 - self.squares / self.baseline, np.nan)
+
+    @np.errstate(invalid="ignore")
+    def mean_squares(self) -> np.ndarray:
+        return self.squares / self.cells
+
+
+def held_out_errors(training: Training, seed: int) -> Errors | None:
+    """None where no rows can be held out. Gaps and wild values are not scored."""
+    data = training.data
+    errors = Errors(*np.zeros((3, data.n_features)))
+    for fold in splitter_for(data, by_label=False).folds(_FOLDS, seed):
+        train, test = (training.rows & np.isin(np.arange(data.n_samples), side) for side in fold)
+        if train.any():
+            _score(training.fit(train), training.runs(training.complete(test)), errors)
+    errors.baseline[training.moments.constant] = 0
+    return errors if errors.cells.any() else None
+
+
+def _score(model: Reconstruction, runs: Iterable[np.ndarray], errors: Errors) -> None:
+    usual, categories = model.outputs.decode(model.linear.mean[None].copy()), list(model.outputs.levels)
+    for x in runs:
+        errors.cells[:] += np.count_nonzero(~np.isnan(x), axis=0)
+        for sums, guess in (errors.squares, model.rebuild(x[:, model.chosen])), (errors.baseline, usual):
+            misses = guess - x
+            misses[:, categories] = misses[:, categories] != 0
+            sums += np.nansum(np.square(misses, out=misses), axis=0)
+
+
+@dataclass(frozen=True)
+class Rebuilder:
+    model: Reconstruction
+    columns: Dataset
+    """The training data, for its names and annotations. It needs no rows."""
+    missing: str | None
+    fill: np.ndarray | None
+    """What a gap becomes in each chosen column."""
+
+    def measured(self, data: Dataset) -> Dataset:
+        """The chosen columns of `data`. With no names to go by, as many as were chosen are in rank order."""
+        chosen, width = self.model.chosen, self.columns.n_features
+        names = list(map(self.columns.name, chosen.tolist()))
+        categories = {names[at] for at in self.model.inputs.levels}
+        data = with_categories(data, [name for name in data.carried if name in categories])
+        is_named = data.names is not None and (self.columns.names is not None or {*names} <= {*data.names})
+        if not is_named and data.n_features == len(chosen) < width:
+            return data
+        return data.keep_features(data.match(names if is_named else None, chosen, width, "the selection"))
+
+    def rebuild(self, data: Dataset) -> Dataset:
+        """The wide rows are made a block at a time, as they are written."""
+        data, columns = settle_gaps(self.measured(data), self.missing, self.fill), self.columns
+        runs = spans(data.n_samples, strip_length(16 * len(self.model.outputs.offset)))
+        blocks = (Block(at.stop - at.start, partial(self._rows, data.x[at], data.levels)) for at in runs)
+        taken = set(columns.names or ())
+        return replace(
+            data,
+            x=RowBlocks(tuple(blocks), columns.n_features),
+            names=columns.names,
+            columns=None,
+            carried={name: values for name, values in data.carried.items() if name not in taken},
+            annotations=columns.annotations,
+            schema=replace(data.schema, var=columns.schema.var, var_index=columns.schema.var_index),
+            levels=columns.levels | {int(self.model.chosen[at]): own for at, own in data.levels.items()},
+            lines=None,
+            transposed=False,
+        )
+
+    def _rows(self, x: Matrix, levels: dict[int, np.ndarray]) -> np.ndarray:
+        """A chosen category is read by the training rows' levels, and keeps its own."""
+        measured = to_dense(x)
+        recoded = measured.astype(np.float64)
+        for at, texts in levels.items():
+            recoded[:, at] = self.model.inputs.codes_of(at, texts)[measured[:, at].astype(np.intp)]
+        rows = self.model.rebuild(recoded)
+        rows[:, self.model.chosen] = measured
+        return rows

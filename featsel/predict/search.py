@@ -1,0 +1,34 @@
+"""What a search of `select` provides. A new one is a module with a `Search`, and one line in `METHODS`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from featsel.selection.method import Method
+from featsel.selection.problem import Needs
+from featsel.selection.settings import SelectionSettings
+
+
+@dataclass(frozen=True)
+class Search(Method[SelectionSettings]):
+    """A method that chooses a given number of features to predict the label. A new one needs only `fit`."""
+
+    ridge: float | None = None
+    """Tells apart the variants of a search that has several."""
+
+    reads_every_row: ClassVar[bool] = True
+    """False if it is fitted on the sample that the race was run on."""
+
+    @property
+    def needs(self) -> Needs:
+        return Needs("select")
+
+    @property
+    def title(self) -> str:
+        """How notices name it."""
+        return f"the {self.name} search" + ("" if self.ridge is None else f" with a ridge of {self.ridge:g}")
+
+    def variants(self, k: int, rows: int) -> list[Self]:
+        """The forms of the search that are worth racing, for k features and so many rows."""
+        return [self]

@@ -1,1 +1,0 @@
-"""Every column, in its own units, from the chosen ones."""
