@@ -14,8 +14,7 @@ from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import forward_select
 from featsel.rsr.solvers.irls import TOL, Irls
-from featsel.rsr.solvers.products import weighted_products
-from featsel.rsr.solvers.targets import data_target
+from featsel.rsr.solvers.response import data_target, weighted_products
 from tests import reference
 
 SETS = ("warpAR10P", "pixraw10P", "TOX-171", "GLIOMA", "ORL", "Isolet", "COIL20")

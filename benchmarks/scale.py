@@ -14,7 +14,7 @@ from benchmarks.common import FEATSEL, print_table, run_with_peak, timed
 from featsel.data.dataset import Dataset
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers import targets
+from featsel.rsr.solvers import response
 
 RANK = 80
 BLOCK = 20_000
@@ -81,7 +81,7 @@ def runs(folder):
 def sketch_against_exact():
     data = Dataset(word_counts(6000, 8000, 0.005))
     sketched = select(data, RsrSettings(50)).details["relative_loss"]
-    with patch.multiple(targets, GRAM_LIMIT=data.n_samples, _ROUGH_SIDE=data.n_samples):
+    with patch.multiple(response, GRAM_LIMIT=data.n_samples, _ROUGH_SIDE=data.n_samples):
         exact = select(data, RsrSettings(50)).details["relative_loss"]
     yield {
         "data": "6,000 × 8,000 sparse",

@@ -12,7 +12,7 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import RowBlocks, in_memory, is_sparse
 from featsel.data.splits import Fold, Splitter, sample_rows
 from featsel.errors import FeatselError, counted
-from featsel.rsr.solvers.targets import GRAM_LIMIT
+from featsel.rsr.solvers.response import GRAM_LIMIT
 
 _WORK = 1e10
 """A judge's multiply-adds in one fold, counted as training rows × test rows × (columns + _PAIR_COST)."""

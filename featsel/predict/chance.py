@@ -16,7 +16,7 @@ from featsel.compute.runner import Progress
 from featsel.linalg.matrices import dot_columns
 from featsel.predict.dummies import Dummies
 from featsel.rsr.solvers.forward import DEPENDENT, Forward, first_best
-from featsel.rsr.solvers.products import Products
+from featsel.rsr.solvers.response import Products
 
 MOST_DISCOVERIES = 1000
 _FIRST_STEPS = 8

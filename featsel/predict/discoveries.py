@@ -18,8 +18,7 @@ from featsel.predict.background import Background
 from featsel.predict.chance import Chance
 from featsel.rsr.solvers.exchange import exchange, strip_fits, with_ridge
 from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE
-from featsel.rsr.solvers.products import ColumnProducts
-from featsel.rsr.solvers.targets import Response
+from featsel.rsr.solvers.response import ColumnProducts, Response
 from featsel.selection.groups import correlations_with
 from featsel.selection.rules import Rules
 from featsel.selection.settings import STRONG_CORRELATION

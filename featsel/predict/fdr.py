@@ -15,9 +15,8 @@ from featsel.predict.chance import beat_chance
 from featsel.predict.discoveries import Scrutiny
 from featsel.predict.dummies import Dummies, Shuffler
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Forward
-from featsel.rsr.solvers.products import Products, weighted_products
+from featsel.rsr.solvers.response import Products, Response, weighted_products
 from featsel.rsr.solvers.swap import rank_columns
-from featsel.rsr.solvers.targets import Response
 from featsel.selection.groups import grouped, varying_numbers
 from featsel.selection.halves import CENTERED_SCALES
 from featsel.selection.problem import Problem, pose

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsel.linalg.matrices import Scaled
-from featsel.rsr.solvers.forward import forward_select
-from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge
+from featsel.rsr.solvers.forward import forward_select, leverages, prediction_ridge
+from featsel.rsr.solvers.response import Response
 from featsel.rsr.solvers.swap import Swap, rank_columns
-from featsel.rsr.solvers.targets import Response
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 

@@ -12,8 +12,7 @@ from featsel.predict.candidates import Candidate, run_candidates
 from featsel.predict.inputs import sampled_rows
 from featsel.rsr.resample import GramRepeat, RowRepeat, swap_repeat
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.forward import SLIGHT_RIDGE
-from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge
+from featsel.rsr.solvers.forward import SLIGHT_RIDGE, leverages, prediction_ridge
 from featsel.selection.halves import Halves
 from featsel.selection.problem import pose
 from featsel.selection.result import Selection

@@ -10,10 +10,9 @@ import numpy as np
 from featsel.linalg.matrices import Scaled
 from featsel.linalg.settings import NEIGHBORS
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.forward import Ridge
-from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge, reconstruction_ridge
+from featsel.rsr.solvers.forward import Ridge, leverages, prediction_ridge, reconstruction_ridge
+from featsel.rsr.solvers.response import Response, cluster_target, data_target
 from featsel.rsr.solvers.swap import Swap
-from featsel.rsr.solvers.targets import Response, cluster_target, data_target
 from featsel.selection.problem import Problem
 
 _STRENGTHS = {"clusters": 0.3, "labels": 1.0}

@@ -15,8 +15,7 @@ from featsel.linalg.matrices import ALL, Scaled
 from featsel.rsr.solvers.alm import solve_alm
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, forward_select
 from featsel.rsr.solvers.irls import Irls
-from featsel.rsr.solvers.products import Pool, Products, weighted_products
-from featsel.rsr.solvers.targets import Response
+from featsel.rsr.solvers.response import Pool, Products, Response, weighted_products
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution
 
@@ -25,11 +24,11 @@ _USUAL_TRIES, _MOST_TRIES = 5, 9
 _ABOUT_K = 1.1
 _RATIOS = (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.85, 0.95)
 _RATIOS_PAST_ONE = (1.5, 3, 10, 30, 100)  # for p < 1, whose W need not be 0 there
-_GLANCE = 12  # iterations, which are enough to tell an outcome
+_PROBE_ITERATIONS = 12  # iterations, which are enough to tell the regime
 
 
-class Outcome(IntEnum):
-    """In the order that a rising λ gives them."""
+class Regime(IntEnum):
+    """What kind of W a λ gives, in the order of a rising λ."""
 
     IDENTITY = 0
     USEFUL = 1
@@ -38,27 +37,28 @@ class Outcome(IntEnum):
 
 @dataclass
 class Penalised:
-    """The problem for one p, at any λ. `limits` holds the `tol` and `max_iter` that the user gave."""
+    """The penalised problem for one p, at any λ. `limits` holds any `tol` and `max_iter` that were given."""
 
     x: Scaled
     target: Response
     p: float
     limits: dict[str, float]
     is_self: bool = True
-    """The target is the data, so W = I is possible."""
+    """The response is the data, so W = I is possible."""
     progress: Progress = silent
 
     @cached_property
     def lambda_max(self) -> float:
+        """The least λ that gives W = 0 at p = 1."""
         return self._irls.lambda_max()
 
     def solve_at(self, lam: float, k: int) -> Solution:
-        """Use the user's λ. Fewer than k rows may survive."""
+        """Solve at the user's λ, or refuse it if it gives W ≈ I or W = 0. Fewer than k rows may survive."""
         is_hopeless = self.p == 1 and lam >= self.lambda_max
         solution = None if is_hopeless else self._solve(lam)
-        outcome = Outcome.ZERO if solution is None else self._judge(solution)
-        if solution is None or outcome != Outcome.USEFUL:
-            effect = "W = 0: no feature is kept" if outcome == Outcome.ZERO else "W ≈ I: every score is 1"
+        regime = Regime.ZERO if solution is None else self._regime(solution)
+        if solution is None or regime != Regime.USEFUL:
+            effect = "W = 0: no feature is kept" if regime == Regime.ZERO else "W ≈ I: every score is 1"
             raise FeatselError(f"λ = {lam:.4g} gives {effect}. {self._useful_range()}")
         if (kept := _support(solution)) < k:
             note = f"λ = {lam:.4g} keeps only {kept} of the {k} features asked for; lower it, or leave it out"
@@ -85,15 +85,15 @@ class Penalised:
         too_few: list[Solution] = []
         for attempt in range(1, _MOST_TRIES + 1):
             solution = self._solve(ratio * self.lambda_max, start_small=True)
-            outcome, kept = self._judge(solution), _support(solution)
-            if outcome == Outcome.USEFUL:
+            regime, kept = self._regime(solution), _support(solution)
+            if regime == Regime.USEFUL:
                 (enough if kept >= k else too_few).append(solution)
                 is_exact = solution.details["loss"] < 1e-3 * self._empty_loss  # a smaller λ keeps no more
                 if k <= kept <= _ABOUT_K * k or (kept < k and is_exact and not too_dense):
                     break
             if enough and attempt >= _USUAL_TRIES:
                 break
-            if outcome == Outcome.IDENTITY or (outcome == Outcome.USEFUL and kept >= k):
+            if regime == Regime.IDENTITY or (regime == Regime.USEFUL and kept >= k):
                 too_dense = ratio
             else:
                 too_sparse = ratio
@@ -113,7 +113,7 @@ class Penalised:
         order, losses = self._forward(k)
         for size in sorted({len(order), len(order) - 1} - {0}, reverse=True):
             solution = self._solve(max(losses[size - 1] - losses[size], 1e-9 * losses[0]), order[:size])
-            if self._judge(solution) == Outcome.USEFUL:
+            if self._regime(solution) == Regime.USEFUL:
                 return solution
         return None
 
@@ -128,19 +128,21 @@ class Penalised:
         details = {"lambda": float(lam), "lambda_ratio": float(lam / self.lambda_max)}
         return replace(solution, details=details | solution.details)
 
-    def _judge(self, solution: Solution) -> Outcome:
+    def _regime(self, solution: Solution) -> Regime:
         scores, left = solution.scores[solution.scores > 0], solution.details["loss"] / self._empty_loss
         if not scores.size or left > 1 - 1e-4:
-            return Outcome.ZERO
+            return Regime.ZERO
         is_identity = self.is_self and left < 0.02 and np.median(np.abs(scores - 1)) < 0.01
-        return Outcome.IDENTITY if is_identity else Outcome.USEFUL
+        return Regime.IDENTITY if is_identity else Regime.USEFUL
 
     def _useful_range(self) -> str:
         ratios = _RATIOS + _RATIOS_PAST_ONE * (self.p < 1)
-        outcome = cache(lambda ratio: self._judge(self._solve(ratio * self.lambda_max, max_iter=_GLANCE)))
+        regime = cache(
+            lambda ratio: self._regime(self._solve(ratio * self.lambda_max, max_iter=_PROBE_ITERATIONS))
+        )
         n, d = self.x.shape
-        first = bisect_left(ratios, Outcome.USEFUL, key=outcome) if n >= d else ratios.index(0.1)
-        end = len(ratios) if self.p == 1 else bisect_left(ratios, Outcome.ZERO, key=outcome)
+        first = bisect_left(ratios, Regime.USEFUL, key=regime) if n >= d else ratios.index(0.1)
+        end = len(ratios) if self.p == 1 else bisect_left(ratios, Regime.ZERO, key=regime)
         if first >= end:
             return "No useful range of λ was found for this data; use --solver swap"
         low, high = ratios[first], ratios[end - 1]
@@ -170,10 +172,9 @@ class Penalised:
         """Forward selection's order, and the ℓ2,1 loss of each prefix as its squared residual suggests."""
         path = forward_select(self._products, min(size, *self.x.shape))
         if path.exhausted:  # any column would do for the last step, and most make W huge
-            sound = forward_select(
-                self._products, len(path.chosen), SLIGHT_RIDGE, rules=Rules(tuple(path.chosen[:-1]))
-            )
-            path = path._replace(chosen=sound.chosen)
+            earlier = Rules(tuple(path.chosen[:-1]))
+            redone = forward_select(self._products, len(path.chosen), SLIGHT_RIDGE, rules=earlier)
+            path = path._replace(chosen=redone.chosen)
         left = 1 - np.cumsum([0, *path.gains]) / self._products.total
         return path.chosen, self._empty_loss * np.sqrt(np.maximum(left, 0))
 

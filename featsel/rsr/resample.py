@@ -15,9 +15,8 @@ from featsel.rsr.select import resolve, solve
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.exchange import exchange, with_ridge
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
-from featsel.rsr.solvers.products import GramProducts, Products
+from featsel.rsr.solvers.response import GramProducts, Products, Response, has_gram
 from featsel.rsr.solvers.swap import MAX_SWEEPS, row_weights
-from featsel.rsr.solvers.targets import Response, has_gram
 from featsel.selection.halves import CENTERED_SCALES, FLAT, Halves
 from featsel.selection.problem import Problem, pose
 from featsel.selection.result import Selection

@@ -11,7 +11,7 @@ from featsel.compute.runner import Progress
 from featsel.linalg.matrices import ALL, Dense, Scaled, adjusted
 from featsel.rsr.goal import Goal
 from featsel.rsr.penalty import Penalised
-from featsel.rsr.solvers.targets import Response
+from featsel.rsr.solvers.response import Response
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Solution, by_score
 

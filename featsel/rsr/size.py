@@ -18,9 +18,8 @@ from featsel.linalg.regression import held_out_shares
 from featsel.linalg.subsets import split_centered
 from featsel.rsr.goal import Goal
 from featsel.rsr.solvers.forward import forward_select, ridge_of
-from featsel.rsr.solvers.products import Pool
+from featsel.rsr.solvers.response import Pool, Response, data_target
 from featsel.rsr.solvers.swap import Swap
-from featsel.rsr.solvers.targets import Response, data_target
 from featsel.selection.problem import Problem
 from featsel.selection.rules import Rules
 from featsel.selection.solution import Solution

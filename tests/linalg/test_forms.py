@@ -19,7 +19,7 @@ from featsel.rank.scores import rank
 from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers import targets
+from featsel.rsr.solvers import response
 from featsel.selection.groups import with_groups
 from tests import reference
 from tests.synthetic import correlated, in_blocks, save_csv
@@ -128,8 +128,8 @@ def test_gaps_are_filled_alike_however_the_data_is_held(form, missing, middle):
 def test_a_randomised_target_comes_within_a_percent(form, monkeypatch):
     x = np.maximum(correlated(500, 600, rank=40, noise=3) - 8, 0)
     exact = select(Dataset(x), RsrSettings(20, ridge=0))
-    monkeypatch.setattr(targets, "GRAM_LIMIT", 100)
-    monkeypatch.setattr(targets, "SKETCH_RANK", 64)
+    monkeypatch.setattr(response, "GRAM_LIMIT", 100)
+    monkeypatch.setattr(response, "SKETCH_RANK", 64)
     sketched = select(Dataset(form(x)), RsrSettings(20, ridge=0))
     assert any("randomised rank-64 target" in note for note in sketched.notes)
     assert sketched.objective == pytest.approx(
@@ -143,7 +143,7 @@ def test_a_randomised_target_comes_within_a_percent(form, monkeypatch):
 def test_under_a_ridge_a_rough_target_will_do(form, shape, monkeypatch):
     x = np.maximum(correlated(*shape, rank=40, noise=3) - 8, 0)
     exact = select(Dataset(x), RsrSettings(10))
-    monkeypatch.setattr(targets, "_ROUGH_SIDE", 100)
+    monkeypatch.setattr(response, "_ROUGH_SIDE", 100)
     rough = select(Dataset(form(x)), RsrSettings(10))
     assert any("randomised rank-60 target" in note for note in rough.notes)
     assert rough.details["relative_loss"] < 1.01 * exact.details["relative_loss"]

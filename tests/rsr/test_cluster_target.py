@@ -1,7 +1,7 @@
 import numpy as np
 
 from featsel.linalg.matrices import Dense
-from featsel.rsr.solvers.targets import cluster_target
+from featsel.rsr.solvers.response import cluster_target
 
 
 def test_noisy_columns_do_not_decide_who_is_near():

@@ -14,8 +14,7 @@ from featsel.rank.settings import RankSettings
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.forward import forward_select
-from featsel.rsr.solvers.products import weighted_products
-from featsel.rsr.solvers.targets import Response
+from featsel.rsr.solvers.response import Response, weighted_products
 from featsel.selection.rules import Rules
 from tests import reference
 from tests.synthetic import correlated, mixed_table

@@ -12,10 +12,8 @@ from featsel.linalg.matrices import Dense
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.alm import Splitting, robust_fit
-from featsel.rsr.solvers.irls import Irls
-from featsel.rsr.solvers.reweighting import Reweighting
-from featsel.rsr.solvers.ridge import fit_ridge
-from featsel.rsr.solvers.targets import data_target
+from featsel.rsr.solvers.irls import Irls, Reweighting, fit_ridge
+from featsel.rsr.solvers.response import data_target
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
 

@@ -9,11 +9,10 @@ from featsel.linalg.matrices import ALL, Dense
 from featsel.linalg.regression import held_out_shares
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.batches import forward_in_batches
-from featsel.rsr.solvers.exchange import Fit, addition_gains
+from featsel.rsr.solvers.exchange import SubsetFit, addition_gains
 from featsel.rsr.solvers.forward import forward_select
-from featsel.rsr.solvers.products import Pool, weighted_products
-from featsel.rsr.solvers.targets import Response, data_target
+from featsel.rsr.solvers.response import Pool, Response, data_target, weighted_products
+from featsel.rsr.solvers.swap import forward_in_batches
 from featsel.selection.rules import Rules
 from tests import reference
 from tests.synthetic import blobs, correlated, planted
@@ -50,7 +49,7 @@ def test_forward_serves_another_target(shape):
 def test_each_exchange_is_priced_as_a_refit_would(shape, ridge):
     x, weights = correlated(*shape), np.random.default_rng(0).uniform(0.2, 2, shape[0])
     chosen, ridge = [1, 4, 7], np.broadcast_to(ridge, 30)[: shape[1]]
-    gains = Fit(products_of(x, weights), np.array(chosen), ridge).consider(ALL).exchange_gains()
+    gains = SubsetFit(products_of(x, weights), np.array(chosen), ridge).consider(ALL).exchange_gains()
     before = reference.ridge_loss(x, chosen, x, ridge, weights)
     assert np.isneginf(gains[:, chosen]).all()
     for slot, column in np.argwhere(np.isfinite(gains)):
@@ -101,10 +100,12 @@ def test_hundreds_of_columns_past_the_rank(ridge):
 
 def test_rank_one_updates_agree_with_a_fresh_fit():
     pool = Pool(products_of(correlated(30, 15)), np.arange(15))
-    fit = Fit(pool, np.arange(4), 0).consider(ALL)
+    fit = SubsetFit(pool, np.arange(4), 0).consider(ALL)
     for slot, column in [(0, 9), (2, 0), (0, 12), (3, 9)]:
         assert fit.replace(slot, column)
-    np.testing.assert_allclose(fit.exchange_gains(), Fit(pool, fit.chosen, 0).consider(ALL).exchange_gains())
+    np.testing.assert_allclose(
+        fit.exchange_gains(), SubsetFit(pool, fit.chosen, 0).consider(ALL).exchange_gains()
+    )
 
 
 def excess_over_brute_force(seed):
@@ -119,7 +120,7 @@ def test_a_tiny_problem_gets_its_optimum(seed):
 
 
 def test_the_search_alone_comes_close_to_brute_force(monkeypatch):
-    monkeypatch.setattr("featsel.rsr.solvers.polish._MOST_SUBSETS", 40)
+    monkeypatch.setattr("featsel.rsr.solvers.swap._MOST_SUBSETS", 40)
     excess = [excess_over_brute_force(seed) for seed in range(20)]
     assert np.median(excess) < 1e-9
     assert np.mean(excess) < 0.005

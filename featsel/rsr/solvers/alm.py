@@ -25,18 +25,18 @@ class Splitting:
     its rows rescaled. So Y is the only d × m array, and XZ follows without a product with X.
     """
 
-    def __init__(self, x: np.ndarray, target: np.ndarray, lam: float, start: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, response: np.ndarray, lam: float, start: np.ndarray) -> None:
         """Begin at the ℓ2,1 fit by the columns `start`, with the multipliers that are optimal for it.
 
         Multipliers that begin at zero take hundreds of steps to get there.
         """
         n, d = x.shape
-        cells = target.shape[1] * (d + 10 * n) + 4 * min(n, d) ** 2 + 20 * d
+        cells = response.shape[1] * (d + 10 * n) + 4 * min(n, d) ** 2 + 20 * d
         require_memory(8 * cells, "the augmented Lagrangian method")
-        self.x, self.target, self.lam, self.wide = x, target, lam, n < d
+        self.x, self.response, self.lam, self.wide = x, response, lam, n < d
         gram = x @ x.T if self.wide else x.T @ x
         self.inverse = np.linalg.inv(gram + lam * np.eye(len(gram)))
-        fit, self.multiplier = robust_fit(x[:, start], target)
+        fit, self.multiplier = robust_fit(x[:, start], response)
         # Step 3 drops every row under 2/μ, whatever it is worth. Begin with a margin of two over that.
         self.mu = max(FIRST_MU, 4 / squared_rows(fit).min(initial=np.inf))
         self.y = x.T @ (self.multiplier * (-MU_GROWTH / lam / self.mu))
@@ -47,7 +47,7 @@ class Splitting:
     def step(self) -> float:
         """One round of the four steps. Returns the larger relative violation of the two constraints."""
         x, mu = self.x, self.mu
-        shifted = self.target - self.multiplier / mu
+        shifted = self.response - self.multiplier / mu
         error = self.xw - shifted
         lengths = np.sqrt(squared_rows(error))
         error *= (np.maximum(lengths - 1 / mu, 0) / np.maximum(lengths, 1 / mu))[:, None]
@@ -60,14 +60,15 @@ class Splitting:
         self.xw, xy = self.xz + moved, self.xv + moved
         self.xv = x[:, self.kept] @ self.y[self.kept]
         self.xz = self.xv - (xy - self.xv) / MU_GROWTH
-        violation = self.xw - self.target - error
+        violation = self.xw - self.response - error
         self.multiplier += mu * violation
         self.mu *= MU_GROWTH
-        first = np.linalg.norm(violation) / np.linalg.norm(self.target)
+        first = np.linalg.norm(violation) / np.linalg.norm(self.response)
         return float(max(first, np.sqrt(apart / (np.sum(self.norms**2) or 1))))
 
     def loss(self) -> float:
-        return float(np.sqrt(squared_rows(self.xv - self.target)).sum())
+        """‖XV − T‖₂,₁"""
+        return float(np.sqrt(squared_rows(self.xv - self.response)).sum())
 
     def _update_rows(self, part: slice, change: np.ndarray) -> float:
         """Steps 3 and 4 for some rows of W = Z + change. Returns their ‖W − V‖²."""
@@ -81,20 +82,20 @@ class Splitting:
         return float(np.sum(self.norms[part][~kept] ** 2) + np.sum((w[kept] - y[kept]) ** 2))
 
 
-def robust_fit(columns: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def robust_fit(columns: np.ndarray, response: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The W that nearly minimises ‖XW − T‖₂,₁, by reweighting, and the slope of that loss in XW."""
-    weights, floor = np.ones(len(target)), ROW_FLOOR * np.sqrt(squared_rows(target)).mean()
+    weights, floor = np.ones(len(response)), ROW_FLOOR * np.sqrt(squared_rows(response)).mean()
     for _ in range(_REFITS):
         weighted = weigh(columns, weights)
-        fit = np.linalg.solve(weighted.T @ columns, weighted.T @ target)
-        residuals = columns @ fit - target
+        fit = np.linalg.solve(weighted.T @ columns, weighted.T @ response)
+        residuals = columns @ fit - response
         weights = 1 / np.maximum(np.sqrt(squared_rows(residuals)), floor)
     return fit, weigh(residuals, weights)
 
 
 def solve_alm(
     x: np.ndarray,
-    target: np.ndarray,
+    response: np.ndarray,
     lam: float,
     start: np.ndarray,
     tol: float = TOL,
@@ -106,7 +107,7 @@ def solve_alm(
     It ends when XW − T = E and W = V both hold to `tol`, relatively. One inverse, of the smaller
     Gram matrix, serves every iteration, which costs O(n d min(n, d)).
     """
-    state, objectives = Splitting(x, target, lam, start), []
+    state, objectives = Splitting(x, response, lam, start), []
     for iteration in range(1, max_iter + 1):
         violation, loss = state.step(), state.loss()
         objectives.append(loss + lam * int(state.kept.sum()))

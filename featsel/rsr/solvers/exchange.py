@@ -8,20 +8,20 @@ import numpy as np
 
 from featsel.linalg.matrices import Columns, dot_columns, settled_order
 from featsel.rsr.solvers.forward import DEPENDENT, Ridge, are_copies, first_best, ridge_of
-from featsel.rsr.solvers.products import ColumnProducts, Pool, Products, column_strips
+from featsel.rsr.solvers.response import ColumnProducts, Pool, Products, column_strips
 from featsel.selection.rules import Rules
 
 _POOL_SIZE = 300  # a step among so many costs about as much as its own bookkeeping
 _ROUNDING = 1e-14  # a ridge that keeps a singular matrix invertible, and changes nothing else
-_SLOT_REST, _COLUMN_REST = 5, 20  # steps for which a new column must stay, and an old one stay out
+_SLOT_TENURE, _COLUMN_TENURE = 5, 20  # steps for which a new column must stay, and an old one stay out
 _PATIENCE = 30  # steps without a new best; with none, the loss is 1% higher on average
 _LEAST_GAIN = 1e-7  # of what a chosen column explains on average
 _MANY = 64  # chosen columns; fewer are priced quickly either way
 _SWAPS_PER_COLUMN = 4  # then the updates are rebuilt, before rounding builds up
 
 
-class Fit:
-    """The fit of the target and of some candidate columns by the chosen ones.
+class SubsetFit:
+    """The fit of the response and of some candidate columns by the chosen ones.
 
     Let zₛ be the dual basis of the chosen columns, x̃ⱼ the part of candidate j outside them, and
     K = T Tᵀ. Kept are `inverse` = zᵀz, `explained` = zᵀKz, `loadings` = zᵀx, `mixed` = zᵀKx̃,
@@ -34,14 +34,11 @@ class Fit:
         self.inverse = np.linalg.inv(with_ridge(gram, ridge_of(ridge, chosen)))
         self.explained = self.inverse @ self._chosen_energy @ self.inverse
 
-    def consider(self, among: Columns) -> Fit:
+    def consider(self, among: Columns) -> SubsetFit:
+        """Make these columns the candidates."""
         gram, energy = self.products.rows(self.chosen, among)
-        all_squares = self.products.gram_diagonal
-        self.squares = all_squares[among]
-        self.barred = np.any(
-            are_copies(gram, all_squares[self.chosen], self.squares, ridge_of(self.ridge, self.chosen)),
-            axis=0,
-        )
+        own_squares, self.squares = (self.products.gram_diagonal[each] for each in (self.chosen, among))
+        self.barred = are_copies(gram, own_squares, self.squares, ridge_of(self.ridge, self.chosen)).any(0)
         self.loadings = self.inverse @ gram
         remainder = energy - self._chosen_energy @ self.loadings
         self.mixed = self.inverse @ remainder
@@ -50,6 +47,7 @@ class Fit:
         return self
 
     def addition_gains(self) -> np.ndarray:
+        """How far the residual falls if each candidate joins the chosen columns."""
         usable = ~self.barred & (self.outside > DEPENDENT * self.squares)
         return np.divide(self.energy, self.outside, out=np.zeros_like(self.energy), where=usable)
 
@@ -107,12 +105,13 @@ class Fit:
 
 
 def with_ridge(gram: np.ndarray, ridge: Ridge) -> np.ndarray:
+    """The Gram matrix with the ridge on its diagonal, and invertible even without one."""
     return gram + np.diag(np.maximum(ridge, _ROUNDING) * gram.diagonal() + (gram.diagonal() == 0))
 
 
-def strip_fits(products: Products, chosen: np.ndarray, ridge: Ridge) -> Iterator[Fit]:
+def strip_fits(products: Products, chosen: np.ndarray, ridge: Ridge) -> Iterator[SubsetFit]:
     """The fit of every column, a strip at a time."""
-    fit = Fit(products, chosen, ridge)
+    fit = SubsetFit(products, chosen, ridge)
     strips = column_strips(len(products.gram_diagonal), 4 * len(chosen))
     return (fit.consider(strip) for strip in strips)
 
@@ -154,28 +153,24 @@ def exchange(
         return chosen, 0.0
     if not movable.all():  # a category's indicators, or included columns, may depend on each other
         ridge = np.maximum(ridge, np.where(free, 0, DEPENDENT * 10))
-    fits = strip_fits(guide, chosen, ridge)
-    promise = np.where(
-        free, np.concatenate([fit.exchange_gains()[movable].max(axis=0) for fit in fits]), -np.inf
-    )
-    best = settled_order(-promise)[: max(_POOL_SIZE if walks_uphill else _POOL_SIZE // 3, len(chosen))]
-    members = np.concatenate([chosen, np.sort(best[np.isfinite(promise[best])])])
-    pool = Pool(products, members)
-    repeated = np.any(
-        np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal, ridge_of(ridge, members)), 1),
-        axis=0,
-    )
-    pool.gram_diagonal *= 1 + ridge_of(ridge, members)
+    gains = np.hstack([fit.exchange_gains()[movable].max(axis=0) for fit in strip_fits(guide, chosen, ridge)])
+    gains[~free] = -np.inf
+    best = settled_order(-gains)[: max(_POOL_SIZE if walks_uphill else _POOL_SIZE // 3, len(chosen))]
+    members = np.concatenate([chosen, np.sort(best[np.isfinite(gains[best])])])
+    pool, ridge = Pool(products, members), ridge_of(ridge, members)
+    repeated = np.triu(are_copies(pool.gram, pool.gram_diagonal, pool.gram_diagonal, ridge), 1).any(axis=0)
+    pool.gram_diagonal *= 1 + ridge
     np.fill_diagonal(pool.gram, pool.gram_diagonal)
-    fit = Fit(pool, np.arange(len(chosen)), 0).consider(slice(None))
-    places, gain = _descend(
-        fit, np.flatnonzero(~movable), np.flatnonzero(repeated), _PATIENCE if walks_uphill else 0
-    )
+    fit = SubsetFit(pool, np.arange(len(chosen)), 0).consider(slice(None))
+    patience = _PATIENCE if walks_uphill else 0
+    places, gain = _tabu_search(fit, np.flatnonzero(~movable), np.flatnonzero(repeated), patience)
     return np.sort(members[places]), gain
 
 
-def _descend(fit: Fit, fixed: np.ndarray, repeated: np.ndarray, patience: int) -> tuple[np.ndarray, float]:
-    """Make the best exchange again and again, and return the best set seen with its gain.
+def _tabu_search(
+    fit: SubsetFit, fixed: np.ndarray, repeated: np.ndarray, patience: int
+) -> tuple[np.ndarray, float]:
+    """Make the best exchange again and again, and return the best set found with its gain.
 
     The `fixed` slots keep their columns, and the `repeated` candidates are never taken.
 
@@ -185,7 +180,7 @@ def _descend(fit: Fit, fixed: np.ndarray, repeated: np.ndarray, patience: int) -
     k, width = fit.loadings.shape
     least_gain = _LEAST_GAIN * np.mean(fit.explained.diagonal() / fit.inverse.diagonal())
     slot_free_at, column_free_at = np.zeros(k), np.zeros(width)
-    slot_rest, column_rest = min(_SLOT_REST, k // 2), min(_COLUMN_REST, (width - k) // 2)
+    slot_tabu, column_tabu = min(_SLOT_TENURE, k // 2), min(_COLUMN_TENURE, (width - k) // 2)
     best, gained, lead, last_gain = fit.chosen.copy(), 0.0, 0.0, 0
     for step in range(_SWAPS_PER_COLUMN * k + patience):
         gains = fit.exchange_gains()
@@ -193,11 +188,10 @@ def _descend(fit: Fit, fixed: np.ndarray, repeated: np.ndarray, patience: int) -
         if gains.max() <= least_gain - lead:  # a move to a new best is never tabu
             gains[slot_free_at > step], gains[:, column_free_at > step] = -np.inf, -np.inf
         slot, column = divmod(first_best(gains.ravel()), width)
-        if gains[slot, column] <= (-np.inf if patience else least_gain) or step > last_gain + max(
-            patience, 1
-        ):
+        is_stalled = step > last_gain + max(patience, 1)
+        if is_stalled or gains[slot, column] <= (-np.inf if patience else least_gain):
             break
-        slot_free_at[slot], column_free_at[fit.chosen[slot]] = step + 1 + slot_rest, step + 1 + column_rest
+        slot_free_at[slot], column_free_at[fit.chosen[slot]] = step + 1 + slot_tabu, step + 1 + column_tabu
         if not fit.replace(slot, column):
             break
         lead += gains[slot, column]

@@ -1,4 +1,8 @@
-"""Forward selection: the start of the search, and the order of its result."""
+"""Forward selection, and the ridge under which its choice holds on new rows.
+
+With k coefficients fitted on n rows, the best ridge is about k / n times the ratio of noise to signal.
+A column that a few rows dominate is in effect fitted on those rows alone, and gets more.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,8 @@ import numpy as np
 
 from featsel.compute.memory import hold, require_memory
 from featsel.compute.runner import Progress, silent
-from featsel.rsr.solvers.products import Pool, Products
+from featsel.linalg.matrices import Scaled, settled_order
+from featsel.rsr.solvers.response import Pool, Products
 from featsel.selection.rules import NO_RULES, Rules
 
 Ridge = float | np.ndarray
@@ -17,14 +22,23 @@ Ridge = float | np.ndarray
 DEPENDENT = 1e-9
 """A column with less than this share of its square outside the chosen ones adds nothing."""
 SLIGHT_RIDGE = 1e-4
-"""Enough to tell apart sets that all span the target, and too little to give up any of it."""
+"""Enough to tell apart sets that all span the response, and too little to give up any of it."""
 _UNUSABLE = 1e-3  # of the ridge, which shrinks away a difference like that of minutes and their price
 _TIE = 1e-9  # gains this close differ by rounding
-_EXHAUSTED = 1e-10  # of the target; so little is rounding
+_EXHAUSTED = 1e-10  # of the response; so little is rounding
 LEVEL_CHARGE = 2  # Akaike's price for a further degree of freedom, in residual variances
+
+# Halving or doubling either weight moves the mean held-out share by under half a point.
+_PER_COEFFICIENT = 1.5
+_PER_LEVERAGE = 6.0
+_PILOT = 3.0  # times k / n: the ridge under which the noise is first measured
+_PILOT_POOL = 200  # columns beyond k
+_MOST_NOISE = 50  # times the signal; beyond it the ridge would only drown the differences in rounding
 
 
 class Path(NamedTuple):
+    """The steps of a forward selection."""
+
     chosen: np.ndarray
     """The features, in the order taken."""
     gains: np.ndarray
@@ -34,7 +48,7 @@ class Path(NamedTuple):
 
 
 def first_best(gains: np.ndarray) -> int:
-    """The first of the largest, so that rounding never decides between equal columns."""
+    """The index of the first of the largest gains, so that rounding never decides between equal columns."""
     best = gains.max()
     return int((gains >= best - _TIE * abs(best)).argmax())
 
@@ -49,6 +63,7 @@ def are_copies(
 
 
 def ridge_of(ridge: Ridge, columns: np.ndarray | slice | int) -> Ridge:
+    """The ridge of these columns."""
     return ridge[columns] if isinstance(ridge, np.ndarray) else ridge
 
 
@@ -82,7 +97,7 @@ def forward_select(
 
 
 class Forward:
-    """What is left of G, G − basisᵀ basis, and of M, M − basisᵀ partner − partnerᵀ basis."""
+    """The state of a forward selection: G − basisᵀ basis, and M − basisᵀ partner − partnerᵀ basis."""
 
     def __init__(self, products: Products | Pool, k: int, ridge: Ridge, rules: Rules) -> None:
         self.products, self.rules, squares = products, rules, products.gram_diagonal
@@ -110,6 +125,7 @@ class Forward:
         return gains
 
     def take(self, feature: int) -> float:
+        """Add a feature, and return the squared residual that it removes."""
         self.blocks.pop(feature, None)
         columns, before = self.rules.columns_of([feature]), self.left
         for column, gram_row, energy_row in zip(columns, *self.products.rows(columns), strict=True):
@@ -119,11 +135,8 @@ class Forward:
         return before - self.left
 
     def _add(self, column: int, gram_row: np.ndarray, energy_row: np.ndarray) -> None:
-        squares, basis, partner = (
-            self.products.gram_diagonal,
-            self.basis[: self.rank],
-            self.partner[: self.rank],
-        )
+        squares = self.products.gram_diagonal
+        basis, partner = self.basis[: self.rank], self.partner[: self.rank]
         self.copies |= are_copies(gram_row, squares[column], squares, ridge_of(self.ridge, column))
         gain = max(self.energy[column] / self.outside[column], 0)
         length, along = np.sqrt(self.outside[column]), basis[:, column].copy()
@@ -145,3 +158,36 @@ class Forward:
         freedom = max(float(np.vdot(inverse, gram)) - 1, 0)
         gain = float(np.vdot(inverse, energy - mixed - mixed.T))
         return gain - LEVEL_CHARGE * freedom * self.left / self.products.samples
+
+
+def leverages(x: Scaled, squares: np.ndarray) -> np.ndarray:
+    """Σx⁴ / (Σx²)² for each column: 1 where one row holds it all, and 3 / n for a normal one."""
+    return np.divide(x.column_fourths(), squares**2, out=np.zeros_like(squares), where=squares**2 > 0)
+
+
+def reconstruction_ridge(products: Products, leverage: np.ndarray, k: int, rules: Rules) -> np.ndarray:
+    """Each column's ridge for rebuilding X from k columns, by the noise that a pilot selection leaves."""
+    members = _pilot_columns(products, k, rules)
+    pilot = forward_select(
+        Pool(products, members), k, _PILOT * k / products.samples, rules=rules.among(members)
+    )
+    explained = min(float(pilot.gains.sum()) / products.total, 1)
+    noise = min((1 - explained) / max(explained, 1e-9), _MOST_NOISE)
+    return np.maximum(
+        noise * (_PER_COEFFICIENT * k / products.samples + _PER_LEVERAGE * leverage), SLIGHT_RIDGE**2
+    )
+
+
+def _pilot_columns(products: Products, k: int, rules: Rules) -> np.ndarray:
+    """Enough columns to measure the noise by: those that explain most alone, and ever fewer of the others."""
+    squares = products.gram_diagonal
+    free = np.flatnonzero(rules.free(len(squares)) & (squares > 0))
+    if len(free) > (count := k + _PILOT_POOL):
+        ranks = np.arange(count) + np.geomspace(1, len(free) - count + 1, count).astype(np.intp) - 1
+        free = free[settled_order(-products.energy_diagonal[free] / squares[free])[ranks]]
+    return np.union1d(free, rules.columns_of([*rules.included, *rules.groups]))
+
+
+def prediction_ridge(strength: float, leverage: np.ndarray) -> np.ndarray:
+    """A ridge of this strength, and more for a column, or a category's level, that few rows hold."""
+    return strength + min(strength, 1) * _PER_LEVERAGE * leverage

@@ -1,23 +1,21 @@
-"""The default solver: p = 0 with exactly k features."""
+"""The default solver, for p = 0 with exactly k features: forward selection, then sweeps of exchanges."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import combinations, count
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from featsel.compute.runner import Progress, silent
-from featsel.linalg.matrices import Scaled, squared_rows
-from featsel.rsr.solvers.batches import SINGLE_STEPS, forward_in_batches
-from featsel.rsr.solvers.exchange import addition_gains, exchange, with_ridge
-from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
-from featsel.rsr.solvers.polish import polish
-from featsel.rsr.solvers.products import Pool, Products, weighted_products
-from featsel.rsr.solvers.targets import Response
+from featsel.linalg.matrices import ALL, Scaled, settled_order, spans, squared_rows
+from featsel.rsr.solvers.exchange import SubsetFit, addition_gains, exchange, with_ridge
+from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, first_best, forward_select, ridge_of
+from featsel.rsr.solvers.response import ColumnProducts, Pool, Products, Response, weighted_products
 from featsel.selection.rules import NO_RULES, Rules
 from featsel.selection.solution import Solution
 
@@ -31,8 +29,21 @@ _WEIGHT_CAP = 10  # times the weight of a row with the mean residual, since an e
 _DRIFT = 0.3  # of the weighted residual. Under a ridge, a smaller change of weights gains nothing on new rows
 _ORDERING_RIDGE = 1e-8  # lets forward selection order columns that depend on each other
 
+SINGLE_STEPS = 100  # by then no one direction dominates what is left, so the best candidates differ
+_CANDIDATES = 4  # for each place in a later batch
+_EARLY_CANDIDATES = 3000  # so many hold the next few directions, even where one dominates
+_VERY_WIDE = 8 * _EARLY_CANDIDATES  # below it, early batches save nothing
+_FIRST_STEPS = 4
 
-class Search(NamedTuple):
+_POLISHED_CELLS = 20_000  # cells of X. On such data this lowers the loss by 0.4% on average
+_CELLS_A_ROUND = 4_000_000  # of all the residuals that are tried: some twenty milliseconds
+_MOST_SUBSETS = 4000  # on very few rows, each subset's inverse costs more than its residual
+_POLISH_ROUNDS = 5  # a descent seldom takes more than two
+
+
+class SweepResult(NamedTuple):
+    """Where the sweeps of exchanges ended."""
+
     columns: np.ndarray
     """The chosen features' columns, in no order."""
     losses: list[float]
@@ -40,7 +51,9 @@ class Search(NamedTuple):
     converged: bool
 
 
-class Trial(NamedTuple):
+class SubsetResiduals(NamedTuple):
+    """What a ridge regression on some columns leaves, and the ridge's penalty."""
+
     columns: np.ndarray
     residuals: np.ndarray
     """The norm of each row's residual."""
@@ -65,6 +78,7 @@ class Swap:
 
     @cached_property
     def products(self) -> Products:
+        """The products without row weights."""
         return weighted_products(self.x, self.target)
 
     def solve(
@@ -82,7 +96,7 @@ class Swap:
             found = self.improve(path, ridge, tol, max_iter, progress)
             residuals = self.residuals(found.columns)
         else:
-            # Every set that spans the target leaves nothing. A firm ridge prefers the columns that others
+            # Every set that spans the response leaves nothing. A firm ridge prefers the columns that others
             # share most, but it may give up a weak direction. Then the columns that do span it stay.
             start = forward_in_batches(self.products, k, _FIRM_RIDGE, progress, self.rules)
             found = self.improve(start, _FIRM_RIDGE, tol, max_iter, progress)
@@ -109,22 +123,23 @@ class Swap:
         tol: float | None = None,
         max_sweeps: int = MAX_SWEEPS,
         progress: Progress = silent,
-    ) -> Search:
+    ) -> SweepResult:
+        """Make sweeps of exchanges from `start`, until one gains less than `tol` of the loss."""
         if tol is None:
             tol = (RIDGE_TOL if self.robust else PLAIN_RIDGE_TOL) if np.any(ridge) else TOL
         sweeps = self._robust_sweeps(start, ridge, tol) if self.robust else self._plain_sweeps(start, ridge)
         columns, loss = next(sweeps)
         losses = [loss]
         if len(columns) > max(self.x.shape[0], SINGLE_STEPS):  # no one of so many columns matters
-            return Search(columns, losses, True)
+            return SweepResult(columns, losses, True)
         for sweep in range(max_sweeps):
             progress("exchange", sweep / max_sweeps, {"loss": losses[-1]})
             columns, loss = next(sweeps)
             losses.append(loss)
             is_unweighted = self.robust and not sweep and not np.any(ridge)
             if losses[-2] - loss <= tol * loss and not is_unweighted:
-                return Search(columns, losses, True)
-        return Search(columns, losses, False)
+                return SweepResult(columns, losses, True)
+        return SweepResult(columns, losses, False)
 
     def residuals(self, columns: np.ndarray) -> np.ndarray:
         """The row norms that least squares leaves, for columns that may depend on each other."""
@@ -144,10 +159,12 @@ class Swap:
         best = self._fit(np.sort(self.rules.columns_of(start.chosen)), ridge)
         typical = float(best.residuals.mean()) or 1.0
 
-        def loss(trial: Trial) -> float:  # a ridge joins the ℓ2,1 loss at the rate that the weights imply
+        def loss(
+            trial: SubsetResiduals,
+        ) -> float:  # a ridge joins the ℓ2,1 loss at the rate that the weights imply
             return float(trial.residuals.sum()) + trial.penalty / (2 * typical)
 
-        def better(columns: np.ndarray) -> Trial:
+        def better(columns: np.ndarray) -> SubsetResiduals:
             is_new = not np.array_equal(columns, best.columns)
             return min(best, self._fit(columns, ridge), key=loss) if is_new else best
 
@@ -163,12 +180,12 @@ class Swap:
             if sweep and before - loss(best) <= tol * loss(best) and not np.any(ridge) and not self.rules:
                 best = better(polish(self.x, self.target, products, best.columns))
 
-    def _fit(self, columns: np.ndarray, ridge: Ridge) -> Trial:
+    def _fit(self, columns: np.ndarray, ridge: Ridge) -> SubsetResiduals:
         gram, cross = self.products.normal_equations(columns)
         own = ridge_of(ridge, columns)
         coefficients = np.linalg.inv(with_ridge(gram, own)) @ cross
         penalty = float((own * gram.diagonal()) @ squared_rows(coefficients))
-        return Trial(columns, self.target.residual_norms(self.x, columns, coefficients), penalty)
+        return SubsetResiduals(columns, self.target.residual_norms(self.x, columns, coefficients), penalty)
 
 
 def row_weights(residuals: np.ndarray, typical: float) -> np.ndarray:
@@ -179,7 +196,7 @@ def row_weights(residuals: np.ndarray, typical: float) -> np.ndarray:
 def rank_columns(
     products: Products, columns: np.ndarray, ridge: Ridge, rules: Rules
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The chosen features in order, every column's share of the target, and what each prefix leaves.
+    """The chosen features in order, every column's share of the response, and what each prefix leaves.
 
     The order is that of forward selection among the chosen, so their prefixes are good selections too.
     A column that was not chosen scores what it would add as one more. No score passes one ranked above it.
@@ -188,8 +205,7 @@ def rank_columns(
     pool, size = Pool(products, columns, measured=True), len(rules.features_of(columns))
     path = forward_select(pool, size, own_ridge, rules=rules.among(columns))
     order, shares = columns[path.chosen], path.gains / products.total
-    scores = addition_gains(products, columns, ridge)
-    scores = np.maximum(scores, 0) / products.total
+    scores = np.maximum(addition_gains(products, columns, ridge), 0) / products.total
     for feature, own in rules.groups.items():
         scores[feature] = scores[own].max()
     given = len(rules.included)
@@ -197,3 +213,63 @@ def rank_columns(
     scores = np.minimum(scores, capped.min(initial=np.inf))
     scores[order] = np.concatenate([shares[:given], capped])
     return order, scores, np.maximum(1 - np.cumsum(shares), 0)
+
+
+def forward_in_batches(products: Products, k: int, ridge: Ridge, progress: Progress, rules: Rules) -> Path:
+    """`forward_select` for wide data: later steps look only at the best columns when their batch began."""
+    width = len(products.gram_diagonal)
+    if not isinstance(products, ColumnProducts) or rules.groups or width <= _CANDIDATES * k:
+        return forward_select(products, k, ridge, progress, rules)
+    singly = _FIRST_STEPS if width > _VERY_WIDE and products.cross is None else SINGLE_STEPS
+    path = forward_select(products, min(k, max(singly, len(rules.included))), ridge, progress, rules)
+    while (done := len(path.chosen)) < k and not path.exhausted:
+        progress("forward", done / k, {"unexplained": 1 - path.gains.sum() / products.total})
+        is_early, free = done < SINGLE_STEPS, rules.free(width)
+        size = min(k, done + (done if is_early else done // 2))
+        count = _EARLY_CANDIDATES if is_early else _CANDIDATES * (size - done)
+        free[path.chosen] = False
+        order = settled_order(-addition_gains(products, path.chosen, ridge))
+        members = np.concatenate([path.chosen, np.sort(order[free[order]][:count])])
+        taken = Rules(tuple(range(done)))
+        path = forward_select(products.among(members), size, ridge_of(ridge, members), rules=taken)
+        # A batch that ran out of candidates is followed by another, unless it found none.
+        path = path._replace(chosen=members[path.chosen], exhausted=len(path.chosen) == done)
+    return path
+
+
+def polish(x: Scaled, response: Response, products: Products, chosen: np.ndarray) -> np.ndarray:
+    """For small data, try subsets on the ℓ2,1 loss itself, where the exchanges use a quadratic bound.
+
+    Returns the best of all subsets if they are few, or else the end of a descent by single exchanges.
+    """
+    (n, d), k = x.shape, len(chosen)
+    if n * d > _POLISHED_CELLS:
+        return chosen
+    columns = x.columns(ALL)
+    t = columns if response.matrix is None else response.matrix
+    affordable = min(_MOST_SUBSETS, _CELLS_A_ROUND // (n * max(t.shape[1], k)))
+    if comb(d, k) <= affordable:
+        return _best_subset(columns, t, np.array([chosen, *combinations(range(d), k)]))
+    for _ in range(_POLISH_ROUNDS):
+        gains = SubsetFit(products, chosen, 0).consider(ALL).exchange_gains().ravel()
+        likely = settled_order(-gains)[: min(affordable, 10 * k)]
+        slots, newcomers = np.divmod(likely[np.isfinite(gains[likely])], d)
+        subsets = np.tile(chosen, (1 + len(slots), 1))
+        subsets[1 + np.arange(len(slots)), slots] = newcomers
+        before, chosen = chosen, np.sort(_best_subset(columns, t, subsets))
+        if np.array_equal(before, chosen):
+            break
+    return chosen
+
+
+def _best_subset(x: np.ndarray, response: np.ndarray, subsets: np.ndarray) -> np.ndarray:
+    """The first subset with the least loss. One whose columns depend on each other is passed over."""
+    lengths = np.linalg.norm(x, axis=0)
+    units, losses = (x / np.where(lengths > 0, lengths, 1)).T, np.empty(len(subsets))
+    for part in spans(len(subsets), 2**17 // response.size):
+        rows = units[subsets[part]]
+        inverses = np.linalg.inv(rows @ rows.mT + 1e-12 * np.eye(subsets.shape[1]))
+        residuals = rows.mT @ (inverses @ (rows @ response)) - response
+        norms = np.sqrt(np.einsum("sij,sij->si", residuals, residuals))
+        losses[part] = np.where(inverses.max(axis=(1, 2)) < 1e9, norms.sum(axis=1), np.inf)
+    return subsets[first_best(-losses)]
