@@ -8,16 +8,20 @@ import click
 
 from featsel.cli.console import notice, progress_bar
 from featsel.cli.files import check_outputs, read, write_scores
-from featsel.cli.options import (
-    FILE,
-    missing_option,
-    scale_option,
-    seed_option,
-)
+from featsel.cli.options import FILE, missing_option, scale_option, seed_option
 from featsel.cli.reading import ordered_option, reading_options
 from featsel.cli.running import running_options
 from featsel.errors import UsageError, counted
-from featsel.fsae.settings import CHOSEN_KEEP, CRITERIA, GRAPHS, KEEP, OUTPUT_SCALES, RECIPES, FsaeSettings
+from featsel.fsae.settings import (
+    CHOSEN_KEEP,
+    CRITERIA,
+    GRAPHS,
+    KEEP,
+    OUTPUT_SCALES,
+    RECIPES,
+    FsaeSettings,
+    check_settings,
+)
 from featsel.io.settings import ReadSettings
 
 _CHOSEN = "chosen from the data"
@@ -63,7 +67,7 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
 )
 @click.option(
     "--recipe",
-    type=click.Choice(RECIPES),
+    type=click.Choice(tuple(RECIPES)),
     default=FsaeSettings.recipe,
     show_default=True,
     help="paper is the method as printed.",
@@ -74,11 +78,7 @@ def _split_sizes(_: click.Context, __: click.Parameter, given: str | None) -> tu
 )
 @click.option("--steps", type=int, metavar="N", show_default="by the recipe", help="Gradient steps.")
 @click.option(
-    "--batch-size",
-    type=int,
-    metavar="N",
-    show_default="by the recipe",
-    help="Rows in a step, at most.",
+    "--batch-size", type=int, metavar="N", show_default="by the recipe", help="Rows in a step, at most."
 )
 @click.option("--keep-outliers", is_flag=True, help="Let wild cells and rows count.")
 @seed_option
@@ -98,7 +98,6 @@ def train(data: str, output: str, scores: str | None, reading: ReadSettings, **o
       featsel fsae train sample_data/wine.h5 -o model.h5 --scores scores.tsv
     """
     from featsel.fsae import train as fsae
-    from featsel.fsae.limits import check_settings
     from featsel.io.saved.model import save_model
     from featsel.io.write import check_table_path
 
@@ -114,20 +113,15 @@ def train(data: str, output: str, scores: str | None, reading: ReadSettings, **o
     save_model(model, output)
     if scores:
         write_scores(fsae.training_features(dataset, settings), model.feature_scores, scores)
-    notice(*model.notes, _report(model.summary()), *_held_out(model.held_out))
+    notice(*model.notes, *_report(model.summary()))
 
 
-def _report(summary: dict[str, Any]) -> str:
+def _report(summary: dict[str, Any]) -> Iterator[str]:
     params = {**summary["params"], "layers": ",".join(map(str, summary["params"]["layers"]))}
     chosen = " ".join(f"--{key.replace('_', '-')} {params[key]}" for key in summary["chosen"])
-    units = sum(layer["units"] for layer in summary["layers"])
-    return f"selected {summary['outputs']:,} of {counted(units, 'unit')}" + (
-        f"; chose {chosen}" if chosen else ""
-    )
-
-
-def _held_out(scores: dict[str, Any]) -> Iterator[str]:
-    if scores:
+    units = counted(sum(layer["units"] for layer in summary["layers"]), "unit")
+    yield f"selected {summary['outputs']:,} of {units}" + (f"; chose {chosen}" if chosen else "")
+    if scores := summary.get("held_out"):
         yield (
             f"{scores['measure']} on {counted(scores['rows'], 'held-out row')}: "
             f"{scores['output']:.1%} for the output of a short trial run, "

@@ -100,7 +100,7 @@ def plot(
         if embeds and rows is not None:
             found |= saved.row_panels(rows, missing, lettering, model)
         if image_shape:
-            found |= saved.pixel_panels(content, saved.Grid(image_shape, column_major), rows)
+            found |= saved.pixel_panels(content, image_shape, "F" if column_major else "C", rows)
     save_picture(saved.figure(found, kinds, file), output)
     notice(*lettering.notes())
 

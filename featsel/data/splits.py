@@ -46,6 +46,11 @@ class Splitter:
             if (train & labelled).any() and (test & labelled).any()
         ]
 
+    def last_folds(self, count: int, test_rows: int, seed: int) -> list[Fold]:
+        """As few of `count` folds as hold out `test_rows`, from the last, which in time trains on most."""
+        folds = self.folds(count, seed)[::-1]
+        return folds[: 1 + np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), test_rows)]
+
     def keep_rows(self, rows: np.ndarray) -> Splitter:
         """The splitter of these rows, given as a mask or as row numbers."""
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]

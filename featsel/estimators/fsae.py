@@ -49,6 +49,7 @@ class FSAE(TransformerMixin, Estimator):
         self.keep_outliers = keep_outliers
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Train on the rows of `X`, guided by `y` if it is given."""
         layers = None if self.layers is None else tuple(np.atleast_1d(self.layers).tolist())
         given = self._settings(layers=layers)
         del given["any_scale"]
@@ -56,12 +57,12 @@ class FSAE(TransformerMixin, Estimator):
         data = training_features(self._dataset(X, y), settings)
         self.model_ = train(data, settings)
         self.feature_importances_ = np.zeros(self.n_features_in_)
-        self.feature_importances_[[data.column(at) - 1 for at in range(data.n_features)]] = (
-            self.model_.feature_scores
-        )
+        places = [data.column(at) - 1 for at in range(data.n_features)]
+        self.feature_importances_[places] = self.model_.feature_scores
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """The selected units for each row of `X`."""
         check_is_fitted(self)
         data = self._dataset(X, reset=False)
         if not self.any_scale:
@@ -69,7 +70,8 @@ class FSAE(TransformerMixin, Estimator):
         return transform(self.model_, data).x
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # refuses names not seen by fit
+        """The names of the selected units, such as h2_17."""
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # refuses names that fit did not get
         return np.array(self.model_.output_names(), dtype=object)
 
     def __sklearn_tags__(self) -> Tags:

@@ -3,42 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from featsel.compute.memory import fits_in_memory, require_memory, strip_length
 from featsel.compute.runner import Progress, silent
-from featsel.data.categories import with_categories
+from featsel.data.categories import number_count, with_categories
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import Matrix, in_memory, take_rows
+from featsel.data.matrix import Matrix, RowBlocks, in_memory, is_sparse, take_rows
 from featsel.data.moments import column_moments
 from featsel.data.prepare import prepare, required_target
 from featsel.data.splits import splitter_for
 from featsel.errors import FeatselError, UsageError, counted
-from featsel.fsae.choices import Choice, choose
-from featsel.fsae.columns import by_feature, common_levels, indicator_count, with_indicators
-from featsel.fsae.limits import check_settings, criteria_allowed, row_budget
-from featsel.fsae.magnitude import are_whole, peak_range
-from featsel.fsae.model import Model, Network
-from featsel.fsae.plans import fit_network, with_output_scale
-from featsel.fsae.settings import FsaeSettings
-from featsel.fsae.solvers.batches import draw_sample
-from featsel.fsae.solvers.descent import Checkpoint, Diverged
-from featsel.fsae.solvers.importance import column_importance
-from featsel.fsae.solvers.labels import Classes, Labels, Targets
+from featsel.fsae.choices import (
+    Configuration,
+    TuningSample,
+    choose,
+    default_layers,
+    fit_network,
+    with_output_scale,
+)
+from featsel.fsae.model import Model, Network, Projection, indicator_count
+from featsel.fsae.settings import BATCH_ROWS, RECIPES, FsaeSettings, check_settings, criteria_allowed
+from featsel.fsae.solvers.criterion import Supervision, class_mean_criterion, has_classes
+from featsel.fsae.solvers.descent import Checkpoint, Diverged, TrainingPlan, draw_sample
 from featsel.fsae.solvers.projection import centered, project, training_inputs
-from featsel.fsae.solvers.recipe import RECIPES, Plan
-from featsel.fsae.transform import transform
-from featsel.fsae.trial import Sample
-
-__all__ = ["train", "training_features", "transform"]
+from featsel.fsae.transform import are_whole, common_levels, peak_range, with_indicators
+from featsel.linalg.low_rank import EXACT_SIDE
+from featsel.linalg.matrices import ALL, dot_columns, spans
 
 _SCORED_ROWS = 2000
 _GRAPH_ROWS = 20_000  # without labels, every row that training draws on needs its neighbours found
 
+_SAMPLE_ROWS = 5000
+_FEWEST_ROWS = 200
+_SAMPLE_CELLS = 2**24  # where columns are read as they are, and so are filled in
+_TRAINING_BYTES = 2**29
+_SHRINKAGE = 0.8
+
 
 def train(data: Dataset, settings: FsaeSettings, progress: Progress = silent) -> Model:
+    """Train an FSAE on `data`, and choose whatever `settings` leave open."""
     check_settings(settings)
     try:
         return _train(training_features(data, settings), settings, progress)
@@ -54,31 +62,31 @@ def training_features(data: Dataset, settings: FsaeSettings) -> Dataset:
 
 
 def _train(data: Dataset, settings: FsaeSettings, progress: Progress) -> Model:
-    budget, named_scale = row_budget(data, settings), settings.scale or RECIPES[settings.recipe].scale
+    budget, named_scale = _row_budget(data, settings), settings.scale or RECIPES[settings.recipe].scale
     prepared = prepare(data, settings.missing, named_scale, settings.keep_outliers)
     labels, levels = _labels(prepared.data, settings), common_levels(prepared.data)
     x, n = with_indicators(prepared.data, levels), prepared.data.n_samples
 
     most = min(budget.training_rows, _GRAPH_ROWS) if labels is None else budget.training_rows
     sampled, trained = (draw_sample(n, labels, count, settings.seed) for count in (budget.sample_rows, most))
-    sample = Sample(
+    sample = TuningSample(
         in_memory(_rows(x, sampled)),
-        labels and labels.take(sampled),
+        labels and labels.subset(sampled),
         splitter_for(prepared.data).keep_rows(sampled),
         column_moments(x) if levels else prepared.moments,
         indicator_count(levels),
     )
     choice = choose(sample, prepared.scale, len(trained), settings, progress)
     history: dict[str, list[float]] = {key: [] for key in ("layer", *Checkpoint._fields)}
-    inputs, watch = (
-        training_inputs(choice.projection, _rows(x, trained)),
-        partial(_record, history, choice.plan, progress),
-    )
-    network = fit_network(choice.plan, choice.projection, inputs, labels and labels.take(trained), watch)
+    inputs = training_inputs(choice.projection, _rows(x, trained))
+    record = partial(_record, history, choice.plan, progress)
+    network = fit_network(choice.plan, choice.projection, inputs, labels and labels.subset(trained), record)
     network = with_output_scale(network, choice.output)
     del inputs
+    importance = _column_importance(network, choice.projection, sample.fewer(_SCORED_ROWS, settings.seed))
+    widths = np.array([1] * number_count(prepared.data) + [*map(len, levels.values())])
     scores = np.zeros(data.n_features)
-    scores[prepared.kept] = by_feature(_column_scores(network, choice, sample), levels)
+    scores[prepared.kept] = np.add.reduceat(importance, np.cumsum(widths) - widths)  # sums over levels
     is_counts = prepared.row_total is not None
     return Model(
         projection=choice.projection,
@@ -107,12 +115,12 @@ def _rows(x: Matrix, rows: np.ndarray) -> Matrix:
 
 
 def _uses_labels(data: Dataset, settings: FsaeSettings) -> bool:
-    """A graph that only one criterion has implies that criterion."""
+    """Whether the label guides training. A graph that only one criterion has implies that criterion."""
     possible = criteria_allowed(settings)
     return "fisher" in possible and (data.labels is not None or "laplacian" not in possible)
 
 
-def _labels(data: Dataset, settings: FsaeSettings) -> Labels | None:
+def _labels(data: Dataset, settings: FsaeSettings) -> Supervision | None:
     if not _uses_labels(data, settings):
         if data.ordered:
             raise UsageError(
@@ -120,18 +128,16 @@ def _labels(data: Dataset, settings: FsaeSettings) -> Labels | None:
             )
         return None
     target = required_target(data, "the Fisher criterion (unlike --criterion laplacian)")
-    if target.classes.size:
-        return Classes(target.codes)
-    if settings.graph == "class-means":
+    if settings.graph == "class-means" and not target.classes.size:
         raise FeatselError(
             f"{data.source}: {data.label_name!r} holds {data.label_kind}, and --graph class-means needs "
             "classes; if each value is a class, give --label-type classes"
         )
-    return Targets.standardized(target.strata, target.outputs)
+    return Supervision.of(target)
 
 
 def _record(
-    history: dict[str, list[float]], plan: Plan, progress: Progress, layer: int, now: Checkpoint
+    history: dict[str, list[float]], plan: TrainingPlan, progress: Progress, layer: int, now: Checkpoint
 ) -> None:
     for series, value in zip(history.values(), (layer, *now), strict=True):
         series.append(value)
@@ -144,7 +150,7 @@ def _record(
         )
 
 
-def _params(settings: FsaeSettings, choice: Choice, labelled: bool) -> dict[str, Any]:
+def _params(settings: FsaeSettings, choice: Configuration, labelled: bool) -> dict[str, Any]:
     plan, is_tuned = choice.plan, choice.projection.basis is not None
     return {
         "recipe": settings.recipe,
@@ -176,19 +182,92 @@ def _left_open(settings: FsaeSettings) -> tuple[str, ...]:
     return tuple(key for key, value in given.items() if value is None)
 
 
-def _column_scores(network: Network, choice: Choice, sample: Sample) -> np.ndarray:
-    sample, projection = sample.fewer(_SCORED_ROWS, choice.plan.seed), choice.projection
-    inputs, x = project(projection, sample.x), centered(sample.x, projection.scaling, sample.moments)[0]
-    return column_importance(network, x, projection.basis, inputs, sample.labels)
-
-
-def _notes(labels: Labels | None, n: int, sampled: int, trained: int, lacks_memory: bool) -> Iterator[str]:
+def _notes(
+    labels: Supervision | None, n: int, sampled: int, trained: int, lacks_memory: bool
+) -> Iterator[str]:
     if labels is not None:
-        known = labels.strata[labels.strata >= 0]
-        if len(known) < n:
-            yield f"{counted(n - len(known), 'row')} without a label served reconstruction only"
-        if isinstance(labels, Classes) and np.median(np.bincount(known)[known]) == 1:
+        strata = labels.strata[labels.strata >= 0]
+        if len(strata) < n:
+            yield f"{counted(n - len(strata), 'row')} without a label served reconstruction only"
+        if has_classes(labels) and np.median(np.bincount(strata)[strata]) == 1:
             yield "most labels occur once; if they are measurements, give --label-type numbers"
     if trained < n or lacks_memory:
         reason = "to fit in memory, " * lacks_memory
         yield f"{reason}of {n:,} rows, {sampled:,} chose the settings, and training drew on {trained:,}"
+
+
+class RowBudget(NamedTuple):
+    """How many rows training holds in memory."""
+
+    sample_rows: int
+    """The rows that give the components and the choices."""
+    training_rows: int
+    """The rows that are held as inputs, for the gradient steps to draw on."""
+    lacks_memory: bool
+    """Whether either would be larger with more memory."""
+
+
+def _row_budget(data: Dataset, settings: FsaeSettings) -> RowBudget:
+    """Hold fewer rows where memory is short, and refuse a job for which even a few are too many."""
+    recipe, n = RECIPES[settings.recipe], data.n_samples
+    d = data.n_features + sum(map(len, data.levels.values()))
+    width = min(recipe.components, n, d) if recipe.components else d
+    layers = settings.layers or default_layers(settings, min(n, width), n)
+    batch_rows = settings.batch_size or BATCH_ROWS
+    weights = sum((inputs + width) * units for inputs, units in zip((width, *layers), layers, strict=False))
+    block = data.x.blocks[0].read() if isinstance(data.x, RowBlocks) else data.x
+    stored = 12 * block.nnz / max(block.shape[0], 1) if is_sparse(block) else 8 * d  # bytes for each row
+    held = 0 if isinstance(data.x, RowBlocks) else n * stored
+
+    def needed(sample_rows: int, training_rows: int) -> float:
+        batch, side = min(batch_rows, training_rows), min(sample_rows, d)
+        components = 12 * d * width + 40 * (side**2 if side <= EXACT_SIDE else width * (sample_rows + d))
+        choosing = 2 * sample_rows * stored + bool(recipe.components) * components
+        training = 20 * weights + 16 * batch**2 + 20 * min(sample_rows, 2000) * (width + sum(layers))
+        return held + sample_rows * stored + 12 * training_rows * width + max(choosing, training)
+
+    fewest = min(n, _FEWEST_ROWS)
+    require_memory(
+        needed(fewest, fewest),
+        f"training layers of {','.join(map(str, layers))} units on {data.source}",
+        "give smaller --layers" + ("" if recipe.components else " or use --recipe tuned"),
+    )
+    sample_rows = min(n, _SAMPLE_ROWS, _SAMPLE_ROWS if recipe.components else max(fewest, _SAMPLE_CELLS // d))
+    visits = batch_rows * (recipe.pretraining_steps + max(recipe.most_steps, settings.steps or 0))
+    rows = min(n, max(sample_rows, min(visits, _TRAINING_BYTES // (4 * width))))
+    usual = sample_rows, rows
+    while rows > fewest and not fits_in_memory(needed(sample_rows, rows)):
+        if 12 * rows * width < needed(sample_rows, 0) / 2 and sample_rows > fewest:  # shrink the larger part
+            sample_rows = max(fewest, int(_SHRINKAGE * sample_rows))
+        else:
+            rows = max(fewest, int(_SHRINKAGE * rows))
+        sample_rows = min(sample_rows, rows)
+    return RowBudget(sample_rows, rows, (sample_rows, rows) != usual)
+
+
+def _column_importance(network: Network, projection: Projection, sample: TuningSample) -> np.ndarray:
+    """How much each column feeds the part of the output that follows the label, from 0 up.
+
+    Each row has a gradient: the change in its columns that takes its output furthest towards the mean
+    of its class, or of its range of the target. The score is the squared correlation of a column with
+    that gradient, in which the column's variance has no part. Without labels the gradient leads away
+    from the mean of all, and the score is the spread of the column times that of the gradient.
+    """
+    inputs, x = project(projection, sample.x), centered(sample.x, projection.scaling, sample.moments)[0]
+    basis, labels = projection.basis, sample.labels
+    output = replace(network, unit_rows=False).encode(inputs)
+    output -= output.mean(axis=0)
+    at_output = output if labels is None else class_mean_criterion(labels.strata).between(output)
+    gradients = network.input_gradient(inputs, at_output).astype(np.float64)
+    if basis is None:
+        products, squares = dot_columns(x.columns(ALL), gradients), dot_columns(gradients, gradients)
+    else:
+        products, squares, gram = np.empty(len(basis)), np.empty(len(basis)), gradients.T @ gradients
+        for strip in spans(len(basis), strip_length(8 * basis.shape[1])):
+            axes = basis[strip].T
+            products[strip] = dot_columns(x.cross(gradients, strip), axes)
+            squares[strip] = dot_columns(gram @ axes, axes)
+    sizes = np.maximum(squares * x.column_squares(), 0)
+    if labels is None:
+        return np.sqrt(sizes)
+    return np.divide(np.maximum(products, 0) ** 2, sizes, out=np.zeros_like(sizes), where=sizes > 0)

@@ -18,6 +18,7 @@ _METADATA: dict[str, dict[str, Any]] = {".png": {}, ".svg": {"Date": None}, ".pd
 
 
 def check_picture_path(path: str) -> None:
+    """Refuse a name whose extension is not that of a picture."""
     if PurePath(path).suffix.lower() not in _METADATA:
         raise UsageError(
             f"cannot tell what to draw from the name {path!r}; end it with {', '.join(_METADATA)}"
@@ -30,7 +31,7 @@ def keeps_text(path: str) -> bool:
 
 
 def save_picture(figure: Figure, path: str) -> None:
-    """For the main thread alone, since matplotlib's settings and the warning filters are the process's."""
+    """Write a figure. Call it from the main thread: matplotlib's settings are shared by the process."""
     from matplotlib import rc_context
 
     suffix = PurePath(path).suffix.lower()

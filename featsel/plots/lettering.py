@@ -27,12 +27,14 @@ class Lettering:
     """What was shown for each name that no font has."""
 
     def label(self, name: str, stand_in: str) -> str:
+        """The name as it can be drawn, or `stand_in` if no font has its letters."""
         shown = _shortened(one_line(name))
         if all(map(self._find_font, shown)) or self.keeps_text:
             return shown.replace("$", r"\$")
         return self.stand_ins.setdefault(name, stand_in)
 
     def notes(self) -> list[str]:
+        """The notice that says which names were replaced, if any were."""
         if not self.stand_ins:
             return []
         pairs = ", ".join(f"{stand_in} is {name!r}" for name, stand_in in self.stand_ins.items())

@@ -10,8 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from featsel.compute.memory import require_memory
-from featsel.errors import FeatselError
 from featsel.plots.lettering import Lettering
 
 Panel = Callable[[Axes], None]
@@ -24,6 +22,7 @@ _SCORE_TICKS = 4  # long names leave the bars half of a panel
 
 
 def figure_of(asked: Sequence[Panel]) -> Figure:
+    """The panels in a grid. Of very many, only the first are drawn."""
     panels = asked[:_MOST_PANELS]
     across = 2 if len(panels) == 4 else min(3, len(panels))
     down = -(-len(panels) // across)
@@ -41,7 +40,7 @@ def figure_of(asked: Sequence[Panel]) -> Figure:
 def scores(
     axes: Axes, names: Sequence[str], places: Sequence[str], values: Sequence[float], lettering: Lettering
 ) -> None:
-    """A feature's place, such as "column 3", stands in for a name that cannot be drawn."""
+    """Bars of the best scores. A place, such as "column 3", stands in for a name that cannot be drawn."""
     shown = min(len(names), _NAMED_BARS)
     axes.barh(range(shown), values[:shown])
     labels = list(map(lettering.label, names[:shown], places))
@@ -58,6 +57,7 @@ def scores(
 
 
 def loss(axes: Axes, unexplained: Sequence[float]) -> None:
+    """The share that is not reconstructed, against the number of features."""
     axes.plot([1, *unexplained], marker="." if len(unexplained) <= 60 else "")
     axes.set(xlabel="first k features", ylabel="share not reconstructed, on training rows", ylim=(0, 1.02))
     axes.set_title("Loss against k")
@@ -74,6 +74,7 @@ def convergence(
     remark: str | None = None,
     log: bool = False,
 ) -> None:
+    """A `measure` against the iteration, with one line of steps and values for each label."""
     for label, (steps, values) in lines.items():
         axes.plot(steps, values, label=label, marker="." if len(values) <= 60 else "")
     axes.set(xlabel=f"iteration\n{remark}" if remark else "iteration", ylabel=axis_label or measure)
@@ -91,33 +92,15 @@ def _whole_numbers() -> MaxNLocator:
     return MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
 
 
-def pixels(
-    axes: Axes,
-    indices: np.ndarray,
-    values: np.ndarray,
-    width: int,
-    shape: tuple[int, int],
-    by_columns: bool,
-    background: np.ndarray | None,
-) -> None:
-    if shape[0] * shape[1] != width:
-        raise FeatselError(
-            f"--image-shape {shape[0]}x{shape[1]} has {shape[0] * shape[1]:,} pixels, "
-            f"but there are {width:,} features"
-        )
-
-    def image(flat: np.ndarray) -> np.ndarray:
-        return flat.reshape(shape[::-1]).T if by_columns else flat.reshape(shape)
-
-    require_memory(64 * width, "the pixel map")  # matplotlib masks, scales and colours copies of it
-    marked = np.full(width, np.nan)
-    marked[indices] = values
+def pixels(axes: Axes, image: np.ndarray, background: np.ndarray | None) -> None:
+    """An image of scores, over a grey `background` that shows where a score is NaN."""
     axes.set_facecolor("0.92")
     if background is not None:
-        axes.imshow(image(background), cmap="gray", interpolation="nearest")
-    drawn = axes.imshow(image(marked), cmap="plasma", interpolation="nearest")
+        axes.imshow(background, cmap="gray", interpolation="nearest")
+    drawn = axes.imshow(image, cmap="plasma", interpolation="nearest")
     axes.figure.colorbar(drawn, ax=axes, label="score", shrink=0.8)
-    axes.set(title="Scores by pixel" if len(indices) == width else f"{len(indices)} chosen pixels")
+    chosen = np.count_nonzero(~np.isnan(image))
+    axes.set(title="Scores by pixel" if chosen == image.size else f"{chosen} chosen pixels")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(_whole_numbers())
 
@@ -126,10 +109,10 @@ def embedding(
     axes: Axes, points: np.ndarray, codes: np.ndarray, classes: np.ndarray, lettering: Lettering
 ) -> None:
     """Rows in two dimensions, coloured by class."""
-    size, known, (x, y) = _frame_embedding(axes, points), codes >= 0, points.T
-    axes.scatter(x[~known], y[~known], size, color=_UNLABELLED, linewidths=0)
+    size, labelled, (x, y) = _frame_embedding(axes, points), codes >= 0, points.T
+    axes.scatter(x[~labelled], y[~labelled], size, color=_UNLABELLED, linewidths=0)
     if len(classes) > _LEGEND_CLASSES:
-        axes.scatter(x[known], y[known], size, codes[known], cmap="turbo", linewidths=0)
+        axes.scatter(x[labelled], y[labelled], size, codes[labelled], cmap="turbo", linewidths=0)
     elif len(classes):
         colors = colormaps["tab10" if len(classes) <= 10 else "tab20"](np.arange(len(classes)))
         dots = [
@@ -155,9 +138,11 @@ def embedding_by_value(
     axes: Axes, points: np.ndarray, values: np.ndarray, name: str, place: str, lettering: Lettering
 ) -> None:
     """Rows in two dimensions, coloured by a numeric target."""
-    size, known = _frame_embedding(axes, points), ~np.isnan(values)
-    axes.scatter(points[~known, 0], points[~known, 1], size, color=_UNLABELLED, linewidths=0)
-    dots = axes.scatter(points[known, 0], points[known, 1], size, values[known], cmap="viridis", linewidths=0)
+    size, labelled = _frame_embedding(axes, points), ~np.isnan(values)
+    axes.scatter(points[~labelled, 0], points[~labelled, 1], size, color=_UNLABELLED, linewidths=0)
+    dots = axes.scatter(
+        points[labelled, 0], points[labelled, 1], size, values[labelled], cmap="viridis", linewidths=0
+    )
     label = lettering.label(name, place)
     axes.figure.colorbar(dots, ax=axes).set_label(label, fontfamily=lettering.families)
 

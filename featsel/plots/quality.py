@@ -16,6 +16,7 @@ from featsel.validation.scores import all_measures, kind_of
 
 
 def quality_figure(evaluation: Evaluation) -> Figure:
+    """A panel for each measure of an evaluation, with a line for each method."""
     drawn = [
         partial(_panel, results=evaluation.results, measure=m, title=t)
         for m, t in evaluation.measures.items()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from featsel.compute.memory import fits_in_memory
+from featsel.compute.memory import fits_in_memory, require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory, in_pieces
 from featsel.data.moments import column_moments
@@ -29,21 +30,14 @@ _SKETCH_RANK = 12
 _BYTES_A_LOADED_CELL = 24  # the blocks, their join and its scaled copy, as float64
 
 
-@dataclass(frozen=True)
-class Grid:
-    shape: tuple[int, int]
-    by_columns: bool
-
-
 def selection_panels(selection: Selection, lettering: Lettering) -> Panels:
+    """A selection's scores and, where it has them, its loss and its convergence."""
     if not selection.features:
         raise FeatselError("the selection has no features, so there is nothing to plot")
-    names, places, scores = zip(
-        *((f.name, f"column {f.column}", f.score) for f in selection.features), strict=True
-    )
-    found: Panels = {
-        "scores": [partial(panels.scores, names=names, places=places, values=scores, lettering=lettering)]
-    }
+    listed = ((each.name, f"column {each.column}", each.score) for each in selection.features)
+    names, places, scores = zip(*listed, strict=True)
+    bars = partial(panels.scores, names=names, places=places, values=scores, lettering=lettering)
+    found: Panels = {"scores": [bars]}
     if unexplained := selection.history.get("unexplained"):
         found["loss"] = [partial(panels.loss, unexplained=unexplained)]
     if objectives := selection.history.get("objective"):
@@ -74,6 +68,7 @@ def _line(selection: Selection, values: list[float]) -> dict[str, tuple[Sequence
 
 
 def model_panels(model: Model, lettering: Lettering) -> Panels:
+    """A model's scores, and the convergence of each layer."""
     names, scores = model.ranked_features()
     places = [f"index {index}" for index in np.argsort(-model.feature_scores, kind="stable")]
     history = {key: np.array(values) for key, values in model.history.items()}
@@ -82,18 +77,12 @@ def model_panels(model: Model, lettering: Lettering) -> Panels:
         ("reconstruction", "reconstruction error", "share of variance, on training rows"),
         ("gamma", "γ", "γ, on training rows"),
     )
-    return {
-        "scores": [partial(panels.scores, names=names, places=places, values=scores, lettering=lettering)],
-        "convergence": [
-            partial(
-                panels.convergence,
-                lines={name: (history["step"][own], history[key][own]) for name, own in layers.items()},
-                measure=measure,
-                axis_label=axis_label,
-            )
-            for key, measure, axis_label in measures
-        ],
-    }
+    curves: list[panels.Panel] = []
+    for key, measure, label in measures:
+        lines = {name: (history["step"][own], history[key][own]) for name, own in layers.items()}
+        curves.append(partial(panels.convergence, lines=lines, measure=measure, axis_label=label))
+    bars = partial(panels.scores, names=names, places=places, values=scores, lettering=lettering)
+    return {"scores": [bars], "convergence": curves}
 
 
 def row_panels(
@@ -101,13 +90,10 @@ def row_panels(
 ) -> Panels:
     """The rows, or what `model` makes of them, on their two principal axes."""
     held = data.x.nbytes if isinstance(data.x, np.ndarray) else 0
-    has_room = fits_in_memory(
-        held + _BYTES_A_LOADED_CELL * min(data.n_samples, _MOST_POINTS) * data.n_features
-    )
+    cells = min(data.n_samples, _MOST_POINTS) * data.n_features
+    has_room = fits_in_memory(held + _BYTES_A_LOADED_CELL * cells)
     if held and not has_room:
-        data = replace(
-            data, x=in_pieces(data.x, 8)
-        )  # so that sampling and scaling copy only a block at a time
+        data = replace(data, x=in_pieces(data.x, 8))  # so sampling and scaling copy a block at a time
     if data.n_samples > _MOST_POINTS:
         data = data.keep_rows(np.random.default_rng(0).permutation(data.n_samples) < _MOST_POINTS)
     if model is not None:
@@ -135,7 +121,10 @@ def _coloured(points: np.ndarray, data: Dataset, lettering: Lettering) -> list[p
     ]
 
 
-def pixel_panels(content: Selection | Model, grid: Grid, data: Dataset | None) -> Panels:
+def pixel_panels(
+    content: Selection | Model, shape: tuple[int, int], order: Literal["C", "F"], data: Dataset | None
+) -> Panels:
+    """The scores as an image of this `shape` and pixel `order`, over the mean row of any `data`."""
     if isinstance(content, Selection):
         indices, width = content.indices, content.origin.features
         values = np.array([feature.score for feature in content.features])
@@ -143,13 +132,19 @@ def pixel_panels(content: Selection | Model, grid: Grid, data: Dataset | None) -
         indices, values, width = np.arange(content.width), content.feature_scores, content.width
     if data is not None and data.n_features != width:
         raise FeatselError(f"{data.source} has {data.n_features:,} features, and the picture has {width:,}")
-    background = None if data is None else column_moments(data.x).mean
-    shown: dict = {"indices": indices, "values": values, "width": width, "background": background}
-    return {"pixels": [partial(panels.pixels, shape=grid.shape, by_columns=grid.by_columns, **shown)]}
+    if (size := math.prod(shape)) != width:
+        raise FeatselError(
+            f"--image-shape {shape[0]}x{shape[1]} has {size:,} pixels, but there are {width:,} features"
+        )
+    require_memory(64 * width, "the pixel map")  # matplotlib masks, scales and colours copies of it
+    flat = np.full(width, np.nan)
+    flat[indices] = values
+    background = None if data is None else column_moments(data.x).mean.reshape(shape, order=order)
+    return {"pixels": [partial(panels.pixels, image=flat.reshape(shape, order=order), background=background)]}
 
 
 def figure(found: Panels, kinds: Sequence[str], source: str) -> Figure:
-    """The panels of these kinds, or all with none named."""
+    """A figure of the panels of these kinds, or of all if none is named."""
     needs = {
         "pixels": "a selection or a model, and --image-shape",
         "embedding": "a model and --data, or the encoded rows",

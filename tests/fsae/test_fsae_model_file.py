@@ -11,6 +11,7 @@ from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.fsae import train as fsae
 from featsel.fsae.settings import FsaeSettings
+from featsel.fsae.transform import transform
 from featsel.io.saved.model import is_model, load_model, save_model
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -33,14 +34,14 @@ def test_a_saved_model_is_the_same_model(planted, tmp_path, recipe):
     model = fsae.train(data, FsaeSettings(layers=(6, 4), recipe=recipe, lam=0.1))
     save_model(model, tmp_path / "model.h5")
     loaded = load_model(tmp_path / "model.h5")
-    np.testing.assert_array_equal(fsae.transform(loaded, data).x, fsae.transform(model, data).x)
+    np.testing.assert_array_equal(transform(loaded, data).x, transform(model, data).x)
     assert (loaded.names, loaded.history) == (data.names, model.history)
     assert loaded.summary() == json.loads(json.dumps(model.summary(), allow_nan=False))
 
 
 def test_a_version_1_model_still_gives_its_output():
     table = np.loadtxt(FIXTURES / "model_v1_rows.csv", delimiter=",", skiprows=1)
-    output = fsae.transform(load_model(FIXTURES / "model_v1.h5"), Dataset(table[:, :6]))
+    output = transform(load_model(FIXTURES / "model_v1.h5"), Dataset(table[:, :6]))
     np.testing.assert_allclose(output.x, table[:, 6:], atol=1e-5)
 
 
@@ -73,13 +74,13 @@ def test_models_are_told_from_data(path, samples):
 
 def test_damage_is_one_line_or_harmless(model, path, planted):
     whole, random, data = path.read_bytes(), np.random.default_rng(0), planted(n=5, d=6)
-    expected, refused = fsae.transform(model, data).x, 0
+    expected, refused = transform(model, data).x, 0
     for trial in range(300):
         damaged = np.frombuffer(whole, np.uint8).copy()
         damaged[random.integers(len(whole), size=1 + trial % 3)] ^= np.uint8(random.integers(1, 256))
         path.write_bytes(whole[: random.integers(len(whole))] if trial % 5 == 0 else damaged.tobytes())
         try:
-            np.testing.assert_array_equal(fsae.transform(load_model(path), data).x, expected)
+            np.testing.assert_array_equal(transform(load_model(path), data).x, expected)
         except FeatselError as error:
             assert "\n" not in str(error) and "model.h5" in str(error)
             refused += 1

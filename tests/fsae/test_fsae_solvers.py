@@ -7,28 +7,43 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from featsel.data.moments import column_moments
-from featsel.fsae.solvers import joint_objective, projection
-from featsel.fsae.solvers.alternation import alternate
-from featsel.fsae.solvers.batches import draw_batches
-from featsel.fsae.solvers.criterion import HITS, MISSES, build_criterion
-from featsel.fsae.solvers.descent import Adam, Diverged
-from featsel.fsae.solvers.labels import Classes, Targets
-from featsel.fsae.solvers.objective import AutoEncoder, Batch, Guide, gradient, objective
-from featsel.fsae.solvers.start import DIFFERENCE, DISCRIMINANT, linear_start, measure_spread
+from featsel.data.splits import Fold
+from featsel.fsae.choices import neighbor_scores
+from featsel.fsae.solvers import projection, tuned
+from featsel.fsae.solvers.criterion import (
+    DIFFERENCE,
+    DISCRIMINANT,
+    HITS,
+    MISSES,
+    Batch,
+    Supervision,
+    build_criterion,
+    linear_start,
+    scatter_matrices,
+)
+from featsel.fsae.solvers.descent import Adam, Diverged, draw_batches
+from featsel.fsae.solvers.paper import AutoEncoder, SelectionTerm, alternate, gradient, objective
 from featsel.linalg import low_rank
 from featsel.linalg.matrices import Dense
 from featsel.linalg.neighbors import neighbor_graph
 from featsel.linalg.scatter import class_scatter, graph_scatter
+from featsel.targets.numbers import Numbers
 
 N, D, UNITS = 45, 6, 8
 CLASSES = np.arange(N) % 3
 PARTLY = np.where(np.arange(N) % 4 == 0, -1, CLASSES)
+
+
+def numbers(values):
+    return Supervision.of(Numbers.of(values, "y", ("y",)))
+
+
 CRITERIA = {
-    "class means": (Classes(CLASSES), "class-means"),
-    "class neighbours": (Classes(CLASSES), "neighbors"),
-    "class means, partly labelled": (Classes(PARTLY), "class-means"),
-    "class neighbours, partly labelled": (Classes(PARTLY), "neighbors"),
-    "like values, partly labelled": (Targets.standardized(PARTLY, np.arange(N)[:, None] // 2), "neighbors"),
+    "class means": (Supervision(CLASSES), "class-means"),
+    "class neighbours": (Supervision(CLASSES), "neighbors"),
+    "class means, partly labelled": (Supervision(PARTLY), "class-means"),
+    "class neighbours, partly labelled": (Supervision(PARTLY), "neighbors"),
+    "like values, partly labelled": (numbers(np.where(PARTLY < 0, np.nan, np.arange(N) // 2)), "neighbors"),
     "laplacian": (None, "neighbors"),
     "laplacian walks": (None, "walks"),
 }
@@ -44,29 +59,29 @@ def coder_for():
     return AutoEncoder(*(random.normal(0, 0.5, shape) for shape in [(D, UNITS), UNITS, D, (UNITS, D)]))
 
 
-def equation_9(coder, batch, guide):
+def equation_9(coder, batch, term):
     """From the definition, with n × n Laplacians."""
     hidden = 1 / (1 + np.exp(-batch.inputs @ coder.encoder - coder.bias))
     rebuilt = 1 / (1 + np.exp(-hidden @ coder.decoder - coder.output_bias))
-    difference = batch.criterion.within(np.eye(N)) - guide.gamma * batch.criterion.between(np.eye(N))
-    chosen = hidden[:, guide.selected]
-    return (((batch.inputs - rebuilt) ** 2).sum() + guide.lam * np.trace(chosen.T @ difference @ chosen)) / 2
+    difference = batch.criterion.within(np.eye(N)) - term.gamma * batch.criterion.between(np.eye(N))
+    chosen = hidden[:, term.selected]
+    return (((batch.inputs - rebuilt) ** 2).sum() + term.lam * np.trace(chosen.T @ difference @ chosen)) / 2
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_gradient_agrees_with_finite_differences(criterion):
-    coder, batch, guide = coder_for(), batch_for(criterion), Guide(1.7, 0.4, np.array([0, 3, 4]))
-    for values, found in zip(coder.parameters, gradient(coder, batch, guide), strict=True):
+    coder, batch, term = coder_for(), batch_for(criterion), SelectionTerm(1.7, 0.4, np.array([0, 3, 4]))
+    for values, found in zip(coder, gradient(coder, batch, term), strict=True):
         for place in np.ndindex(values.shape):
             kept, ends = values[place], []
             for step in (1e-5, -1e-5):
                 values[place] = kept + step
-                ends.append(equation_9(coder, batch, guide))
+                ends.append(equation_9(coder, batch, term))
             values[place] = kept
             assert N * found[place] == pytest.approx((ends[0] - ends[1]) / 2e-5, rel=1e-5, abs=1e-5)
     hidden = coder.encode(batch.inputs)
-    value = objective(coder.squared_error(hidden, batch.inputs), batch.criterion.scatter(hidden), guide)
-    assert N * value == pytest.approx(equation_9(coder, batch, guide), rel=1e-5)
+    value = objective(coder.squared_error(hidden, batch.inputs), batch.criterion.scatter(hidden), term)
+    assert N * value == pytest.approx(equation_9(coder, batch, term), rel=1e-5)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -113,8 +128,8 @@ def test_neighbour_graphs_join_the_nearest_hits_and_misses():
 
 def test_the_difference_start_has_the_least_trace_difference():
     batch = batch_for("class neighbours")
-    spread = measure_spread(*batch)
-    gamma = DIFFERENCE.strictness * np.trace(spread.within) / np.trace(spread.between)
+    spread = scatter_matrices(*batch)
+    gamma = DIFFERENCE.gamma_share * np.trace(spread.within) / np.trace(spread.between)
 
     def difference(directions):
         within, between = batch.criterion.scatter(batch.inputs @ directions)
@@ -126,59 +141,49 @@ def test_the_difference_start_has_the_least_trace_difference():
 
 def test_the_discriminant_start_is_fishers():
     batch = batch_for("class means")
-    found = linear_start(measure_spread(*batch), DISCRIMINANT, 2)[0]
+    found = linear_start(scatter_matrices(*batch), DISCRIMINANT, 2)[0]
     expected = LinearDiscriminantAnalysis(solver="eigen").fit(batch.inputs, CLASSES).scalings_[:, :2]
     np.testing.assert_allclose(np.abs(found), np.abs(expected / np.linalg.norm(expected, axis=0)), atol=0.01)
 
 
-def tuned_objective(coder, step, pull):
+def tuned_objective(coder, step, term):
     """From the definition, a row at a time."""
     total, units, output = 0.0, step.noisy, []
     for layer, linear in enumerate(coder.linear):
         units = units @ coder.weights[layer] + coder.biases[layer]
         units = np.hstack([units[:, :linear], np.maximum(units[:, linear:], 0)])
-        output.append(units[:, : len(pull.gains[layer])] * pull.gains[layer])
-        errors = (units @ coder.decoders[layer] - step.clean)[-(N // joint_objective.REBUILT_SHARE) :]
-        total += (
-            joint_objective.RECONSTRUCTION[layer > 0]
-            * joint_objective.REBUILT_SHARE
-            / D
-            * (errors**2).sum()
-            / 2
-        )
+        output.append(units[:, : len(term.gains[layer])] * term.gains[layer])
+        errors = (units @ coder.decoders[layer] - step.clean)[-(N // tuned.REBUILT_SHARE) :]
+        total += tuned.RECONSTRUCTION[layer > 0] * tuned.REBUILT_SHARE / D * (errors**2).sum() / 2
     points = np.hstack(output)[: len(step.affinity)]
-    points /= np.sqrt((points**2).sum(axis=1, keepdims=True) + joint_objective.SOFT_LENGTH)
+    points /= np.sqrt((points**2).sum(axis=1, keepdims=True) + tuned.LENGTH_FLOOR)
     for row, point in enumerate(points):
-        picks = np.delete(np.exp(-pull.sharpness / 2 * ((points - point) ** 2).sum(axis=1)), row)
+        picks = np.delete(np.exp(-term.precision / 2 * ((points - point) ** 2).sum(axis=1)), row)
         picks, alike = picks / picks.sum(), np.delete(step.affinity[row], row)
         if alike.any():
-            total -= pull.lam * (
-                alike @ np.log(picks) / alike.sum() if step.pulls_all else np.log(alike @ picks)
+            total -= term.lam * (
+                alike @ np.log(picks) / alike.sum() if step.attracts_all else np.log(alike @ picks)
             )
     return total
 
 
-@pytest.mark.parametrize("pulls_all", [False, True])
-@pytest.mark.parametrize(
-    "labels", [Classes(np.append(CLASSES[:30], 7)), Targets.standardized(CLASSES, np.arange(N)[:, None])]
-)
-def test_the_tuned_gradient_agrees_with_finite_differences(labels, pulls_all):
+@pytest.mark.parametrize("attracts_all", [False, True])
+@pytest.mark.parametrize("labels", [Supervision(np.append(CLASSES[:30], 7)), numbers(np.arange(N))])
+def test_the_tuned_gradient_agrees_with_finite_differences(labels, attracts_all):
     random, sizes = np.random.default_rng(0), (7, 5, 4)
-    coder = joint_objective.Coder(
+    coder = tuned.DenoisingAutoEncoder(
         [random.normal(0, 0.5, shape) for shape in zip((D, *sizes), sizes, strict=False)],
         [random.normal(0, 0.5, size) for size in sizes],
         [random.normal(0, 0.5, (size, D)) for size in sizes],
         linear=[2, 0, 4],
     )
-    step = joint_objective.Step(*random.standard_normal((2, N, D)), labels.affinity(), pulls_all)
-    pull = joint_objective.Pull(1.7, [random.random(count) for count in (3, 0, 2)], sharpness=5.0)
-    for values, found in zip(
-        coder.parameters, joint_objective.joint_gradient(coder, step, pull), strict=True
-    ):
+    step = tuned.NoisyBatch(*random.standard_normal((2, N, D)), labels.affinity(), attracts_all)
+    term = tuned.NeighborTerm(1.7, [random.random(count) for count in (3, 0, 2)], precision=5.0)
+    for values, found in zip(coder.parameters, tuned.tuned_gradient(coder, step, term), strict=True):
         direction, ends = random.standard_normal(values.shape), []
         for move in (1e-6, -2e-6):
             values += move * direction
-            ends.append(tuned_objective(coder, step, pull))
+            ends.append(tuned_objective(coder, step, term))
         assert (found * direction).sum() == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-4)
 
 
@@ -194,13 +199,14 @@ def test_adam_is_the_published_rule():
 
 
 def test_held_out_rows_are_judged_as_scikit_learn_would():
-    known, new = np.random.default_rng(0).standard_normal((2, N, D)) + np.eye(D)[CLASSES]
-    labelled = PARTLY >= 0
-    expected = KNeighborsClassifier(1).fit(known[labelled], PARTLY[labelled]).score(new, CLASSES)
-    assert Classes(PARTLY).judge(known, Classes(CLASSES), new)[1] / N == pytest.approx(expected)
-    targets = Targets.standardized(CLASSES, CLASSES[:, None])
-    expected = KNeighborsRegressor(5).fit(known, CLASSES).score(new, CLASSES)
-    assert targets.judge(known, targets, new)[1] / N == pytest.approx(expected, abs=1e-5)
+    train, test = np.random.default_rng(0).standard_normal((2, N, D)) + np.eye(D)[CLASSES]
+    labelled, points, fold = PARTLY >= 0, np.vstack([train, test]), Fold(np.arange(N), np.arange(N, 2 * N))
+    expected = KNeighborsClassifier(1).fit(train[labelled], PARTLY[labelled]).score(test, CLASSES)
+    classes = Supervision(np.append(PARTLY, CLASSES))
+    assert neighbor_scores(points, classes, fold)[1] / N == pytest.approx(expected)
+    targets = numbers(np.tile(CLASSES, 2))
+    expected = KNeighborsRegressor(5).fit(train, CLASSES).score(test, CLASSES)
+    assert neighbor_scores(points, targets, fold)[1] / N == pytest.approx(expected, abs=1e-5)
 
 
 def test_joint_training_lowers_gamma_and_plain_training_the_error():
@@ -213,7 +219,7 @@ def test_joint_training_lowers_gamma_and_plain_training_the_error():
             lam=lam,
             kept=3,
             steps=100,
-            watch=trace.append,
+            report=trace.append,
         )
     errors = [each.reconstruction for each in traces[0]]
     assert errors == sorted(errors, reverse=True) and errors[-1] < errors[0] / 2

@@ -14,6 +14,7 @@ from featsel.data.matrix import Block, RowBlocks, in_memory
 from featsel.errors import FeatselError, UsageError
 from featsel.fsae import train as fsae
 from featsel.fsae.settings import FsaeSettings
+from featsel.fsae.transform import transform
 
 
 def train(data, **settings):
@@ -36,7 +37,7 @@ def peak_memory(job):
 
 @pytest.fixture
 def score(accuracy):
-    return lambda model, known, new: accuracy(fsae.transform(model, known), fsae.transform(model, new))
+    return lambda model, known, new: accuracy(transform(model, known), transform(model, new))
 
 
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
@@ -81,7 +82,7 @@ def test_without_labels_clusters_come_closer_together(planted):
     data = planted(n=300, loudness=0.8)
 
     def spread_within(**options):
-        output = fsae.transform(train(replace(data, labels=None), **options), data).x
+        output = transform(train(replace(data, labels=None), **options), data).x
         return (
             np.mean([output[data.labels == label].var(axis=0).sum() for label in range(3)])
             / output.var(axis=0).sum()
@@ -103,7 +104,7 @@ def test_what_is_named_is_kept(planted):
     named = {"graph": "class-means", "scale": "minmax", "output_scale": "unit-rows", "criterion": "fisher"}
     model = train(planted(), layers=(10, 4), keep=0.3, lam=0.25, **named)
     assert model.params.items() >= {**named, "lambda": 0.25, "layers": [10, 4]}.items() and model.chosen == ()
-    output = fsae.transform(model, planted())
+    output = transform(model, planted())
     assert output.x.shape == (150, 4) and output.x.dtype == np.float32
     np.testing.assert_allclose(np.linalg.norm(output.x, axis=1), 1, rtol=1e-5)
 
@@ -115,8 +116,8 @@ def test_paper_recipe_is_the_printed_network(planted):
     for layer in model.network.layers:
         values = 1 / (1 + np.exp(-values @ layer.weights - layer.bias))[:, layer.selected]
         expected.append(values)
-    np.testing.assert_allclose(fsae.transform(model, data).x, np.hstack(expected), atol=1e-5)
-    np.testing.assert_allclose(fsae.transform(model, data, layer=2).x, expected[1], atol=1e-5)
+    np.testing.assert_allclose(transform(model, data).x, np.hstack(expected), atol=1e-5)
+    np.testing.assert_allclose(transform(model, data, layer=2).x, expected[1], atol=1e-5)
     assert min(model.history["step"]) < 0 < max(model.history["step"])
 
 
@@ -128,7 +129,7 @@ def test_sparse_and_streamed_rows_give_the_dense_result(planted, recipe, hold):
     held = replace(data, x=hold(data.x))
     outputs = []
     for each in (data, held):
-        output = fsae.transform(train(each, recipe=recipe, layers=(8, 4), lam=0.1, batch_size=64), each).x
+        output = transform(train(each, recipe=recipe, layers=(8, 4), lam=0.1, batch_size=64), each).x
         output = output.load() if isinstance(output, RowBlocks) else output
         outputs.append(np.linalg.norm(output - output[0], axis=1))
     np.testing.assert_allclose(*outputs, atol=0.01)
@@ -152,14 +153,14 @@ def test_rows_beyond_memory_are_streamed(planted, score):
 @pytest.mark.parametrize("options", [{}, {"recipe": "paper", "layers": (2,), "steps": 0}])
 def test_wide_data_needs_no_square_matrix(planted, options):
     data = planted(n=12, d=20_000)
-    assert peak_memory(lambda: fsae.transform(train(data, lam=1, **options), data)) < 12 * data.x.nbytes
+    assert peak_memory(lambda: transform(train(data, lam=1, **options), data)) < 12 * data.x.nbytes
 
 
 def test_sparse_data_is_never_filled_in():
     x = sparse.random_array((100, 100_000), density=0.0005, format="csr", rng=np.random.default_rng(0))
     data = Dataset(x, labels=np.arange(100) % 2)
     model = train(data, layers=(4,), lam=1, scale="standard", output_scale="none", graph="neighbors")
-    assert peak_memory(lambda: fsae.transform(model, data)) < 100 * 100_000 * 8 / 10
+    assert peak_memory(lambda: transform(model, data)) < 100 * 100_000 * 8 / 10
 
 
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
@@ -179,7 +180,7 @@ def test_degenerate_data_gives_finite_output(recipe, x, labels):
     data = Dataset(np.array(x), labels=labels and np.array(labels))
     model = train(data, recipe=recipe, layers=(5, 2), lam=0.1)
     far = Dataset(np.vstack([data.x, np.full(data.n_features, 1e155)]))
-    assert np.isfinite(fsae.transform(model, far).x).all() and np.isfinite(model.feature_scores).all()
+    assert np.isfinite(transform(model, far).x).all() and np.isfinite(model.feature_scores).all()
 
 
 @pytest.mark.parametrize(
@@ -300,8 +301,8 @@ def test_a_numeric_target_guides_training(recipe, least):
 
     known, new = rows(0), rows(1)
     model = train(replace(known, labels=np.where(np.arange(400) < 20, np.nan, known.labels)), recipe=recipe)
-    regressor = KNeighborsRegressor().fit(fsae.transform(model, known).x, known.labels)
-    assert regressor.score(fsae.transform(model, new).x, new.labels) > least
+    regressor = KNeighborsRegressor().fit(transform(model, known).x, known.labels)
+    assert regressor.score(transform(model, new).x, new.labels) > least
     assert model.feature_scores.argmax() == 0 and model.held_out["raw"] < least
 
 
@@ -314,11 +315,11 @@ def test_categories_are_inputs_and_are_matched_by_their_text(hold):
 
     known, new = rows(["red", "green", "blue", ""] * 40), rows(["red", "green"] * 10 + ["azure"])
     model = train(known, steps=40)
-    seen, unseen = (in_memory(fsae.transform(model, each).x) for each in (known, new))
+    seen, unseen = (in_memory(transform(model, each).x) for each in (known, new))
     assert KNeighborsClassifier(1).fit(seen, known.labels).score(unseen[:-1], new.labels[:-1]) == 1
     assert model.ranked_features(1)[0] == ["colour"] and np.isfinite(unseen).all()
     with pytest.raises(FeatselError, match=r"lacks categories .*'colour'"):
-        fsae.transform(model, replace(new, carried={}))
+        transform(model, replace(new, carried={}))
 
 
 def test_the_order_of_the_columns_hardly_matters(score):

@@ -31,9 +31,8 @@ def fit_projection(
     if components is None:
         return Projection(scaling)
     factor, numbers = scaling.factor.copy(), len(scaling.factor) - indicators
-    if (
-        indicators
-    ):  # a change of level weighs as a typical number's spread: standardising would swell rare levels
+    # A change of level weighs as a typical number's spread, since standardising would swell rare levels.
+    if indicators:
         spreads = (factor * np.sqrt(moments.variance))[:numbers]
         factor[numbers:] = np.median(spreads[spreads > 0]) if spreads.any() else 1
     scaling = replace(scaling, factor=factor / np.sqrt(factor**2 @ moments.variance))  # safe in float32
@@ -43,18 +42,16 @@ def fit_projection(
     probe = np.random.default_rng(seed).standard_normal((rows.shape[0], 1))
     signs = np.where(scaled.cross(probe)[0].astype(np.float32) @ basis < 0, -1, 1)
     basis *= signs * np.sqrt(rows.shape[0] / max(squares.sum(), 1e-9))
-    return with_basis(Projection(scaling), basis, mean)
+    return with_basis(scaling, basis, mean)
 
 
-def with_basis(projection: Projection, basis: np.ndarray, mean: np.ndarray) -> Projection:
-    """`basis` is rounded in place."""
-    return replace(
-        projection, basis=on_grid(basis), center=on_grid(np.einsum("j,jk->k", mean, basis)).astype(np.float32)
-    )
+def with_basis(scaling: Scaling, basis: np.ndarray, mean: np.ndarray) -> Projection:
+    """The projection on `basis` of scaled rows with this `mean`. The basis is rounded in place."""
+    return Projection(scaling, on_grid(basis), on_grid(np.einsum("j,jk->k", mean, basis)).astype(np.float32))
 
 
 def on_grid(values: np.ndarray) -> np.ndarray:
-    """Rounded in place, so that the order in which a sum was taken leaves no trace.
+    """Round in place, so that the order in which a sum was taken leaves no trace.
 
     That order follows the columns and the threads, and training would magnify it into another model.
     """

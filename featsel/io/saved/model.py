@@ -18,9 +18,7 @@ import numpy as np
 from featsel.compute.memory import require_memory
 from featsel.data.scaling import Scaling
 from featsel.errors import FeatselError, one_line
-from featsel.fsae.columns import indicator_count
-from featsel.fsae.model import Layer, Model, Network, Projection
-from featsel.fsae.solvers.network import ACTIVATIONS
+from featsel.fsae.model import ACTIVATIONS, Layer, Model, Network, Projection, indicator_count
 from featsel.io.output import open_output
 
 FORMAT = b"featsel-fsae-model"
@@ -44,10 +42,10 @@ _DESCRIBED = (
 )
 _LAYER_ARRAYS = ("weights", "bias", "selected", "scores", "center", "gain")
 
-Path = str | os.PathLike[str]
+FilePath = str | os.PathLike[str]
 
 
-def is_model(path: Path) -> bool:
+def is_model(path: FilePath) -> bool:
     """Whether the file starts as a model does, even if the rest is damaged. Never reads from a pipe."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
@@ -60,8 +58,8 @@ def _starts_as_model(stream: BinaryIO) -> bool:
     return head.startswith(_SIGNATURE) and FORMAT in head
 
 
-def save_model(model: Model, path: Path) -> None:
-    """The file appears whole or not at all, and the same model gives the same bytes."""
+def save_model(model: Model, path: FilePath) -> None:
+    """Write a model. The file appears whole or not at all, and the same model gives the same bytes."""
     import h5py
 
     image = io.BytesIO()
@@ -104,8 +102,8 @@ def _datasets(model: Model) -> Iterator[tuple[str, np.ndarray | None]]:
         yield from ((f"layer{number}_{name}", getattr(layer, name)) for name in _LAYER_ARRAYS)
 
 
-def load_model(path: Path) -> Model:
-    """`path` may be a pipe, or - for standard input."""
+def load_model(path: FilePath) -> Model:
+    """Read a model of any version so far. `path` may be a pipe, or - for standard input."""
     if os.path.isfile(path) and path != "-":
         require_memory(2 * os.path.getsize(path), f"reading {one_line(str(path))}")
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
@@ -147,13 +145,10 @@ class _Datasets:
         _expect(isinstance(self.file.get(name, getlink=True), h5py.HardLink), f"{name} is missing")
         dataset = self.file[name]
         self.unread -= dataset.nbytes
-        _expect(
-            self.unread >= 0 and not dataset.external and not dataset.is_virtual, f"{name} is not in the file"
-        )
-        fits = len(shape) == dataset.ndim and all(
-            a in (None, b) for a, b in zip(shape, dataset.shape, strict=True)
-        )
-        _expect(fits and dataset.size, f"{name} has the wrong shape")
+        is_elsewhere = dataset.external or dataset.is_virtual
+        _expect(self.unread >= 0 and not is_elsewhere, f"{name} is not in the file")
+        sides_fit = all(a in (None, b) for a, b in zip(shape, dataset.shape or (), strict=False))
+        _expect(len(shape) == dataset.ndim and sides_fit and dataset.size, f"{name} has the wrong shape")
         values = dataset[()].astype(dtype, casting="safe", copy=False)
         _expect(np.isfinite(values).all(), f"{name} is not finite")
         return values
@@ -175,10 +170,8 @@ def _read_model(datasets: _Datasets) -> Model:
     scores = datasets.read("feature_scores", np.float64, None)
     indices = datasets.read_indices("indices", len(scores))
     d, names = len(indices), described["names"]
-    _expect(
-        names is None or len({name for name in names if isinstance(name, str)}) == len(names) == d,
-        "bad names",
-    )
+    distinct = {name for name in names or () if isinstance(name, str)}
+    _expect(names is None or len(distinct) == len(names) == d, "bad names")
     # Version 1 has none of the keys that are read with `get`.
     texts, peaks = described.get("levels", []), described.get("peaks")
     _expect(not texts or len(texts) <= len(names), "bad levels")
@@ -221,9 +214,8 @@ def _read_network(datasets: _Datasets, described: dict[str, Any], inputs: int) -
         selected = datasets.read_indices(f"{prefix}selected", units)
         bias = datasets.read(f"{prefix}bias", np.float32, units)
         scores = datasets.read(f"{prefix}scores", np.float64, units)
-        center, gain = (
-            datasets.read(prefix + name, np.float32, len(selected)) for name in ("center", "gain")
-        )
+        center = datasets.read(f"{prefix}center", np.float32, len(selected))
+        gain = datasets.read(f"{prefix}gain", np.float32, len(selected))
         linear = int(described["linear_units"][len(layers)]) if "linear_units" in described else 0
         _expect(0 <= linear <= units, "bad linear units")
         layers.append(Layer(weights, bias, selected, scores, center, gain, linear))

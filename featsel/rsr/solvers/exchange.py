@@ -38,7 +38,8 @@ class SubsetFit:
         """Make these columns the candidates."""
         gram, energy = self.products.rows(self.chosen, among)
         own_squares, self.squares = (self.products.gram_diagonal[each] for each in (self.chosen, among))
-        self.barred = are_copies(gram, own_squares, self.squares, ridge_of(self.ridge, self.chosen)).any(0)
+        copies = are_copies(gram, own_squares, self.squares, ridge_of(self.ridge, self.chosen))
+        self.barred = np.any(copies, axis=0)
         self.loadings = self.inverse @ gram
         remainder = energy - self._chosen_energy @ self.loadings
         self.mixed = self.inverse @ remainder

@@ -68,11 +68,7 @@ def ridge_of(ridge: Ridge, columns: np.ndarray | slice | int) -> Ridge:
 
 
 def forward_select(
-    products: Products | Pool,
-    k: int,
-    ridge: Ridge = 0,
-    progress: Progress = silent,
-    rules: Rules = NO_RULES,
+    products: Products | Pool, k: int, ridge: Ridge = 0, progress: Progress = silent, rules: Rules = NO_RULES
 ) -> Path:
     """Add the feature that most lowers ‖T − X_S W‖² + Σⱼ ridgeⱼ ‖xⱼ‖² ‖wⱼ‖², k times.
 
