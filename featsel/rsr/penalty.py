@@ -21,7 +21,6 @@ from featsel.selection.solution import Solution
 
 FIRST_RATIO = 0.3
 _USUAL_TRIES, _MOST_TRIES = 5, 9
-_ABOUT_K = 1.1
 _RATIOS = (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.85, 0.95)
 _RATIOS_PAST_ONE = (1.5, 3, 10, 30, 100)  # for p < 1, whose W need not be 0 there
 _PROBE_ITERATIONS = 12  # iterations, which are enough to tell the regime
@@ -89,7 +88,7 @@ class Penalised:
             if regime == Regime.USEFUL:
                 (enough if kept >= k else too_few).append(solution)
                 is_exact = solution.details["loss"] < 1e-3 * self._empty_loss  # a smaller λ keeps no more
-                if k <= kept <= _ABOUT_K * k or (kept < k and is_exact and not too_dense):
+                if kept == k or (kept < k and is_exact and not too_dense):
                     break
             if enough and attempt >= _USUAL_TRIES:
                 break

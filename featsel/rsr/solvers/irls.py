@@ -28,7 +28,6 @@ ROW_FLOOR = 1e-7  # of the mean row norm: the least e
 _SMALL_START = 0.1
 _LEAST_WARM_ROW = 0.1  # of the cold start's e: a weight near zero is slow to grow back
 _POOLED_TOL = 0.5  # of tol, which leaves the other half to the row weights
-_MOST_POOLED_STEPS = 100
 
 _CHECK_EVERY = 4  # iterations between looks at the dropped columns
 _NEGLIGIBLE = 1e-6  # of the largest ‖wⱼ‖. For p < 1 such a row cannot come back
@@ -117,7 +116,7 @@ class Irls:
         while True:
             pooled = replace(problem, fit=partial(fit_pooled, self._scatter), floor=len(e) * self._floor)
             points = pooled.steps(d, e.sum(keepdims=True))
-            *_, inner = islice(pooled.until(_POOLED_TOL * tol, points), _MOST_POOLED_STEPS)
+            *_, inner = islice(pooled.until(_POOLED_TOL * tol, points), MAX_ITER)
             (d, total), norms = pooled.weights_at(inner.best), np.zeros(len(d))
             active = np.flatnonzero(d)
             coefficients = fit_gram(self._scatter / total, lam, active, d[active])[0]
