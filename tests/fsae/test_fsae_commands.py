@@ -1,5 +1,7 @@
 import io
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -146,3 +148,12 @@ def test_a_category_keeps_its_kind_in_new_rows(cli, table):
     assert {"ward", "site"} < set(pd.read_csv("s.tsv", sep="\t").name)
     every, few = (transform(cli, rows).filter(like="h") for rows in (table, table[1:3]))
     np.testing.assert_allclose(few, every[1:3], atol=1e-5)
+
+
+def test_transform_imports_nothing_that_only_training_needs(cli, samples, tmp_path):
+    model, data = tmp_path / "model.h5", samples / "wine.h5"
+    cli("fsae", "train", data, "--steps", 0, "-o", model)
+    command = [sys.executable, "-X", "importtime", "-m", "featsel", "fsae", "transform", model, data]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.split("|")[-1].strip() for line in lines}
+    assert "featsel.fsae.model" in imported and not imported & {"scipy", "featsel.fsae.solvers.criterion"}

@@ -209,6 +209,20 @@ def test_held_out_rows_are_judged_as_scikit_learn_would():
     assert neighbor_scores(points, targets, fold)[1] / N == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_new_kind_of_target_guides_by_its_outputs():
+    class Durations(Numbers):
+        @property
+        def outputs(self):
+            assert self.known.all()
+            return np.log(self.values)
+
+    times = np.where(PARTLY < 0, np.nan, 1.0 + np.arange(N))
+    found, expected = Supervision.of(Durations.of(times, "t", ("t",))), numbers(np.log(times))
+    np.testing.assert_array_equal(found.outputs, expected.outputs)
+    np.testing.assert_array_equal(found.strata < 0, PARTLY < 0)
+    assert not found.outputs[PARTLY < 0].any() and found.outputs[PARTLY >= 0].std() == pytest.approx(1)
+
+
 def test_joint_training_lowers_gamma_and_plain_training_the_error():
     batch, traces = batch_for("class means"), {0: [], 2: []}
     for lam, trace in traces.items():
