@@ -19,7 +19,7 @@ from featsel.data.splits import Fold, Splitter, sample_rows, splitter_for
 from featsel.errors import FeatselError, UsageError, check_choice, counted, some_of
 from featsel.evaluation.settings import CLASSIFIERS, EVALUATE_METHODS, EvaluateSettings
 from featsel.linalg.prepared import compacted
-from featsel.rsr.solvers.targets import GRAM_LIMIT
+from featsel.rsr.solvers.response import GRAM_LIMIT
 from featsel.selection.method import Method, method_named
 from featsel.selection.problem import count_allowed, without_covariates
 from featsel.selection.result import Selection

@@ -20,7 +20,7 @@ from featsel.compute.runner import Progress
 from featsel.data.splits import Splitter
 from featsel.linalg.matrices import Scaled, dot_columns, spans, squared_rows
 from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE, Forward, first_best
-from featsel.rsr.solvers.products import Products
+from featsel.rsr.solvers.response import Products
 from featsel.selection.solution import Rules
 from featsel.validation.null import shuffled_residuals
 

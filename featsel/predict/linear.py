@@ -13,10 +13,9 @@ from featsel.linalg.matrices import Scaled
 from featsel.predict.search import Search
 from featsel.rsr.refit import swap_refitter
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.forward import forward_select
-from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge
+from featsel.rsr.solvers.forward import forward_select, leverages, prediction_ridge
+from featsel.rsr.solvers.response import Response
 from featsel.rsr.solvers.swap import Swap, rank_columns
-from featsel.rsr.solvers.targets import Response
 from featsel.selection.method import Refit
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Rules, Solution

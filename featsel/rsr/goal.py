@@ -14,10 +14,16 @@ from featsel.errors import counted
 from featsel.linalg.matrices import Scaled
 from featsel.linalg.subsets import split_centered
 from featsel.rsr.settings import RsrSettings
-from featsel.rsr.solvers.forward import Ridge, forward_select, ridge_of
-from featsel.rsr.solvers.shrinkage import leverages, prediction_ridge, reconstruction_ridge
+from featsel.rsr.solvers.forward import (
+    Ridge,
+    forward_select,
+    leverages,
+    prediction_ridge,
+    reconstruction_ridge,
+    ridge_of,
+)
+from featsel.rsr.solvers.response import Response, cluster_target, data_target
 from featsel.rsr.solvers.swap import NOTHING_LEFT, Swap
-from featsel.rsr.solvers.targets import Response, cluster_target, data_target
 from featsel.selection.problem import Problem
 from featsel.selection.settings import NEIGHBORS
 from featsel.selection.solution import Solution

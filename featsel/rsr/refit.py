@@ -14,9 +14,8 @@ from featsel.rsr.goal import Goal
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers.exchange import exchange, with_ridge
 from featsel.rsr.solvers.forward import SLIGHT_RIDGE, Path, Ridge, forward_select, ridge_of
-from featsel.rsr.solvers.products import GramProducts, Products
+from featsel.rsr.solvers.response import GramProducts, Products, Response, has_gram
 from featsel.rsr.solvers.swap import MAX_SWEEPS, row_weights
-from featsel.rsr.solvers.targets import Response, has_gram
 from featsel.selection.method import NO_FEATURES, Refit, on_halves
 from featsel.selection.problem import ROUNDING, Problem
 

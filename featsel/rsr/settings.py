@@ -7,8 +7,8 @@ from featsel.selection.settings import SelectionSettings
 
 SOLVERS = {
     "swap": "featsel.rsr.goal:solve_by_swaps",
-    "irls": "featsel.rsr.run_penalised:solve_penalised",
-    "alm": "featsel.rsr.run_penalised:solve_penalised",
+    "irls": "featsel.rsr.penalty:solve_penalised",
+    "alm": "featsel.rsr.penalty:solve_penalised",
 }
 """Each RSR solver, and the function that runs it."""
 PRESERVE = ("data", "clusters", "labels")
