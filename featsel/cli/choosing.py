@@ -52,8 +52,7 @@ def with_names_resolved(settings: Settings, data: Dataset) -> Settings:
     """Turn the patterns and files of --include, --forbid and --adjust into exact names."""
     if not (settings.include or settings.forbid or settings.adjust):
         return settings
-    from featsel.io.names import resolve_names, unknown_name
-    from featsel.io.table import absent_note
+    from featsel.io.names import absent_note, resolve_names, unknown_name
 
     names, exact = [*map(data.name, range(data.n_features)), *data.carried], {}
     for key in ("include", "forbid", "adjust"):

@@ -5,7 +5,11 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from featsel.io.names import tidy
 
 GAPS = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "?", ".", "null", "none"})
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -21,6 +25,9 @@ _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
 _CODE = re.compile(r"(?!\d{1,3}(\.\d+)? ?([KMGT]B?|[CF])$)(?=.*\d)(?=.*[A-Z])[^a-z]+|[a-z]{1,2}\d+")
 """A/5 77, 50810A, s12. Not 12kg, 10K or approx 3, which are measurements that were typed carelessly."""
 _FORMULA = re.compile(r"'*[-=+@]")
+PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+"""A label that is a number. 007, and more digits than a float holds, are codes, and stay text."""
+_UNLABELLED = {"", "na", "nan", "n/a", "#n/a", "?"}
 
 
 def to_number(cell: str, decimal: str) -> float | None:
@@ -127,3 +134,51 @@ def to_texts(cells: Iterable[str]) -> list[str]:
 def _either(cell: str) -> float | None:
     with_point = to_number(cell, ".")
     return to_number(cell, ",") if with_point is None else with_point
+
+
+def text_array(texts: Sequence[object]) -> np.ndarray:
+    return np.array(texts, dtype=object)
+
+
+def spell(value: object) -> str:
+    """One value as text: a whole number without a point, and a missing value as empty text."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(value).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def as_text(values: np.ndarray) -> np.ndarray:
+    """Each value as `spell` gives it."""
+    items = values.ravel().tolist()
+    if values.dtype == object and set(map(type, items)) == {str}:
+        return values
+    return text_array(list(map(spell, items))).reshape(values.shape)
+
+
+def tidy_labels(values: np.ndarray) -> np.ndarray:
+    """Numbers if all the labels are numbers, and else text, in which NA and None are classes."""
+    if values.ndim > 1:
+        return tidy_labels(values.ravel()).reshape(values.shape)
+    if values.dtype.kind not in "biuf":
+        texts = as_text(values).tolist()
+        spelled = {text: tidy(text) for text in set(texts)}
+        known = {text for text in spelled.values() if text.lower() not in _UNLABELLED}
+        if not known or not all(map(PLAIN_NUMBER.fullmatch, known)):
+            return text_array(list(map(spelled.__getitem__, texts)))
+        numbers = {text: float(clean) if clean in known else math.nan for text, clean in spelled.items()}
+        values = np.array([numbers[text] for text in texts])
+    whole = values.dtype.kind != "f" or ((np.abs(values) < 2.0**53) & (np.rint(values) == values)).all()
+    return values.astype(np.int64 if whole else np.float64, copy=False)
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Whether the cells are 0, 1, 2 and so on, or the same from 1."""
+    first = cells[0].strip() if len(cells) else ""
+    return first in ("0", "1") and all(cell.strip() == str(row) for row, cell in enumerate(cells, int(first)))
+
+
+def decode_categories(categories: Iterable[str], codes: np.ndarray) -> np.ndarray:
+    """The text of each code of a categorical column. The code -1 is a gap."""
+    return text_array([*categories, ""])[codes]

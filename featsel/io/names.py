@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from featsel.errors import FeatselError, one_line, some_of
+from featsel.errors import FeatselError, counted, one_line, some_of
 
 
 class Resolved(NamedTuple):
@@ -142,3 +142,27 @@ def unknown_name(source: str, option: str, wanted: str, names: Sequence[str], no
     if not names:
         hint = "its columns have no names, so give a column's number or --header"
     return FeatselError(f"{source} has no {noun} {wanted!r} for {option}; {hint}")
+
+
+def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | None:
+    """By name, else by number: 1 is the first column and -1 the last."""
+    return next(iter(matching(wanted, names or ())), column_number(wanted, width))
+
+
+def find_columns(
+    option: str, given: Sequence[str], names: Sequence[str] | None, width: int, source: str
+) -> list[int]:
+    """The columns that an option's NAMES mean. Every name must be there."""
+    found, absent = resolve_names(given, names or (), width)
+    if absent:
+        raise unknown_name(source, option, absent[0], names or (), "column")
+    return found
+
+
+def absent_note(absent: list[str], option: str = "--exclude") -> str:
+    return f"found nothing for {counted(len(absent), 'name')} in {option}: {some_of(absent, 3)}"
+
+
+def heading_of(names: Sequence[str] | None, at: int) -> str:
+    """A column's heading, or its number where it has none."""
+    return names[at] if names and names[at] else f"column {at + 1}"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
-from featsel.errors import UsageError
+from featsel.io.formats.protocol import FileSettings
 
 DECIMAL_MARKS = (".", ",")
 
@@ -32,38 +31,28 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class ReadSettings:
-    """A tuple of names holds each NAMES as it was typed. `names.resolve_names` finds what they mean."""
+class ReadSettings(FileSettings):
+    """Every option for reading: those of the file's layout, and those that give columns their roles.
+
+    A tuple of names holds each NAMES as it was typed. `names.resolve_names` finds what they mean.
+    """
 
     label: str | None = None
-    """One column, or several numeric targets with commas between."""
+    """One column, or several targets with commas between."""
     labels: str | None = None
     """A second file that holds the labels."""
-    key: str | None = None
-    id: str | None = None
-    exclude: tuple[str, ...] = ()
-    transpose: bool = False
-    header: bool | None = None
-    delimiter: str | None = None
-    encoding: str = "utf-8-sig"
-    format: str | None = None
     label_type: str | None = None
+    id: str | None = None
+    subject: str | None = None
+    exclude: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     """One empty name means that no column is a category."""
     numeric: tuple[str, ...] = ()
     samples: tuple[str, ...] = ()
-    skip_rows: int | None = None
-    all_rows: bool = False
-    """Keep the rows that look like units or totals."""
-    decimal: str | None = None
-    sheet: str | None = None
-    subject: str | None = None
     ordered: bool = False
     wanted: Wanted | None = None
     """Set by commands that use a saved selection or model, and by no option."""
 
-    def __post_init__(self) -> None:
-        try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding)  # unlike codecs.lookup, this refuses hex and rot13
-        except LookupError:
-            raise UsageError(f"unknown --encoding {self.encoding!r}; try utf-16, cp1252 or latin-1") from None
+    def for_codec(self) -> FileSettings:
+        """The options of the file's layout alone."""
+        return FileSettings(**{each.name: getattr(self, each.name) for each in fields(FileSettings)})

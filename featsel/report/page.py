@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from featsel import __version__
 from featsel.data.dataset import Kind
 from featsel.errors import counted, one_line
-from featsel.io.labels import as_text
+from featsel.io.cells import as_text
 from featsel.report import charts, pictures
 from featsel.report.study import Study
 from featsel.validation.scores import kind_of

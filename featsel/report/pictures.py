@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featsel.data.matrix import in_memory, take_columns, to_dense
-from featsel.io.labels import as_text
+from featsel.io.cells import as_text
 from featsel.report.charts import Point, spread
 from featsel.report.study import Study
 

@@ -5,7 +5,9 @@ import datetime
 import pytest
 
 from featsel.errors import FeatselError
-from featsel.io.formats.text.grid import grid_columns, read_grid
+from featsel.io.formats.protocol import FileSettings, Request
+from featsel.io.formats.text.reader import read_grid
+from featsel.io.roles.assign import Roles
 from featsel.io.settings import ReadSettings
 
 SHEET = [
@@ -20,8 +22,14 @@ SHEET = [
 ]
 
 
+def read_sheet(grid, **options):
+    settings = ReadSettings(**options)
+    roles = Roles(settings)
+    return roles.place(read_grid(grid, settings.for_codec(), roles, "book"))
+
+
 def test_a_sheet():
-    data = read_grid(SHEET, ReadSettings(), "book")
+    data = read_sheet(SHEET)
     assert (data.names, data.x[:, 0].tolist()) == (["a", "b"], [1.125, 0.1 + 0.2, 3])
     assert (data.carried["day"][0], data.place(1, 1)) == ("2024-01-02", "row 6, column 3 ('b')")
     assert [note.split(" (")[0] for note in data.notes] == [
@@ -29,15 +37,16 @@ def test_a_sheet():
         "left out row 4 of units",
         "left out row 8 of totals",
     ]
-    assert [column[0] for column in grid_columns(SHEET[2:])] == SHEET[2]
+    cells = read_grid(SHEET[2:], FileSettings(), Request(cells_only=True), "book")
+    assert [column[0] for column in cells.text.values()] == SHEET[2]
 
 
 def test_numbers_stored_as_text_are_names_or_follow_the_decimal_mark():
-    assert read_grid([["9", "2"], [1, 5], [7, 3]], ReadSettings(), "book").names == ["9", "2"]
-    typed = read_grid([["a", "b"], [1.125, "2,5"], [4.118, "3,5"]], ReadSettings(decimal=","), "book")
+    assert read_sheet([["9", "2"], [1, 5], [7, 3]]).names == ["9", "2"]
+    typed = read_sheet([["a", "b"], [1.125, "2,5"], [4.118, "3,5"]], decimal=",")
     assert typed.x.tolist() == [[1.125, 2.5], [4.118, 3.5]]
 
 
 def test_a_bad_cell_is_named_by_its_row():
     with pytest.raises(FeatselError, match="book, row 4, column 1"):
-        read_grid([["a"], [1], [2], ["#REF!"], [3]], ReadSettings(), "book")
+        read_sheet([["a"], [1], [2], ["#REF!"], [3]])

@@ -14,9 +14,6 @@ from featsel.errors import FeatselError, UsageError
 from featsel.io.formats.protocol import Codec
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from featsel.io.settings import ReadSettings
     from featsel.io.source import Source
 
 
@@ -27,21 +24,23 @@ class Format:
     signature: bytes = rb"(?!)"
     """A regular expression for how such a file starts."""
     written: bool = False
+    has_keys: bool = False
+    """It holds several matrices, among which --key chooses."""
 
     def load(self) -> Codec:
         return import_module(f"featsel.io.formats.{self.module}").CODEC
 
 
 _BOM = rb"(\xef\xbb\xbf)?"
-TEXT = Format("text.delimited", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"), written=True)
+TEXT = Format("text.reader", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"), written=True)
 FORMATS = {
     "csv": TEXT,
     "tsv": TEXT,
     # A title above a text table may start with MATLAB too, but text holds no zero bytes.
-    "mat": Format("matlab.codec", (".mat",), rb"MATLAB [^\0]{0,127}\0", written=True),
-    "h5": Format("hdf5.codec", (".h5", ".hdf5"), rb"\x89HDF\r\n\x1a\n", written=True),
-    "h5ad": Format("h5ad", (".h5ad",), written=True),
-    "loom": Format("hdf5.codec", (".loom",)),
+    "mat": Format("matlab.codec", (".mat",), rb"MATLAB [^\0]{0,127}\0", written=True, has_keys=True),
+    "h5": Format("hdf5.reader", (".h5", ".hdf5"), rb"\x89HDF\r\n\x1a\n", written=True, has_keys=True),
+    "h5ad": Format("h5ad", (".h5ad",), written=True, has_keys=True),
+    "loom": Format("hdf5.reader", (".loom",), has_keys=True),
     "npy": Format("npy", (".npy",), rb"\x93NUMPY", written=True),
     "parquet": Format("parquet.codec", (".parquet", ".pq"), rb"PAR1\x15", written=True),
     "excel": Format(
@@ -56,7 +55,7 @@ FORMATS = {
         # A label and then two pairs of index:value, since one alone could be a time of day.
         rb"(#[^\n]*\n|[-+.\d]+( \d+:\S+)? *\r?\n)*+[-+.,\de]+([ \t]+qid:\d+)?([ \t]+\d+:[-+.\deE]++){2}",
     ),
-    "10x": Format("tenx", (".mtx", ".mtx.gz"), rb"%%MatrixMarket"),
+    "10x": Format("tenx", (".mtx", ".mtx.gz"), rb"%%MatrixMarket", has_keys=True),
     "gct": Format("gct", (".gct", ".gct.gz"), _BOM + rb"#1\.[23]\s*\n\d+\t"),
     "geo": Format(
         "geo", (".soft", ".soft.gz"), _BOM + rb"(\^(DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) ?=|!Series_)"
@@ -78,14 +77,6 @@ def format_of(source: Source, name: str | None = None) -> Format:
     if not (found or is_workbook) and (foreign := unsupported_format(source.name.rstrip("/\\"), source.head)):
         raise foreign.refusal(source.name)
     return FORMATS["10x"] if source.is_folder else found or by_extension or TEXT
-
-
-def read_label_columns(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    """The columns of a file that --labels names, each with any heading as its first cell."""
-    read = format_of(source).load().read_labels
-    if read is None:
-        raise FeatselError(f"{source.name} is not a table of labels; give --labels a CSV file of them")
-    return read(source, settings)
 
 
 def format_named(name: str) -> Format:

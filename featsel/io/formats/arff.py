@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from featsel.data.dataset import Dataset, Kind
+from featsel.data.dataset import Kind
 from featsel.errors import FeatselError, counted
-from featsel.io.formats.arrays.assemble import parts_of
-from featsel.io.formats.arrays.variables import headed_columns
-from featsel.io.formats.protocol import Codec
+from featsel.io.cells import text_array
+from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.formats.text.gather import gather
 from featsel.io.formats.text.lines import Lines
-from featsel.io.labels import text_array
 from featsel.io.names import tidy
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.io.table import LABEL_NAMES, Table, refuse_key
+from featsel.io.table import DeclaredRoles, Table
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)")
@@ -35,34 +29,19 @@ class _Attribute(NamedTuple):
     """The values of a nominal attribute."""
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
-    attributes, table, lines = _parse(source, settings)
-    last = attributes[-1]
-    is_named = any(each.name.lower() in LABEL_NAMES for each in attributes)
-    if last.levels and not (is_named or settings.transpose) and settings.label is settings.labels is None:
-        settings = replace(settings, label=last.name)
-        table = replace(table, notes=("took the last attribute for the label, as Weka does",))
-    parts = parts_of(table, settings)
-    if not settings.transpose:
-        kinds = {each.name: Kind.CATEGORY for each in attributes if each.levels and not each.is_number}
-        parts.fields.update(lines=lines, kinds=kinds)
-    return parts.dataset(source, stream)
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    return headed_columns(_parse(source, settings)[1])
-
-
-def _parse(source: Source, settings: ReadSettings) -> tuple[list[_Attribute], Table, np.ndarray]:
-    """The attributes, the table, and each row's line."""
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The attributes as columns, with the kinds that the header declares."""
     lines = _statements(Lines(source.stream, settings.encoding, source.name))
     attributes = _header(lines, source.name)
     numeric = [at for at, each in enumerate(attributes) if each.is_number]
     names, zeros = [each.name for each in attributes], [(each.levels or ["0"])[0] for each in attributes]
     rows = ((number, _cells(line, zeros, f"{source.name}, line {number}")) for number, line in lines)
-    x, text, places = gather(rows, names, numeric, source.name)
-    return attributes, Table(x, names, {at: text_array(column) for at, column in text.items()}), places
+    x, cells, places = gather(rows, names, numeric, source.name)
+    kinds = {each.name: Kind.CATEGORY for each in attributes if each.levels and not each.is_number}
+    declared = DeclaredRoles(kinds=kinds, class_attribute=names[-1] if attributes[-1].levels else "")
+    text = {at: text_array(column) for at, column in cells.items()}
+    table = Table(x, names, text, source.name, declared=declared, lines=places)
+    return table.turned() if settings.transpose else table
 
 
 def _cells(line: str, zeros: list[str], where: str) -> list[str]:
@@ -127,4 +106,4 @@ def _unquoted(token: str) -> str:
     )
 
 
-CODEC = Codec(read, read_labels=read_labels)
+CODEC = Codec(read)

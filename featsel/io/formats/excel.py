@@ -6,39 +6,27 @@ import os
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from featsel.compute.memory import require_memory
-from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, some_of
 from featsel.io.formats.arrays.guards import allow_time_for, isolated
-from featsel.io.formats.protocol import Codec
-from featsel.io.formats.text.grid import Grid, grid_columns, read_grid
-from featsel.io.names import unknown_name
-from featsel.io.settings import ReadSettings
+from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.text.reader import Grid, read_grid
+from featsel.io.names import find_column, unknown_name
 from featsel.io.source import Source
-from featsel.io.table import find_column, refuse_key
+from featsel.io.table import Table
 
 _USUAL_COMPRESSION = 10  # for the time to read a workbook, whose unpacked size is not known beforehand
 _CELL_BYTES = 96  # as calamine holds it, and as a Python object in two processes
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
-    grid, notes = _sheet(source, settings)
-    data = read_grid(grid, settings, source.name)
-    return replace(data, notes=notes + data.notes)
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    return grid_columns(_sheet(source, settings)[0])
-
-
-def _sheet(source: Source, settings: ReadSettings) -> tuple[Grid, tuple[str, ...]]:
-    """The cells, and notes. calamine aborts on some damaged files, so it reads in a child process."""
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """One sheet. calamine aborts on some damaged files, so it reads in a child process."""
     with source.on_disk() as source:
-        return isolated(partial(_load, source, settings.sheet), source)
+        grid, notes = isolated(partial(_load, source, settings.sheet), source)
+    table = read_grid(grid, settings, request, source.name)
+    return replace(table, notes=notes + table.notes)
 
 
 def _load(source: Source, wanted: str | None) -> tuple[Grid, tuple[str, ...]]:
@@ -69,4 +57,4 @@ def _choose_sheet(
     raise FeatselError(f"{source} has nothing on the sheet {some_of(names)}")
 
 
-CODEC = Codec(read, read_labels=read_labels)
+CODEC = Codec(read)

@@ -4,29 +4,16 @@ from __future__ import annotations
 
 from itertools import islice
 
-import numpy as np
-
-from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, counted
-from featsel.io.formats.arrays.annotated import AnnotatedMatrix
 from featsel.io.formats.arrays.gene_rows import cells_of, described, read_genes, tab_records
-from featsel.io.formats.protocol import Codec
+from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.formats.text.lines import Lines
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.io.table import refuse_key
+from featsel.io.table import Table
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
-    return _parse(source, settings).dataset(source, settings, stream)
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    return _parse(source, settings).obs.as_labels(settings)
-
-
-def _parse(source: Source, settings: ReadSettings) -> AnnotatedMatrix:
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """GCT 1.2 or 1.3: genes in rows, below a line that counts the genes, the samples and the annotations."""
     records = tab_records(Lines(source.stream, settings.encoding, source.name))
     top = list(islice(records, 3))
     counts = " ".join(top[1].cells).split() if len(top) == 3 else []
@@ -51,4 +38,4 @@ def _parse(source: Source, settings: ReadSettings) -> AnnotatedMatrix:
     return found
 
 
-CODEC = Codec(read, read_labels=read_labels)
+CODEC = Codec(read)

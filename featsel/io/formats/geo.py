@@ -8,16 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
-from featsel.io.formats.arrays.annotated import Annotations
 from featsel.io.formats.arrays.gene_rows import described, read_genes, tab_records
-from featsel.io.formats.protocol import Codec
+from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.formats.text.lines import Lines
 from featsel.io.formats.text.records import Record
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.io.table import refuse_key
+from featsel.io.table import Annotations, Table
 
 _BEGIN = ("!series_matrix_table_begin", "!dataset_table_begin")
 _END = ("!series_matrix_table_end", "!dataset_table_end")
@@ -25,24 +22,22 @@ _SAMPLE = re.compile(r"GSM\d+")
 _DESCRIPTION = re.compile(r"!Sample_(title|source_name|characteristics)(?:_ch1|(_ch\d))?\t(.*)")
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """A GEO series matrix, or a DataSet in SOFT. Lines of metadata precede the table."""
     rows, header, samples, obs = _open_table(source, settings)
+    if request.cells_only:
+        return Table(np.empty((len(samples), 0)), obs=obs)
     found = read_genes(rows, header, samples, obs, settings, source.name)
     if not found.x.shape[1]:
         raise FeatselError(
             f"{source.name} describes samples and holds no values, as is usual for sequencing; read the "
             "series' supplementary table of counts, and give this file as --labels"
         )
-    return found.dataset(source, settings, stream)
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    return _open_table(source, settings)[3].as_labels(settings)
+    return found
 
 
 def _open_table(
-    source: Source, settings: ReadSettings
+    source: Source, settings: FileSettings
 ) -> tuple[Iterator[Record], list[str], list[int], Annotations]:
     """The rows of the table, its header, the positions of the samples, and what is said about them."""
     lines, metadata = Lines(source.stream, settings.encoding, source.name), []
@@ -103,4 +98,4 @@ def _subsets(metadata: list[str], ids: list[str]) -> dict[str, list[str]]:
     return {kind: [by_id.get(name, "") for name in ids] for kind, by_id in values.items()}
 
 
-CODEC = Codec(read, read_labels=read_labels)
+CODEC = Codec(read)

@@ -9,13 +9,12 @@ import h5py
 import numpy as np
 
 from featsel.data.dataset import ColumnType, Dataset, Kind
-from featsel.io.cells import to_numbers
+from featsel.io.cells import as_text, text_array, tidy_labels, to_numbers
 from featsel.io.formats.arrays.export import Export
-from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles
-from featsel.io.formats.hdf5 import codec as hdf5
+from featsel.io.formats.hdf5 import reader as hdf5
 from featsel.io.formats.hdf5.writer import created, reserved, store, write_matrix
-from featsel.io.labels import as_text, text_array, tidy_labels
 from featsel.io.names import distinct
+from featsel.io.table import ROLES_KEY, DeclaredRoles
 
 _Column = tuple[str, np.ndarray, ColumnType]
 
@@ -32,10 +31,10 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
         _write_var(file, data)
         for name in ("layers", "obsm", "obsp", "varm", "varp", "uns"):
             _mark(file.create_group(name), "dict")
-        _mark(store(file["uns"], ROLES_KEY, roles.text()), "string")
+        _mark(store(file["uns"], ROLES_KEY, roles.to_json()), "string")
 
 
-def _write_obs(file: h5py.File, data: Dataset, rows: int) -> StoredRoles:
+def _write_obs(file: h5py.File, data: Dataset, rows: int) -> DeclaredRoles:
     """The carried columns and the label, with those that came from an AnnData first, as it had them."""
     schema, columns = data.schema, []
     for name, values in data.carried.items():
@@ -52,7 +51,7 @@ def _write_obs(file: h5py.File, data: Dataset, rows: int) -> StoredRoles:
     index_name = schema.obs_index if data.id_name == "id" else data.id_name
     _write_frame(file, "obs", ids, index_name, [(keys[at], *columns[at][1:]) for at in order])
     kinds = {key: data.kinds.get(name, Kind.TEXT) for key, name in zip(keys, data.carried, strict=False)}
-    return StoredRoles(keys[len(data.carried) :], data.id_name, kinds)
+    return DeclaredRoles(keys[len(data.carried) :], data.id_name, kinds)
 
 
 def _write_var(file: h5py.File, data: Dataset) -> None:

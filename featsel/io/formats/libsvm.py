@@ -10,43 +10,35 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from featsel.compute.memory import require_memory
-from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, UsageError
-from featsel.io.formats.arrays.disk import open_matrix
+from featsel.io.formats.arrays.disk import opened
 from featsel.io.formats.arrays.guards import decoding
-from featsel.io.formats.arrays.variables import with_heading
-from featsel.io.formats.protocol import Codec
-from featsel.io.settings import ReadSettings
+from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.source import Source
-from featsel.io.table import Table, assign_roles, refuse_key
+from featsel.io.table import SideColumns, Table
 
 _NAME = re.compile(r"f(\d{1,9})")
 """Features are named by their index in the file, so two files agree though one lacks the first or last."""
 _BYTES_PER_CHARACTER = 4  # the shortest entry, "1:1 ", becomes 16 bytes
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The sparse matrix, wide enough for any features that are needed, and the first value of each line."""
     if settings.transpose:
         raise UsageError(f"each line of {source.name} is a sample, with its label; leave out --transpose")
     with source.on_disk() as source:
         x, labels = _load(source)
-        known = list(map(_NAME.fullmatch, (settings.wanted and settings.wanted.names) or ()))
-        wanted = [int(found[1]) for found in known if found]
-        x.resize(x.shape[0], max(x.shape[1], 1 + max(wanted, default=0)))
-        first = 0 if 0 in wanted or 0 in x.indices else 1
-        x = open_matrix(x[:, first:], source, stream)
+        table = Table(x, source=source.name, is_matrix=True, side=SideColumns(labels))
+        if request.cells_only:
+            return table
+        known = list(map(_NAME.fullmatch, request.needed))
+        needed = [int(found[1]) for found in known if found]
+        x.resize(x.shape[0], max(x.shape[1], 1 + max(needed, default=0)))
+        first = 0 if 0 in needed or 0 in x.indices else 1
+        table = opened(replace(table, x=x[:, first:]), source, request)
     # A selection from a file of another format is matched by position.
-    names = [f"f{first + at}" for at in range(x.shape[1])] if all(known) else None
-    is_own = settings.labels is None and (settings.label is None or settings.label.lower() == "label")
-    rest = replace(settings, label="") if is_own else settings
-    return assign_roles(Table(x, names), rest, False, source=source.name, labels=labels if is_own else None)
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    with source.on_disk() as source:
-        return [with_heading("label", _load(source)[1])]
+    return replace(table, names=[f"f{first + at}" for at in range(table.width)] if all(known) else None)
 
 
 def _load(source: Source) -> tuple[Matrix, np.ndarray]:
@@ -62,4 +54,4 @@ def _load(source: Source) -> tuple[Matrix, np.ndarray]:
             raise
 
 
-CODEC = Codec(read, read_labels=read_labels)
+CODEC = Codec(read)

@@ -19,31 +19,23 @@ from featsel.compute.memory import format_size, require_memory
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line, some_of
-from featsel.io.formats.arrays.assemble import find_parts, label_columns
-from featsel.io.formats.arrays.disk import DiskMatrix, raw_part
+from featsel.io.formats.arrays.disk import DiskMatrix, opened, raw_part
 from featsel.io.formats.arrays.export import dense_parts
 from featsel.io.formats.arrays.guards import check_declared_size, damaged, decoding
-from featsel.io.formats.arrays.variables import Variable, Variables, as_variable, table_of_records
-from featsel.io.formats.protocol import Codec
+from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.variables import Variable, Variables, as_variable, table_of_variables
 from featsel.io.output import atomic_path
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.io.table import refuse_key
+from featsel.io.table import Table, table_of_records
 
 _WIDENED_AT_ONCE = 2**20
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The file's one array. Nothing is unpickled."""
     with source.on_disk() as source, decoding(source.name), warnings.catch_warnings(action="ignore"):
-        return find_parts(_variables(source), replace(settings, key="array"), source.name).dataset(
-            source, stream
-        )
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    with source.on_disk() as source, decoding(source.name), warnings.catch_warnings(action="ignore"):
-        return label_columns(_variables(source), settings, source.name)
+        table = table_of_variables(_variables(source), replace(settings, key="array"), request, source.name)
+        return opened(table, source, request)
 
 
 def write(chunks: Iterable[Dataset], path: str) -> None:
@@ -118,4 +110,4 @@ def _variables(source: Source) -> Variables:
     return {"array": as_variable(table_of_records(array) if dtype.names else array)}
 
 
-CODEC = Codec(read, read_labels=read_labels, write=write)
+CODEC = Codec(read, write=write)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,25 +11,27 @@ import numpy as np
 from scipy.io import mminfo, mmread
 
 from featsel.compute.memory import require_memory
-from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, some_of
-from featsel.io.formats.arrays.annotated import annotations_of, genes_in_rows
-from featsel.io.formats.arrays.feature_types import of_one_type
+from featsel.io.cells import text_array
+from featsel.io.formats.arrays.disk import opened
+from featsel.io.formats.arrays.feature_types import genes_in_rows, of_one_type
 from featsel.io.formats.arrays.gene_rows import tab_records
 from featsel.io.formats.arrays.guards import damaged, isolated
-from featsel.io.formats.protocol import Codec
+from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.formats.text.lines import Lines
-from featsel.io.labels import text_array
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source, open_source
+from featsel.io.table import Table, annotations_of
 
 _MATRIX = re.compile(r"(.*)matrix\.mtx(\.gz)?")
 """GEO puts each sample's name in front of the names of its three files."""
 _BYTES_PER_ENTRY = 32  # as triples, and then by rows
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """A 10x Genomics folder: matrix.mtx of genes × cells, barcodes.tsv, and features.tsv or genes.tsv."""
+    if request.cells_only:
+        raise FeatselError(f"{source.name} is not a table of labels; give --labels a CSV file of them")
     path = _matrix_in(source) if source.is_folder else Path(source.given)
     barcodes, features = _beside(path, "barcodes"), _beside(path, "features", "genes")
     if barcodes is None or features is None:
@@ -46,9 +47,8 @@ def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
     obs = annotations_of(_columns(barcodes, settings)[0])
     with open_source(str(path)) as packed, packed.on_disk() as matrix:
         x = isolated(partial(_load, matrix), matrix)  # scipy crashes on a file that ends within a line
-        counts = genes_in_rows(x, obs, var, settings)
-        data = of_one_type(counts, settings.key, settings, source.name).dataset(matrix, settings, stream)
-    return replace(data, source=source.name)
+        counts = genes_in_rows(x, obs, var, settings, source.name)
+        return opened(of_one_type(counts, settings.key, request), matrix, request)
 
 
 def _matrix_in(folder: Source) -> Path:
@@ -70,7 +70,7 @@ def _beside(matrix: Path, *stems: str) -> Path | None:
     return next((path for path in map(matrix.with_name, names) if path.is_file()), None)
 
 
-def _columns(path: Path, settings: ReadSettings) -> list[np.ndarray]:
+def _columns(path: Path, settings: FileSettings) -> list[np.ndarray]:
     with open_source(str(path)) as source:
         lines = Lines(source.stream, settings.encoding, source.name)
         rows = [record.cells for record in tab_records(lines)]

@@ -12,9 +12,12 @@ import numpy as np
 from featsel.compute.memory import require_memory
 from featsel.compute.runner import Runner, ThreadRunner
 from featsel.data.matrix import Block, Matrix, RowBlocks, is_sparse
+from featsel.errors import FeatselError, counted
 from featsel.io.formats.arrays.guards import check_declared_size, decoding
+from featsel.io.formats.protocol import Request
 from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source
+from featsel.io.table import Table
 
 _LARGE_BYTES = 2**28
 _BYTES_PER_SPARSE_LINE = 64
@@ -52,7 +55,20 @@ class DiskMatrix:
         return self.part(_ALL, rows).T if self.flipped else self.part(rows, _ALL)
 
 
-def open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
+def opened(table: Table, source: Source, request: Request) -> Table:
+    """The table with its matrix loaded, or cut into blocks that are read on demand."""
+    if request.cells_only:
+        return table
+    for side, count, noun in zip((table.obs, table.var), table.x.shape, ("sample", "feature"), strict=True):
+        for values in (side.index, *side.columns.values()) if side else ():
+            if values is not None and values.shape != (count,):
+                raise FeatselError(
+                    f"{source.name} is damaged: it has {counted(count, noun)}, and describes {values.size:,}"
+                )
+    return replace(table, x=_open_matrix(table.x, source, request.stream))
+
+
+def _open_matrix(x: Matrix, source: Source, stream: bool) -> Matrix:
     """An array, a canonical CSR array or RowBlocks, from whatever a format's reader found."""
     n, d = x.shape
     what = f"{source.name}: its {n:,} × {d:,} matrix"

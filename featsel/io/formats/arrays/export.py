@@ -11,7 +11,7 @@ import numpy as np
 from featsel.data.categories import without_categories
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import Matrix, is_sparse, to_dense
-from featsel.io.labels import as_text, text_array, tidy_labels
+from featsel.io.cells import as_text, text_array, tidy_labels
 from featsel.io.sizes import rows_per_block
 
 

@@ -6,18 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from featsel.errors import FeatselError, counted
-from featsel.io.formats.arrays.annotated import (
-    AnnotatedMatrix,
-    Annotations,
-    annotations_of,
-    genes_in_rows,
-)
+from featsel.io.cells import text_array, tidy_labels
+from featsel.io.formats.arrays.feature_types import genes_in_rows
+from featsel.io.formats.protocol import FileSettings
 from featsel.io.formats.text.gather import gather
 from featsel.io.formats.text.lines import Dialect, Lines
 from featsel.io.formats.text.records import Record
-from featsel.io.labels import text_array, tidy_labels
 from featsel.io.names import distinct
-from featsel.io.settings import ReadSettings
+from featsel.io.table import Annotations, Table, annotations_of
 
 
 def tab_records(lines: Lines) -> Iterator[Record]:
@@ -47,12 +43,12 @@ def read_genes(
     header: list[str],
     samples: list[int],
     obs: Annotations,
-    settings: ReadSettings,
+    settings: FileSettings,
     source: str,
-) -> AnnotatedMatrix:
+) -> Table:
     """`samples` are the positions of the samples' columns. The first column names the genes."""
     cells = ((record.line, cells_of(record, len(header), source)) for record in rows)
     x, text, lines = gather(cells, header, samples, source)
     var = described(text.pop(0), ((header[at], column) for at, column in text.items()))
     var = replace(var, index_name=header[0])
-    return replace(genes_in_rows(x, obs, var, settings), lines=lines)
+    return replace(genes_in_rows(x, obs, var, settings, source), lines=lines)

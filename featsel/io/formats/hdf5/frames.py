@@ -10,10 +10,10 @@ import h5py
 import numpy as np
 
 from featsel.errors import FeatselError, some_of
-from featsel.io.formats.arrays.variables import Variable, table_of, unusable
+from featsel.io.cells import as_text, text_array
 from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
-from featsel.io.labels import as_text, text_array
-from featsel.io.table import Table
+from featsel.io.formats.variables import Variable, unusable
+from featsel.io.table import Table, table_of
 
 _PICKLED_NONE = "N."
 _LITERALS = {

@@ -9,10 +9,10 @@ from functools import partial
 import h5py
 import numpy as np
 
-from featsel.io.formats.arrays.variables import Variable, Variables, unusable
+from featsel.io.cells import as_text, text_array
 from featsel.io.formats.hdf5.frames import pandas_frame
 from featsel.io.formats.hdf5.nodes import LINKED, Nodes, text_attribute
-from featsel.io.labels import as_text, text_array
+from featsel.io.formats.variables import Variable, Variables, unusable
 
 SPARSE_PARTS = ("data", "indices", "indptr")
 

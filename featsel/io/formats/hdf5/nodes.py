@@ -15,9 +15,10 @@ from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line
 from featsel.io.formats.arrays.disk import DiskMatrix, checked_sparse, raw_part
 from featsel.io.formats.arrays.guards import allow_time_for, check_declared_size
-from featsel.io.formats.arrays.variables import COMPLEX, Variable, table_of_records, unusable
 from featsel.io.formats.hdf5.chunks import check_chunks
+from featsel.io.formats.variables import Variable, unusable
 from featsel.io.source import Source
+from featsel.io.table import COMPLEX, table_of_records
 
 _SMALL_BYTES = 2**20
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,35 +12,32 @@ from featsel.data.dataset import Dataset
 from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
 from featsel.io.formats import FORMATS
-from featsel.io.formats.arrays.assemble import find_parts, label_columns
+from featsel.io.formats.arrays.disk import opened
 from featsel.io.formats.arrays.export import Export, table_variables
-from featsel.io.formats.arrays.guards import Result, isolated
-from featsel.io.formats.arrays.variables import Variables
+from featsel.io.formats.arrays.guards import isolated
 from featsel.io.formats.matlab.chars import text_variable
-from featsel.io.formats.protocol import Codec
+from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.variables import table_of_variables
 from featsel.io.output import atomic_path
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
+from featsel.io.table import Table
 
 _BANNER = b"MATLAB 5.0 MAT-file, written by featsel".ljust(116)
 """The file's first bytes. The banner that scipy writes holds the time, so no two runs would agree."""
 _LARGEST_VARIABLE = 2**31
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    if _is_hdf5(source):
-        return FORMATS["h5"].load().read(source, settings, stream)
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The table in a MAT-file. scipy crashes on wrong tags, so it reads in a child process."""
+    if source.head[124:128] in (b"\x00\x02IM", b"\x02\x00MI"):  # v7.3
+        return FORMATS["h5"].load().read(source, settings, request)
+    from featsel.io.formats.matlab.v5 import mat5_variables
+
     with source.on_disk() as source:
-        return _consult(source, settings, find_parts).dataset(source, stream)
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    if _is_hdf5(source):
-        from featsel.io.formats.hdf5 import codec as hdf5
-
-        return hdf5.read_labels(source, settings)
-    with source.on_disk() as source:
-        return _consult(source, settings, label_columns)
+        table = isolated(
+            lambda: table_of_variables(mat5_variables(source), settings, request, source.name), source
+        )
+        return opened(table, source, request)
 
 
 def write(chunks: Iterable[Dataset], path: str) -> None:
@@ -62,19 +59,6 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
 
 def write_table(columns: dict[str, Any], path: str) -> None:
     _save(_doubles(table_variables(columns)), path)
-
-
-def _is_hdf5(source: Source) -> bool:
-    return source.head[124:128] in (b"\x00\x02IM", b"\x02\x00MI")
-
-
-def _consult(
-    source: Source, settings: ReadSettings, find: Callable[[Variables, ReadSettings, str], Result]
-) -> Result:
-    """scipy trusts the tags in a file, and crashes on wrong ones, so it reads in a child process."""
-    from featsel.io.formats.matlab.v5 import mat5_variables
-
-    return isolated(lambda: find(mat5_variables(source), settings, source.name), source)
 
 
 def _doubles(variables: dict[str, Any]) -> dict[str, Any]:
@@ -99,4 +83,4 @@ def _save(variables: dict[str, Any], path: str) -> None:
         file.write(_BANNER)
 
 
-CODEC = Codec(read, read_labels=read_labels, write=write, write_table=write_table)
+CODEC = Codec(read, write=write, write_table=write_table)

@@ -14,9 +14,10 @@ from scipy.io import loadmat, whosmat
 from featsel.compute.memory import require_memory
 from featsel.errors import FeatselError
 from featsel.io.formats.arrays.guards import allow_time_for, check_declared_size, damaged
-from featsel.io.formats.arrays.variables import COMPLEX, Variable, Variables
 from featsel.io.formats.matlab.values import flatten_all, load_with_objects
+from featsel.io.formats.variables import Variable, Variables
 from featsel.io.source import Source
+from featsel.io.table import COMPLEX
 
 _CLASSES = {name: np.dtype(name) for name in ("double", "single")}
 _CLASSES |= {

@@ -9,12 +9,12 @@ import numpy as np
 
 from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
+from featsel.io.cells import as_text, text_array
 from featsel.io.formats.arrays.disk import checked_sparse
 from featsel.io.formats.arrays.guards import allow_time_for
-from featsel.io.formats.arrays.variables import Variable, Variables, as_variable, table_of, unusable
-from featsel.io.labels import as_text, text_array
+from featsel.io.formats.variables import Variable, Variables, as_variable, unusable
 from featsel.io.source import Source
-from featsel.io.table import Table
+from featsel.io.table import Table, table_of
 
 _MOST_CELLS_LISTED = 20
 _MATIO_IMPORT_BYTES = 5e6

@@ -11,48 +11,39 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from featsel.compute.memory import require_memory
-from featsel.data.dataset import Dataset, Kind
+from featsel.data.dataset import Kind
 from featsel.errors import some_of
-from featsel.io.formats.arrays.assemble import parts_of
-from featsel.io.formats.arrays.disk import DiskMatrix
+from featsel.io.cells import as_text, text_array
+from featsel.io.formats.arrays.disk import DiskMatrix, opened
 from featsel.io.formats.arrays.guards import check_declared_size, decoding
-from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles
-from featsel.io.formats.arrays.variables import fits_a_float, with_heading
 from featsel.io.formats.parquet.rows import read_part
 from featsel.io.formats.parquet.writer import write, write_table
-from featsel.io.formats.protocol import Codec
-from featsel.io.labels import as_text, text_array
+from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.names import distinct, tidy
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.io.table import Table, find_roles, refuse_key
+from featsel.io.table import ROLES_KEY, DeclaredRoles, Table, fits_a_float
 
 _PANDAS_INDEX = "__index_level_0__"
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The columns of numbers as a matrix that may stay on disk, and the other columns in memory."""
     with source.on_disk() as source:
         with decoding(source.name), pq.ParquetFile(source.path) as file:
             fields, nested = _fields(file)
-            names, stored = [_heading(field) for field in fields], _stored_roles(file)
-            aside, by_name = set[int](), stored.width != len(names)
-            if not settings.transpose:
-                settings = _with_roles(settings, stored, names)
-                features = range(0 if by_name else len(names))
-                aside = find_roles(names, len(names), settings, source.name, features).positions()
-            aside |= {at for at, name in enumerate(names) if name in stored.kinds}
-            table = _table(file, fields, names, aside, source)
-        notes = (f"left out {some_of(nested)}, whose cells hold lists or records",) if nested else ()
-        parts = parts_of(replace(table, notes=notes), settings)
-        if not settings.transpose:
-            parts.fields["kinds"], parts.is_table = stored.kinds, by_name
-        return parts.dataset(source, stream)
-
-
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    with source.on_disk() as source, decoding(source.name), pq.ParquetFile(source.path) as file:
-        return [with_heading(_heading(field), _column(file, field, source)) for field in _fields(file)[0]]
+            names, declared = [_heading(field) for field in fields], _declared_roles(file)
+            outline = Table(
+                np.empty((0, len(names))),
+                names,
+                source=source.name,
+                caveats=(f"left out {some_of(nested)}, whose cells hold lists or records",) if nested else (),
+                is_matrix=declared.width == len(names),
+                declared=declared,
+            )
+            apart = {at for at, name in enumerate(names) if name in declared.kinds or request.cells_only}
+            apart |= set() if settings.transpose else request.keep_apart(outline)
+            table = _filled(outline, file, fields, apart, source)
+        return opened(table.turned() if settings.transpose else table, source, request)
 
 
 def _fields(file: pq.ParquetFile) -> tuple[list[pa.Field], list[str]]:
@@ -75,38 +66,28 @@ def _pandas_index(file: pq.ParquetFile) -> list[str]:
     return [name for name in described.get("index_columns", ()) if isinstance(name, str)]
 
 
-def _stored_roles(file: pq.ParquetFile) -> StoredRoles:
+def _declared_roles(file: pq.ParquetFile) -> DeclaredRoles:
     """The roles that featsel wrote, or those that pandas' index and categoricals imply."""
     schema = file.schema_arrow
     if text := (schema.metadata or {}).get(ROLES_KEY.encode()):
-        return StoredRoles.parse(text)
+        return DeclaredRoles.parse(text)
     first, *others = [name for name in _pandas_index(file) if name != _PANDAS_INDEX] or [""]
     described = (schema.pandas_metadata or {}).get("columns", ())
     kinds = {each["field_name"]: Kind.CATEGORY for each in described if each["pandas_type"] == "categorical"}
-    return StoredRoles([], first, kinds | dict.fromkeys(others, Kind.TEXT))
+    return DeclaredRoles([], first, kinds | dict.fromkeys(others, Kind.TEXT))
 
 
-def _with_roles(settings: ReadSettings, stored: StoredRoles, names: list[str]) -> ReadSettings:
-    if settings.label is None and settings.labels is None and (targets := stored.targets(names)):
-        settings = replace(settings, label=",".join(targets))
-    return (
-        replace(settings, id=stored.id)
-        if settings.id is None and stored.id and stored.id in names
-        else settings
-    )
-
-
-def _table(
-    file: pq.ParquetFile, fields: list[pa.Field], names: list[str], aside: set[int], source: Source
+def _filled(
+    outline: Table, file: pq.ParquetFile, fields: list[pa.Field], apart: set[int], source: Source
 ) -> Table:
-    """The columns at the positions `aside` are read at once, so that they keep their own types."""
-    types = _number_types(file, fields)
-    numeric = {at: field.name for at, field in enumerate(fields) if at not in aside and field.name in types}
+    """The columns at the positions `apart` are read at once, so that they keep their own types."""
+    types = _number_types(file, [field for at, field in enumerate(fields) if at not in apart])
+    numeric = {at: field.name for at, field in enumerate(fields) if field.name in types}
     dtype = np.result_type(np.bool_, *{types[name] for name in numeric.values()})
     shape = file.metadata.num_rows, len(numeric)
     part = partial(read_part, source.path, tuple(numeric.values()), shape[0], dtype)
     others = {at: _column(file, field, source) for at, field in enumerate(fields) if at not in numeric}
-    return Table(DiskMatrix(part, shape, dtype.itemsize, sequential=True), names, others)
+    return replace(outline, x=DiskMatrix(part, shape, dtype.itemsize, sequential=True), text=others)
 
 
 def _number_types(file: pq.ParquetFile, fields: list[pa.Field]) -> dict[str, np.dtype]:
@@ -154,4 +135,4 @@ def _column(file: pq.ParquetFile, field: pa.Field, source: Source) -> np.ndarray
     return texts[encoded.indices.fill_null(-1).to_numpy()]
 
 
-CODEC = Codec(read, read_labels=read_labels, write=write, write_table=write_table)
+CODEC = Codec(read, write=write, write_table=write_table)

@@ -14,10 +14,9 @@ import pyarrow.parquet as pq
 
 from featsel.data.dataset import Dataset, Kind
 from featsel.io.formats.arrays.export import Export, dense_parts, table_variables
-from featsel.io.formats.arrays.roles import ROLES_KEY, StoredRoles
-from featsel.io.labels import ConventionalName
 from featsel.io.names import distinct
 from featsel.io.output import atomic_path
+from featsel.io.table import ROLES_KEY, ConventionalName, DeclaredRoles
 
 
 def write(chunks: Iterable[Dataset], path: str) -> None:
@@ -35,7 +34,7 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
         others, order, roles = _layout(data, export.order)
         types = {name: _array(values[:0]).type for name, values in others.items()}
         fields = [(name, types.get(name, pa.from_numpy_dtype(dtype))) for name in order]
-        schema = pa.schema(fields, {ROLES_KEY: roles.text()})
+        schema = pa.schema(fields, {ROLES_KEY: roles.to_json()})
         with pq.ParquetWriter(temporary, schema) as writer:
             for _ in dtypes:
                 x = np.load(waiting).astype(dtype, order="F", copy=False)
@@ -52,7 +51,7 @@ def write_table(columns: dict[str, Any], path: str) -> None:
         )
 
 
-def _layout(data: Dataset, features: list[str]) -> tuple[dict[str, np.ndarray], list[str], StoredRoles]:
+def _layout(data: Dataset, features: list[str]) -> tuple[dict[str, np.ndarray], list[str], DeclaredRoles]:
     """The columns that are not in the matrix, the order of all columns, and their roles."""
     numbers = set(data.names or ())
     categories = {name: data.carried[name] for name in features if name not in numbers}
@@ -75,7 +74,7 @@ def _layout(data: Dataset, features: list[str]) -> tuple[dict[str, np.ndarray], 
     }
     # Where an option names another label or ID, the former one is still no feature.
     kinds = dict.fromkeys(names, Kind.TEXT) | kinds | dict.fromkeys(categories, Kind.CATEGORY)
-    roles = StoredRoles(after, "" if data.ids is None else before[0], kinds, len(features) + len(names))
+    roles = DeclaredRoles(after, "" if data.ids is None else before[0], kinds, len(features) + len(names))
     return (
         dict(zip(names, (values for _, values in given), strict=True)) | categories,
         [*before, *features, *after],

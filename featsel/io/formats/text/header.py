@@ -7,11 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featsel.io import headings
 from featsel.io.cells import is_gap, is_meant_as_number, to_number
+from featsel.io.formats.protocol import FileSettings, Request
 from featsel.io.formats.text.records import Record, spanned
-from featsel.io.settings import ReadSettings
-from featsel.io.table import ID_NAMES, LABEL_NAMES
 
 _PROBED_COLUMNS = 60
 _PROBED_ROWS = 30
@@ -30,8 +28,8 @@ class Top:
 class HeaderFinder:
     """Judges the first records against the columns that hold numbers further down."""
 
-    def __init__(self, records: list[Record], settings: ReadSettings, unit: str) -> None:
-        self._records, self._settings, self._unit = records, settings, unit
+    def __init__(self, records: list[Record], settings: FileSettings, request: Request, unit: str) -> None:
+        self._records, self._settings, self._request, self._unit = records, settings, request, unit
         self._lower = records[len(records) // 2 :][:_PROBED_ROWS]
         self._width = sorted(len(record.cells) for record in self._lower)[len(self._lower) // 2]
         half = _PROBED_COLUMNS // 2
@@ -123,20 +121,13 @@ class HeaderFinder:
         numbers, names = self._count(record)
         is_sample = numbers >= names > 0 or self._recurs(record)
         return (
-            bool(words & self._role_names()),
+            bool(words & self._request.known_headings),
             not is_sample,
             full,
             not self._names_units(record),
             len(words),
             at,
         )
-
-    def _role_names(self) -> set[str]:
-        return {
-            *LABEL_NAMES,
-            *ID_NAMES,
-            *(name.lower() for name in (self._settings.label, self._settings.id) if name),
-        }
 
     def _names_units(self, record: Record) -> bool:
         cells = [
@@ -164,7 +155,7 @@ class HeaderFinder:
         return 2 * sum(1 for cell in record.cells if cell.strip()) <= max(self._width, 2) and self._width > 1
 
     def _is_header_of_numbers(self, first: Record, rest: list[Record]) -> bool:
-        named = self._role_names()
+        named = self._request.known_headings
         for at, cell in enumerate(first.cells):
             if cell.strip().lower() in named and not is_meant_as_number(cell):
                 return not any(row.cells[at : at + 1] == [cell] for row in rest)
@@ -182,7 +173,7 @@ class HeaderFinder:
         corner = first.cells[0].strip()
         if 0 in self._numeric:
             return not corner and ids == [str(row) for row in range(len(ids))]
-        return not corner or len(first.cells) == self._width - 1 or bool(headings.ROW_NAMES.fullmatch(corner))
+        return not corner or len(first.cells) == self._width - 1 or self._request.heads_row_names(corner)
 
     @np.errstate(all="ignore")
     def _stands_apart(self, first: Record, rest: list[Record]) -> bool:

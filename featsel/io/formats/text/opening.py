@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from featsel.compute.memory import require_memory
 from featsel.errors import FeatselError, UsageError
 from featsel.io.cells import is_number
+from featsel.io.formats.protocol import FileSettings
 from featsel.io.formats.text.layout import Head
 from featsel.io.formats.text.lines import SPACES, Dialect, Lines
 from featsel.io.formats.text.records import Record
-from featsel.io.settings import ReadSettings
 
 MOST_COLUMNS = 2**22
 """Three times the cells of the largest single-cell tables that are shared as text."""
@@ -58,7 +58,7 @@ class Opening:
         return Record(self.comment_line, [cell.strip('"') for cell in cells])
 
 
-def read_opening(lines: Lines, settings: ReadSettings) -> Opening:
+def read_opening(lines: Lines, settings: FileSettings) -> Opening:
     lines.skip_to(1)
     declared, comment, comment_line, skipped = None, "", 0, settings.skip_rows or 0
     while taken := lines.take(0):
@@ -121,7 +121,7 @@ def _long_lines(sample: list[str]) -> int:
     return sum(len(line) * 16 > longest for line in sample)
 
 
-def _given(settings: ReadSettings) -> str | None:
+def _given(settings: FileSettings) -> str | None:
     if settings.delimiter is None:
         return "\t" if (settings.format or "").lower() == "tsv" else None
     separator = _NAMED.get(settings.delimiter.lower(), settings.delimiter)

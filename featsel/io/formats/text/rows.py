@@ -15,7 +15,7 @@ from featsel.io.formats.text.lines import Dialect, Lines
 from featsel.io.formats.text.plain import PlainParser
 from featsel.io.formats.text.records import Record
 
-_BATCH_CHARACTERS = 2**17  # stays in the processor's cache, and one odd cell slows no more than this
+BATCH_CHARACTERS = 2**17  # stays in the processor's cache, and one odd cell slows no more than this
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Rows:
 def read_rows(lines: Lines, dialect: Dialect, layout: Layout) -> Iterator[Rows]:
     """The rest of the table in small batches, none of them empty."""
     plain = PlainParser(layout, dialect)
-    while batch := lines.take(_BATCH_CHARACTERS):
+    while batch := lines.take(BATCH_CHARACTERS):
         if parsed := plain.parse(batch):
             yield Rows(*parsed, np.arange(lines.number - len(batch), lines.number))
             continue

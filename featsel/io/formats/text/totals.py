@@ -70,10 +70,10 @@ class Totals:
         self._sums += sums
         self._counts += counts
         self._rows += len(x)
-        for column in () if self.notes else self._layout.guessed_text:
+        for column in () if self.notes else self._layout.plan.guessed_text:
             if _TOTAL.search("\n".join(set(rows.text[column][start:stop]))):
                 self.notes = (f"kept the rows that column {column + 1} calls totals",)
-        at = self._layout.roles.id
+        at = self._layout.plan.row_names
         if at is not None and "total" in "".join(ids := rows.text[at][start:stop]).lower():
             named = [row for row, cell in enumerate(ids) if _TOTAL.match(cell)]
             self._named += [(rows.lines[start + row], ids[row].strip(), x[row].copy()) for row in named]
@@ -88,14 +88,9 @@ class Totals:
             return bool(near.size and near.mean() >= _AGREEING)
         if self._rows < 3 or np.count_nonzero(values) < 2 or abs(values).max() <= 4:
             return False
-        # A few rows of whole numbers can add up to another by chance, so there a label marks a sample.
-        label = self._layout.roles.label
-        if (
-            self._rows < 10
-            and not (values % 1).any()
-            and label is not None
-            and not is_gap(rows.text[label][row])
-        ):
+        # A few rows of whole numbers can add up to another by chance, so there a filled cell marks a sample.
+        at = self._layout.plan.blank_in_totals
+        if self._rows < 10 and not (values % 1).any() and at is not None and not is_gap(rows.text[at][row]):
             return False
         return bool(np.allclose(values, sums, rtol=1e-5, atol=0))
 
@@ -107,7 +102,7 @@ class Totals:
         named = np.array([values for *_, values in self._named])
         means = (self._sums - np.nansum(named, axis=0)) / (self._counts - (named == named).sum(axis=0))
         for line, name, values in self._named:
-            place = self._layout.place(line, self._layout.roles.id or 0)
+            place = self._layout.place(line, self._layout.plan.row_names or 0)
             if 2 * np.count_nonzero(values / means > 1.5) > np.count_nonzero(values == values):
                 raise FeatselError(
                     f"{place}: {name!r} looks like a row of totals, but is not the sum of the rows above "

@@ -16,10 +16,9 @@ import orjson
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import to_dense
 from featsel.errors import one_line
-from featsel.io.cells import guard_formula, is_gap, is_meant_as_number
-from featsel.io.labels import ConventionalName, as_text
+from featsel.io.cells import as_text, guard_formula, is_gap, is_meant_as_number
 from featsel.io.output import open_output
-from featsel.io.table import RESERVED_NAMES
+from featsel.io.table import RESERVED_NAMES, ConventionalName
 
 _BATCH_CELLS = 2**16
 _NEEDS_QUOTES = re.compile(r"""[,;|\t\r\n"]|^#|'.*'$""")

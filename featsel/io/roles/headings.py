@@ -1,6 +1,9 @@
-"""What a column's heading says about it. `kinds` and `samples` check that against the values."""
+"""What a column's heading says about it. The other rules check that against the values."""
 
 import re
+from collections.abc import Iterable
+
+from featsel.io.table import LABEL_NAMES
 
 _PERSONS = "patient|subject|participant|donor|mouse|animal|person|individual"
 _RECORDS = f"sample|case|record|row|customer|client|user|passenger|employee|{_PERSONS}"
@@ -41,6 +44,14 @@ RESULT = re.compile(
     r"|basemean|peptides|mol\. weight.*)"
 )
 """The result of an analysis. Such a table has other columns that are no samples, under any headings."""
+CONVENTIONAL_LABELS = ("targets", "gnd", "cell_type", "celltype", "leiden", "louvain")
+"""Among the annotations of the samples, these mark the label if none of LABEL_NAMES does."""
+
+
+def usual_label(annotations: Iterable[str]) -> list[str]:
+    """The annotation that is the label by its heading, as a list of one or none."""
+    by_folded = {heading.lower(): heading for heading in annotations}
+    return [by_folded[name] for name in (*LABEL_NAMES, *CONVENTIONAL_LABELS) if name in by_folded][:1]
 
 
 def names_codes(heading: str) -> bool:

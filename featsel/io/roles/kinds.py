@@ -13,10 +13,9 @@ from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind, split_names
 from featsel.data.matrix import RowBlocks, append_columns, in_memory, take_columns, to_dense
 from featsel.errors import FeatselError, UsageError, some_of
-from featsel.io import headings
-from featsel.io.cells import is_gap, to_numbers
-from featsel.io.labels import as_text
+from featsel.io.cells import as_text, is_gap, to_numbers
 from featsel.io.names import column_number, matching, resolve_names, unknown_name
+from featsel.io.roles import headings
 from featsel.io.settings import ReadSettings
 
 _NEARLY_DISTINCT = 0.9  # a list of names has a few namesakes

@@ -1,0 +1,254 @@
+"""Reading HDF5: plain files, MATLAB's v7.3, and the annotated matrices of AnnData, loom and Cell Ranger."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import h5py
+import numpy as np
+
+from featsel.data.dataset import ColumnType
+from featsel.errors import some_of
+from featsel.io.cells import as_text, text_array
+from featsel.io.formats.arrays.disk import opened
+from featsel.io.formats.arrays.feature_types import genes_in_rows, of_one_type
+from featsel.io.formats.arrays.guards import decoding, isolated
+from featsel.io.formats.hdf5.layouts import flat_variables, hdf5_variables
+from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
+from featsel.io.formats.hdf5.writer import write, write_table
+from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.unsupported import BIOM
+from featsel.io.formats.variables import (
+    Variables,
+    choose_matrix,
+    is_named,
+    matrix_notes,
+    table_of_matrix,
+    table_of_variables,
+)
+from featsel.io.source import Source
+from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, Table, annotations_of, fits_a_float
+
+_UNNAMED = ("_index", "index")
+_HEADINGS = {"id": "gene_ids", "genes": "gene_ids", "feature_type": "feature_types"}
+"""The headings that scanpy gives these columns."""
+_GENES = ("Gene", "var_names", "gene_name", "Accession", "gene_id")
+_CELLS = ("CellID", "obs_names", "cell_id", "cell_names")
+
+
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The table in any HDF5 file. It is opened in a child process, unless it holds only plain arrays."""
+
+    def find() -> Table:
+        with h5py.File(source.path, "r") as file:
+            if "observation" in file and "sample" in file and "format-url" in file.attrs:
+                raise BIOM.refusal(source.name)
+            if not is_matlab:
+                return _find_table(file, hdf5_variables(file, nodes), nodes, settings, request)
+            from featsel.io.formats.matlab.v73 import matlab_variables
+
+            return _find_table(file, matlab_variables(file, nodes), nodes, settings, request)
+
+    with source.on_disk() as source:
+        is_matlab, nodes, table = source.head.startswith(b"MATLAB"), Nodes(source), None
+        if not is_matlab:
+            with decoding(source.name), h5py.File(source.path, "r") as file:
+                if (variables := flat_variables(file, nodes)) is not None:
+                    table = _find_table(file, variables, nodes, settings, request)
+        return opened(table or isolated(find, source), source, request)
+
+
+def _find_table(
+    file: h5py.File, variables: Variables, nodes: Nodes, settings: FileSettings, request: Request
+) -> Table:
+    if not request.cells_only:
+        table = _annotated_matrix(file, variables, nodes, settings, request)
+    elif _is_loom(file):
+        table = Table(np.empty((0, 0)), obs=_read_cells(file, nodes))
+    else:
+        table = Table(np.empty((0, 0)), obs=_Frames(file, nodes).read("obs")) if _is_anndata(file) else None
+    return table or table_of_variables(variables, settings, request, nodes.source.name)
+
+
+def _annotated_matrix(
+    file: h5py.File, variables: Variables, nodes: Nodes, settings: FileSettings, request: Request
+) -> Table | None:
+    """The matrix of an AnnData, loom or Cell Ranger file with its annotations. None for any other."""
+    source, key = nodes.source.name, settings.key
+    # In a Cell Ranger file, a --key that names no variable names a type of feature.
+    is_type = key and "matrix/features/feature_type" in variables and not is_named(variables, key)
+    name = choose_matrix(variables, None if is_type else key, request.not_matrix, source)
+    if not (name and name in file and variables[name].kind == "numbers" and len(variables[name].shape) == 2):
+        return None
+    loom = _is_loom(file) and name.partition("/")[0] in ("matrix", "layers")
+    root = _anndata_root(file, name)
+    if not (loom or root or _is_cell_ranger(file[name])):
+        return None
+    x = table_of_matrix(variables, name, source).x
+    if loom:
+        return _read_loom(file, x, nodes, settings)
+    if root:
+        table = _read_anndata(root, name, x, nodes)
+        table = replace(table, notes=matrix_notes(variables, name) + table.notes)
+    else:
+        table = _read_cell_ranger(file[name], x, nodes)
+        if not settings.transpose:
+            table = of_one_type(table, key if is_type else None, request)
+    return table.turned() if settings.transpose else table
+
+
+_Column = tuple[np.ndarray, ColumnType]
+
+
+def _is_anndata(group: h5py.Group) -> bool:
+    return "obs" in group and "var" in group
+
+
+def _anndata_root(file: h5py.File, matrix: str) -> h5py.Group | None:
+    """The AnnData whose cells are the rows of this matrix. A MuData file holds several."""
+    parts = matrix.split("/")
+    for depth in reversed(range(len(parts))):
+        group, place = file["/" + "/".join(parts[:depth])], parts[depth]
+        if _is_anndata(group) and place in ("X", "raw.X", "raw", "layers", "obsm"):
+            return group
+    return None
+
+
+def _read_anndata(root: h5py.Group, matrix: str, x: Any, nodes: Nodes) -> Table:
+    frames = _Frames(root, nodes)
+    place = posixpath.relpath(f"/{matrix}", root.name).partition("/")[0]
+    genes = {"raw": "raw/var", "raw.X": "raw.var", "obsm": ""}.get(place, "var")
+    obs, var = frames.read("obs"), frames.read(genes)
+    notes = (f"left out {some_of(frames.unread)}, of a type that is not read",) if frames.unread else ()
+    stored = frames.find(f"uns/{ROLES_KEY}")
+    roles = DeclaredRoles() if stored is None else DeclaredRoles.parse(nodes.values(stored).item())
+    return Table(x, source=nodes.source.name, notes=notes, is_matrix=True, declared=roles, obs=obs, var=var)
+
+
+class _Frames:
+    def __init__(self, root: h5py.Group, nodes: Nodes) -> None:
+        self._root, self._nodes = root, nodes
+        self.unread: list[str] = []
+
+    def find(self, path: str) -> Any:
+        """The node at this path, or None."""
+
+        def step(group: Any, key: str) -> Any:
+            return self._nodes.member(group, key) if isinstance(group, h5py.Group) and key in group else None
+
+        return reduce(step, path.split("/"), self._root) if path else None
+
+    def read(self, path: str) -> Annotations:
+        node = self.find(path)
+        if isinstance(node, h5py.Dataset) and node.dtype.names:
+            index, columns = node.dtype.names[0], self._records(node)
+        elif isinstance(node, h5py.Group):
+            index = text_attribute(node, "_index") or "_index"
+            order = as_text(np.ravel(node.attrs.get("column-order", []))).tolist()
+            others = [key for key in node if not any(f"{name}/".startswith(f"{key}/") for name in order)]
+            keys = [key for key in (*order, *others) if key != "__categories"]
+            found = {key: self._column(path, key) for key in keys}
+            self.unread += [f"{path}/{key}" for key, column in found.items() if column is None]
+            columns = {key: column for key, column in found.items() if column is not None}
+        else:
+            return Annotations()
+        names = as_text(columns[index][0]) if index in columns else None
+        if not isinstance(node, h5py.Group) or index not in order:  # a column may repeat the index
+            columns.pop(index, None)
+        return Annotations(
+            names,
+            {name: values for name, (values, _) in columns.items()},
+            {name: stored for name, (_, stored) in columns.items()},
+            "" if index in _UNNAMED else index,
+        )
+
+    def _records(self, dataset: h5py.Dataset) -> dict[str, _Column]:
+        """Before version 0.7, a frame was one dataset of records, with its categories in `uns`."""
+        records, columns = self._nodes.values(dataset), {}
+        for name in dataset.dtype.names:
+            columns[name] = _plain(records[name])
+            if (categories := self.find(f"uns/{name}_categories")) is not None and records[
+                name
+            ].dtype.kind == "i":
+                columns[name] = _categorical(records[name], _plain(self._nodes.values(categories)), False)
+        return columns
+
+    def _column(self, frame: str, key: str) -> _Column | None:
+        node = self.find(f"{frame}/{key}")
+        if isinstance(node, h5py.Group) and "codes" in node:
+            codes, categories = self._nodes.member(node, "codes"), self._nodes.member(node, "categories")
+        elif (categories := self.find(f"{frame}/__categories/{key}")) is not None:  # version 0.7
+            codes, node = node, categories
+        else:
+            return self._array(node)
+        found = self._array(categories)
+        return found and _categorical(self._nodes.values(codes), found, bool(node.attrs.get("ordered")))
+
+    def _array(self, node: Any) -> _Column | None:
+        if isinstance(node, h5py.Group) and set(node) == {"values", "mask"}:
+            values, stored = _plain(self._nodes.values(self._nodes.member(node, "values")))
+            mask = self._nodes.values(self._nodes.member(node, "mask"))
+            exact = values.dtype != object and fits_a_float(values)
+            masked = np.where(mask, np.nan, values) if exact else np.where(mask, "", as_text(values))
+            return masked, replace(stored, nullable=True)
+        if isinstance(node, h5py.Dataset) and node.ndim == 1 and node.dtype.kind in "biufSO":
+            return _plain(self._nodes.values(node))
+        return None
+
+
+def _plain(values: np.ndarray) -> _Column:
+    values = values if values.dtype.kind in "biuf" else as_text(values)
+    return values, ColumnType(values.dtype)
+
+
+def _categorical(codes: np.ndarray, categories: _Column, ordered: bool) -> _Column:
+    texts = tuple(as_text(categories[0].ravel()))
+    return text_array([*texts, ""])[codes], ColumnType(categories[1].dtype, texts, ordered)  # -1 is a gap
+
+
+def _is_cell_ranger(node: Any) -> bool:
+    return isinstance(node, h5py.Group) and "barcodes" in node and "indptr" in node
+
+
+def _read_cell_ranger(group: h5py.Group, x: Any, nodes: Nodes) -> Table:
+    if "features" in group:
+        columns = nodes.vectors(nodes.member(group, "features"))
+    else:
+        columns = {
+            key: nodes.values(nodes.member(group, key)) for key in ("genes", "gene_names") if key in group
+        }
+    names = columns.pop("name", columns.pop("gene_names", columns.get("genes")))
+    described = ((_HEADINGS.get(key, key), values) for key, values in columns.items() if key[0] != "_")
+    return Table(
+        x,
+        source=nodes.source.name,
+        is_matrix=True,
+        obs=annotations_of(as_text(nodes.values(nodes.member(group, "barcodes")))),
+        var=annotations_of(None if names is None else as_text(names), described),
+    )
+
+
+def _is_loom(file: h5py.File) -> bool:
+    return all(key in file for key in ("matrix", "row_attrs", "col_attrs"))
+
+
+def _read_loom(file: h5py.File, x: Any, nodes: Nodes, settings: FileSettings) -> Table:
+    genes = _attributes(file, "row_attrs", _GENES, nodes)
+    return genes_in_rows(x, _read_cells(file, nodes), genes, settings, nodes.source.name)
+
+
+def _read_cells(file: h5py.File, nodes: Nodes) -> Annotations:
+    return _attributes(file, "col_attrs", _CELLS, nodes)
+
+
+def _attributes(file: h5py.File, key: str, usual: tuple[str, ...], nodes: Nodes) -> Annotations:
+    """The attributes with one value for each row or column. Embeddings have several, and are passed over."""
+    columns = nodes.vectors(nodes.member(file, key))
+    index = next((name for name in usual if name in columns), None)
+    return annotations_of(as_text(columns.pop(index)) if index else None, columns.items())
+
+
+CODEC = Codec(read, write=write, write_table=write_table)

@@ -1,0 +1,345 @@
+"""Reading a table of text, from lines or from the cells of a sheet."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise
+
+import numpy as np
+
+from featsel.compute.memory import fits_in_memory, format_size, memory_budget, require_memory
+from featsel.data.matrix import Block, Matrix, RowBlocks
+from featsel.errors import FeatselError, counted
+from featsel.io.cells import is_number, spell, text_array, to_texts
+from featsel.io.formats.protocol import Codec, ColumnPlan, FileSettings, Request
+from featsel.io.formats.text.checks import CellChecks, with_late_text
+from featsel.io.formats.text.layout import Head, Layout, find_layout
+from featsel.io.formats.text.lines import SPACES, Dialect, Lines
+from featsel.io.formats.text.opening import Opening, read_opening
+from featsel.io.formats.text.records import Record, filled_width, is_directive
+from featsel.io.formats.text.replay import rereadable
+from featsel.io.formats.text.rows import BATCH_CHARACTERS, Rows, parse_records, read_rows
+from featsel.io.formats.text.totals import Totals
+from featsel.io.formats.text.writer import write, write_table
+from featsel.io.sizes import fits_with_copy, rows_per_block
+from featsel.io.source import Source, reading
+from featsel.io.table import Table
+
+_BATCH_CELLS = 2**14
+_FEWEST_ROWS = 30
+TEXT_CELL_BYTES = 64
+"""What Python needs for a string, apart from its characters."""
+_SHARED_TEXTS = 4096  # a column with more distinct texts gains little from sharing them
+
+
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The whole table. It is read a second time if a column turns out further down to be text."""
+    if request.cells_only:
+        return _read_cells(source, settings)
+
+    def read_once(late_text: frozenset[int]) -> Table:
+        lines = Lines(from_start(bool(late_text)), settings.encoding, source.name)
+        dialect, layout = _read_layout(lines, settings, request, late_text)
+        assembler = Assembler(layout, settings, request)
+        matrix = MatrixBuilder(source, lines, dialect, layout, settings.encoding, request.stream)
+        for _ in assembler.take(
+            matrix.add(rows, assembler.text_bytes) for rows in read_rows(lines, dialect, layout)
+        ):
+            pass
+        return assembler.table(matrix.finish(assembler.n_rows))
+
+    with rereadable(source) as from_start:
+        return with_late_text(read_once)
+
+
+def read_chunks(source: Source, settings: FileSettings, request: Request) -> Iterator[Table]:
+    """The table as runs of rows, in one pass."""
+    lines = Lines(source.stream, settings.encoding, source.name)
+    dialect, layout = _read_layout(lines, settings, request, frozenset())
+    assembler = Assembler(layout, settings, request)
+    size = rows_per_block(8 * layout.width + TEXT_CELL_BYTES * len(layout.text))
+    parts = []
+    for x in assembler.take(read_rows(lines, dialect, layout)):
+        parts.append(x)
+        if assembler.n_rows >= size:
+            yield assembler.table(np.concatenate(parts), whole=False)
+            parts = []
+    if assembler.n_rows:
+        yield assembler.table(np.concatenate(parts), whole=False)
+
+
+def _read_cells(source: Source, settings: FileSettings) -> Table:
+    """Every column as text, header and all. A single row is taken for a column."""
+    lines = Lines(source.stream, settings.encoding, source.name)
+    opening = read_opening(lines, settings)
+    head, dialect = opening.head(lines), opening.dialect
+    firsts = [record.cells[0] for record in head.records]
+    if dialect.separator == SPACES and len(set(firsts)) < len(firsts):  # not IDs, so labels such as "type 1"
+        dialect = replace(dialect, separator="\t")
+    lines.put_back(opening.lines)
+    records: list[Record] = []
+    size = 0
+    while batch := lines.take(BATCH_CHARACTERS):
+        found = [record for record in lines.records(batch, dialect) if not is_directive(record)]
+        size += sum(map(len, batch)) + sum(TEXT_CELL_BYTES * (len(record.cells) + 2) for record in found)
+        require_memory(size, f"reading {source.name}")
+        records += found
+    if not records:
+        raise FeatselError(f"{source.name} holds no labels")
+    if len(records) == 1:
+        return _table_of_cells([to_texts(records[0].cells)])
+    rows = _even_rows(records, opening, head.comment, source.name)
+    return _table_of_cells(filter(any, map(to_texts, zip(*rows, strict=True))))
+
+
+def _table_of_cells(columns: Iterable[Sequence[str]]) -> Table:
+    text = dict(enumerate(map(text_array, columns)))
+    return Table(np.empty((len(text.get(0, ())), 0)), text=text)
+
+
+def _even_rows(
+    records: list[Record], opening: Opening, comment: Record | None, source: str
+) -> list[list[str]]:
+    width = len(records[len(records) // 2].cells)
+    while filled_width(records[0].cells) == 1 and width > 2 and len(records) > 2:  # a title
+        del records[0]
+    if (
+        comment and len(comment.cells) == width > 1 and not opening.comment.startswith("# ")
+    ):  # QIIME's #SampleID
+        records.insert(0, comment)
+    if len(records[0].cells) == width - 1:
+        records[0].cells.insert(0, "")
+    for line, cells, _ in records:
+        if len(cells) != width:
+            raise FeatselError(
+                f"{source}, line {line}: {counted(len(cells), 'cell')} where others have {width}"
+            )
+    return [record.cells for record in records]
+
+
+def _read_layout(
+    lines: Lines, settings: FileSettings, request: Request, late_text: frozenset[int]
+) -> tuple[Dialect, Layout]:
+    """Leaves `lines` at the first sample."""
+    opening = read_opening(lines, settings)
+    start = lines.number - len(opening.lines)
+    layout = find_layout(opening.head(lines), settings, request, late_text)
+    lines.put_back(opening.lines[layout.first_line - start :])
+    return opening.dialect, layout
+
+
+Grid = Sequence[Sequence[object]]
+
+
+def read_grid(grid: Grid, settings: FileSettings, request: Request, source: str) -> Table:
+    """The table in rows of cells, such as a sheet's, by the rules of delimited text.
+
+    `grid` starts at the sheet's first row, so that messages give its row numbers. A cell is a number,
+    text, None, or anything else that `str` can spell, such as a date. Rows may differ in length.
+    """
+    if not request.cells_only:
+        return with_late_text(partial(_read_grid_once, grid, settings, request, source))
+    records = _records(grid, 0, len(grid), max(map(len, grid), default=0), ".")
+    return _table_of_cells(filter(any, zip(*(record.cells for record in records), strict=True)))
+
+
+def _read_grid_once(
+    grid: Grid, settings: FileSettings, request: Request, source: str, late_text: frozenset[int]
+) -> Table:
+    width, decimal = max(map(len, grid), default=0), settings.decimal or "."
+    step = max(_FEWEST_ROWS, _BATCH_CELLS // max(width, 1))
+    start = settings.skip_rows or 0
+    start = next((at for at in range(start, len(grid)) if any(map(spell, grid[at]))), start)
+    first = [
+        record._replace(quoted=frozenset(cell for cell in grid[record.line - 1] if isinstance(cell, str)))
+        for record in _records(grid, start, start + step, width, decimal)
+    ]
+    # A sheet stores numbers as numbers. Those typed as text are read with the mark that they show, if any.
+    typed = any("," in cell and is_number(cell) for record in first for cell in record.quoted)
+    given = settings if settings.decimal or typed else replace(settings, decimal=".")
+    layout = find_layout(Head(source, first, "row"), given, request, late_text)
+    spans = range(layout.first_line - 1, len(grid), step)
+    batches = (_records(grid, at, at + step, width, layout.decimal or ".") for at in spans)
+    assembler = Assembler(layout, settings, request)
+    parts = list(assembler.take(parse_records(records, layout) for records in batches if records))
+    return assembler.table(np.concatenate(parts))
+
+
+def _records(grid: Grid, start: int, stop: int, width: int, decimal: str) -> list[Record]:
+    """The rows that are not blank, as text. A float's shortest spelling reads back exactly."""
+    records = []
+    for number, row in enumerate(grid[start:stop], start + 1):
+        cells = [
+            spell(cell).replace(".", decimal) if isinstance(cell, float) else spell(cell) for cell in row
+        ]
+        if any(map(str.strip, cells)):
+            records.append(Record(number, cells + [""] * (width - len(cells))))
+    return records
+
+
+class Assembler:
+    """Keeps all that the batches hold but their numbers, which the caller stores as it sees fit."""
+
+    def __init__(self, layout: Layout, settings: FileSettings, request: Request) -> None:
+        self._layout, self._settings, self._request = layout, settings, request
+        self._totals, self._checks = Totals(layout), CellChecks(layout, request)
+        self._shared: dict[int, dict[str, str]] = {
+            at: {} for at in layout.text if at not in layout.plan.skipped
+        }
+        self._kept: list[Rows] = []
+        self.n_rows = self.text_bytes = 0
+
+    def take(self, batches: Iterator[Rows]) -> Iterator[np.ndarray]:
+        """The numbers of each batch, without any rows of totals."""
+        for rows in batches if self._settings.all_rows else self._totals.without_totals(batches):
+            self._checks.add(self._without_unwanted_words(rows))
+            text = {at: self._compact(rows.text[at], shared) for at, shared in self._shared.items()}
+            self._kept.append(replace(rows, x=np.empty(0), text=text, words=[]))
+            self.n_rows += len(rows.x)
+            if not fits_in_memory(self.text_bytes):
+                raise FeatselError(
+                    f"the text in {self._layout.source} passes the {format_size(memory_budget())} of memory "
+                    f"that is available at {self._layout.unit} {rows.lines[0]:,}; give more --memory, or "
+                    "leave out columns of text with --exclude"
+                )
+            yield rows.x
+
+    def table(self, x: Matrix, whole: bool = True) -> Table:
+        """The rows that were taken since the last call, given their numbers."""
+        layout, batches = self._layout, self._kept
+        self._kept, self.n_rows, self.text_bytes = [], 0, 0
+        if whole:
+            self._checks.ask_for_late_text()
+        lines = np.concatenate([rows.lines for rows in batches])
+        text = dict.fromkeys(layout.text, np.empty(0, object))
+        for at in self._shared:
+            text[at] = text_array(to_texts(chain.from_iterable(rows.text.pop(at) for rows in batches)))
+        if whole:
+            self._checks.check_text(text, lines)
+        self._checks.refuse_words()
+        text_rows = chain.from_iterable(rows.text_rows for rows in batches)
+        return Table(
+            x,
+            layout.names,
+            text,
+            layout.source,
+            layout.notes + self._totals.notes,
+            lines=lines,
+            line_word=layout.unit,
+            decimal=layout.decimal,
+            text_rows={
+                int(lines.searchsorted(line)): text_array(to_texts(cells)) for line, cells, _ in text_rows
+            },
+        )
+
+    def _without_unwanted_words(self, rows: Rows) -> Rows:
+        """With features in rows, a word matters only in a row that is wanted."""
+        request, at = self._request, self._layout.plan.row_names
+        if (
+            not (rows.words and self._layout.transposed and request.only_needed and request.needed)
+            or at is None
+        ):
+            return rows
+        names = {name.casefold() for name in request.needed}
+        lines = {
+            line
+            for line, name in zip(rows.lines, rows.text[at], strict=True)
+            if name.strip().casefold() in names
+        }
+        return replace(rows, words=[word for word in rows.words if word[0] in lines])
+
+    def _compact(self, cells: list[str], shared: dict[str, str]) -> list[str]:
+        """The cells, with one string for each text that repeats, as a category's do."""
+        self.text_bytes += 2 * 8 * len(cells)  # a pointer in this list, and one in the final array
+        if len(shared) >= _SHARED_TEXTS:
+            self.text_bytes += TEXT_CELL_BYTES * len(cells) + sum(map(len, cells))
+            return cells
+        before, cells = len(shared), list(map(shared.setdefault, cells, cells))
+        self.text_bytes += (len(shared) - before) * (TEXT_CELL_BYTES + len(cells[0] if cells else ""))
+        return cells
+
+
+class MatrixBuilder:
+    """Keeps the rows while they fit, and meanwhile notes where in the file each block starts."""
+
+    def __init__(
+        self, source: Source, lines: Lines, dialect: Dialect, layout: Layout, encoding: str, stream: bool
+    ) -> None:
+        self._source, self._lines, self._layout, self._encoding = source, lines, layout, encoding
+        self._width = layout.width - len(layout.text)
+        self._can_stream = bool(source.path) and not layout.transposed
+        self._x = None if stream and self._can_stream else np.empty((0, self._width))
+        self._rows = 0
+        self._block_rows = rows_per_block(8 * self._width)
+        self._marks = [(0, (0, 1))]
+        """The first row of each block, and its bookmark."""
+        self._dialect = dialect
+
+    def add(self, rows: Rows, text_bytes: int) -> Rows:
+        """`text_bytes` is the memory that the text of the earlier rows takes."""
+        start, self._rows = self._rows, self._rows + len(rows.x)
+        if self._x is not None and self._rows > len(self._x):
+            self._grow(text_bytes / max(start, 1))
+        if self._x is not None:
+            self._x[start : self._rows] = rows.x
+        full = self._can_stream and self._rows - self._marks[-1][0] >= self._block_rows
+        if full and (bookmark := self._lines.bookmark()):
+            self._marks.append((self._rows, bookmark))
+        return rows
+
+    def finish(self, rows: int) -> Matrix:
+        """The first `rows` rows."""
+        if self._x is not None:
+            self._x.resize((rows, self._width), refcheck=False)
+            return self._x
+        # A task need not carry 100,000 names.
+        bare = replace(self._layout, names=None, plan=ColumnPlan(self._layout.text))
+        read = partial(_read_block, self._source.path, self._encoding, self._dialect, bare)
+        marks = [mark for mark in self._marks if mark[0] < rows]
+        blocks = (
+            Block(stop - start, partial(read, bookmark, stop - start))
+            for (start, bookmark), (stop, _) in pairwise([*marks, (rows, (0, 0))])
+        )
+        return RowBlocks(tuple(blocks), self._width)
+
+    def _grow(self, text_bytes_a_row: float) -> None:
+        assert self._x is not None
+        expected = self._rows
+        if self._source.path:
+            expected = max(
+                expected, expected * os.path.getsize(self._source.path) // self._lines.bytes_taken()
+            )
+        cells = expected * self._width
+        size = 8 * cells + expected * text_bytes_a_row
+        if self._can_stream and not fits_with_copy(size, cells):
+            self._x = None
+            return
+        cure = "only a plain, untransposed file on disk can be read in blocks"
+        require_memory(size, f"reading {self._source.name}", cure)
+        shape = (expected + expected // 8, self._width)
+        if self._x.size:
+            self._x.resize(shape, refcheck=False)  # in place, so there is no second copy
+        else:
+            self._x = np.empty(shape)
+
+
+def _read_block(
+    path: str, encoding: str, dialect: Dialect, layout: Layout, bookmark: tuple[int, int], count: int
+) -> np.ndarray:
+    x, done = np.empty((count, layout.width - len(layout.text))), 0
+    with reading(layout.source), open(path, "rb") as stream:
+        lines = Lines(stream, encoding, layout.source)
+        lines.go_to(bookmark)
+        lines.skip_to(layout.first_line)
+        for rows in read_rows(lines, dialect, layout):
+            part = rows.x[: count - done]
+            x[done : done + len(part)] = part
+            if (done := done + len(part)) == count:
+                return x
+    raise FeatselError(f"{layout.source} changed while it was being read")
+
+
+CODEC = Codec(read, read_chunks, write, write_table)
