@@ -2,7 +2,8 @@ from __future__ import annotations
 
 import click
 
-from featsel.cli.files import check_outputs, noting_gaps, read_rows
+from featsel.cli.console import notice
+from featsel.cli.files import check_outputs, read_rows
 from featsel.cli.options import FILE, missing_option
 from featsel.cli.reading import reading_options
 from featsel.cli.running import running_options
@@ -36,11 +37,10 @@ def apply(selection: str, data: str, output: str | None, reading: ReadSettings, 
       featsel apply chosen.json sample_data/breast_cancer.csv -o small.mat
     """
     from featsel.io.saved.selection import load_selection, wanted_by
-    from featsel.io.write import check_matrix_path, write_chunks
+    from featsel.io.write import check_matrix_path, write_selected
 
     if output:
         check_matrix_path(output)
     check_outputs([output], [selection, data, reading.labels])
     chosen = load_selection(selection)
-    chunks = (chosen.apply(chunk, missing) for chunk in read_rows(data, reading, wanted_by(chosen)))
-    write_chunks(noting_gaps(chunks), output)
+    notice(*write_selected(chosen, read_rows(data, reading, wanted_by(chosen)), missing, output))

@@ -81,17 +81,6 @@ def read_rows(path: str, reading: ReadSettings, wanted: Wanted | None = None) ->
         notice(describe(last, samples, whole=False))
 
 
-def noting_gaps(chunks: Iterable[Dataset]) -> Iterator[Dataset]:
-    """Pass the runs of rows on, and say at the end what was done about their gaps."""
-    from featsel.data.gaps import GAPS_FILLED, ROWS_DROPPED
-
-    notes: set[str] = set()
-    for chunk in chunks:
-        notes |= {GAPS_FILLED, ROWS_DROPPED} & set(chunk.notes)
-        yield chunk
-    notice(*notes)
-
-
 def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     """What was read. Only `whole` data shows what kind of label it has."""
     from featsel.data.dataset import Kind

@@ -91,12 +91,12 @@ def _is_json(path: str) -> bool:
 
 def write_selection(selection: Selection, data: Dataset, outputs: Outputs) -> None:
     from featsel.io.saved.selection import save_selection
-    from featsel.io.write import write_chunks, write_table
+    from featsel.io.write import write_selected, write_table
 
     if outputs.reduced and not selection.features:
         _leave_nothing_at(outputs.reduced)
     elif outputs.reduced:
-        write_chunks([selection.apply(data, selection.params["missing"])], outputs.reduced)
+        write_selected(selection, [data], selection.params["missing"], outputs.reduced)
     if outputs.scores and selection.scores is not None:
         write_scores(selection.candidates_in(data), selection.scores, outputs.scores, selection.order)
     if outputs.output and outputs.output != "-":

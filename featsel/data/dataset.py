@@ -55,6 +55,18 @@ def split_names(joined: str) -> list[str]:
     return next(csv.reader(io.StringIO(joined, newline="")), [])
 
 
+def named_targets(labels: np.ndarray | None, joined: str) -> dict[str, np.ndarray]:
+    """Each column of the labels by its name, which `joined` holds as `join_names` gives it."""
+    if labels is None:
+        return {}
+    if labels.ndim == 1:
+        return {joined: labels}
+    names, count = split_names(joined), labels.shape[1]
+    if len(names) != count:
+        names = [f"{joined}_{number}" for number in range(1, count + 1)]
+    return dict(zip(names, labels.T, strict=True))
+
+
 class Kind(StrEnum):
     """What a column is to a job."""
 
@@ -147,14 +159,7 @@ class Dataset:
 
     def label_columns(self) -> dict[str, np.ndarray]:
         """The label, or each of several targets, under its own name."""
-        if self.labels is None:
-            return {}
-        if self.labels.ndim == 1:
-            return {self.label_name: self.labels}
-        names, count = split_names(self.label_name), self.labels.shape[1]
-        if len(names) != count:
-            names = [f"{self.label_name}_{number}" for number in range(1, count + 1)]
-        return dict(zip(names, self.labels.T, strict=True))
+        return named_targets(self.labels, self.label_name)
 
     def carried_of(self, kind: Kind) -> list[str]:
         """The names of the carried columns of this kind."""
@@ -180,9 +185,13 @@ class Dataset:
 
     def keep_rows(self, wanted: np.ndarray) -> Dataset:
         """The rows where the mask `wanted` is true."""
+        return self.part(take_rows(self.x, wanted), wanted)
+
+    def part(self, x: Matrix, wanted: np.ndarray | slice) -> Dataset:
+        """The rows that a mask or a slice picks, whose features are `x`."""
         return replace(
             self,
-            x=take_rows(self.x, wanted),
+            x=x,
             labels=None if self.labels is None else self.labels[wanted],
             ids=None if self.ids is None else self.ids[wanted],
             carried={name: values[wanted] for name, values in self.carried.items()},

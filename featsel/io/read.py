@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError
-from featsel.io.chunks import split_rows
+from featsel.io.blocks import split_rows
 from featsel.io.formats import FORMATS, TEXT, format_of
 from featsel.io.formats.protocol import Codec, FileSettings
 from featsel.io.roles.assign import Roles

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from featsel.data.dataset import ColumnType, Kind
+from featsel.data.dataset import ColumnType, Kind, named_targets
 from featsel.data.matrix import Matrix, RowBlocks, is_sparse
 from featsel.io.cells import as_text, text_array
 from featsel.io.names import tidy
@@ -86,6 +86,15 @@ class SideColumns:
     kinds: dict[str, Kind] = field(default_factory=dict)
     requested: bool = False
     """A `Request` chose them, so they already follow the options."""
+
+    def before_features(self) -> list[tuple[str, np.ndarray]]:
+        """The columns that lead a written table, with their headings: the ID, then the carried ones."""
+        return [*([] if self.ids is None else [(self.id_name, self.ids)]), *self.carried.items()]
+
+    def after_features(self) -> list[tuple[str, np.ndarray]]:
+        """The columns that end a written table, with their headings: the label, or several targets."""
+        targets = named_targets(self.labels, self.label_name).items()
+        return [("label" if isinstance(name, ConventionalName) else name, values) for name, values in targets]
 
 
 @dataclass(frozen=True)

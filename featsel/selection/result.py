@@ -9,8 +9,6 @@ import numpy as np
 
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset
-from featsel.data.gaps import settle_gaps
-from featsel.errors import FeatselError
 from featsel.selection.origin import Origin
 from featsel.selection.settings import SelectionSettings
 
@@ -113,19 +111,3 @@ class Selection:
         wanted = {name.casefold() for name in (*self.categories, *(each.name for each in self.features))}
         taken = {name.casefold() for name in data.names or ()}
         return with_categories(data, [name for name in data.carried if name.casefold() in wanted - taken])
-
-    def apply(self, data: Dataset, missing: str | None = None) -> Dataset:
-        """The chosen columns of `data`, unscaled and in rank order."""
-        if not self.features:
-            raise FeatselError("the selection is empty, so there are no columns to write")
-        data = self.candidates_in(data.with_roles(self.origin.roles))
-        reduced = data.keep_features(self.locate(data))
-        if data.names is None:
-            reduced = replace(reduced, names=[feature.name for feature in self.features])
-        ranking = {
-            key: {reduced.name(at): getattr(feature, key) for at, feature in enumerate(self.features)}
-            for key in ("rank", "score")
-        }
-        reduced = replace(reduced, annotations=reduced.annotations | ranking)
-        stored = [0 if feature.is_category else feature.fill for feature in self.features]
-        return settle_gaps(reduced, missing, None if None in stored else np.array(stored))

@@ -8,64 +8,63 @@ from dataclasses import replace
 import h5py
 import numpy as np
 
-from featsel.data.dataset import ColumnType, Dataset, Kind
+from featsel.data.dataset import ColumnType, Kind, named_targets
 from featsel.io.cells import as_text, text_array, tidy_labels, to_numbers
 from featsel.io.formats.arrays.export import Export
 from featsel.io.formats.hdf5 import reader as hdf5
 from featsel.io.formats.hdf5.writer import created, reserved, store, write_matrix
 from featsel.io.names import distinct
-from featsel.io.table import ROLES_KEY, DeclaredRoles
+from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, SideColumns, Table
 
 _Column = tuple[str, np.ndarray, ColumnType]
 
 
-def write(chunks: Iterable[Dataset], path: str) -> None:
-    export = Export(chunks)
+def write(tables: Iterable[Table], path: str) -> None:
+    export = Export(tables)
     with created(path) as file:
         rows = write_matrix(file, export.matrices())
-        data = export.rest()
         _mark(file, "anndata")
         if isinstance(file["X"], h5py.Dataset):
             _mark(file["X"], "array")
-        roles = _write_obs(file, data, rows)
-        _write_var(file, data)
+        roles = _write_obs(file, export.side(), export.outline.obs or Annotations(), rows)
+        _write_var(file, export.number_names, export.outline.var)
         for name in ("layers", "obsm", "obsp", "varm", "varp", "uns"):
             _mark(file.create_group(name), "dict")
         _mark(store(file["uns"], ROLES_KEY, roles.to_json()), "string")
 
 
-def _write_obs(file: h5py.File, data: Dataset, rows: int) -> DeclaredRoles:
+def _write_obs(file: h5py.File, side: SideColumns, obs: Annotations, rows: int) -> DeclaredRoles:
     """The carried columns and the label, with those that came from an AnnData first, as it had them."""
-    schema, columns = data.schema, []
-    for name, values in data.carried.items():
-        is_factor = data.kinds.get(name) in (Kind.CATEGORY, Kind.SUBJECT)
-        columns.append((name, values, schema.obs.get(name) or _type_of(values, is_factor)))
-    for name, values in data.label_columns().items():
-        stored = schema.obs.get(name)
+    columns = []
+    for name, values in side.carried.items():
+        is_factor = side.kinds.get(name) in (Kind.CATEGORY, Kind.SUBJECT)
+        columns.append((name, values, obs.types.get(name) or _type_of(values, is_factor)))
+    for name, values in named_targets(side.labels, side.label_name).items():
+        stored = obs.types.get(name)
         columns.append(
             (name, values, stored if stored and _holds(stored, values) else _type_of(values, True))
         )
-    keys, places = _keys(columns), {name: at for at, name in enumerate(schema.obs)}
+    keys, places = _keys(columns), {name: at for at, name in enumerate(obs.types)}
     order = sorted(range(len(columns)), key=lambda at: places.get(columns[at][0], len(places)))
-    ids = as_text(np.arange(rows)) if data.ids is None else data.ids
-    index_name = schema.obs_index if data.id_name == "id" else data.id_name
+    ids = as_text(np.arange(rows)) if side.ids is None else side.ids
+    index_name = obs.index_name if side.id_name == "id" else side.id_name
     _write_frame(file, "obs", ids, index_name, [(keys[at], *columns[at][1:]) for at in order])
-    kinds = {key: data.kinds.get(name, Kind.TEXT) for key, name in zip(keys, data.carried, strict=False)}
-    return DeclaredRoles(keys[len(data.carried) :], data.id_name, kinds)
+    kinds = {key: side.kinds.get(name, Kind.TEXT) for key, name in zip(keys, side.carried, strict=False)}
+    return DeclaredRoles(keys[len(side.carried) :], side.id_name, kinds)
 
 
-def _write_var(file: h5py.File, data: Dataset) -> None:
+def _write_var(file: h5py.File, names: list[str], var: Annotations) -> None:
     columns = []
-    for name, by_feature in data.annotations.items():
-        items = list(map(by_feature.get, data.names or ()))
+    for name, cells in var.columns.items():
+        items = cells.tolist()
         if items.count(None) == len(items):  # these are new features, such as an encoder's
             continue
         is_number = all(isinstance(item, int | float) for item in items)
         values = np.array(items) if is_number else as_text(text_array(items))
-        stored = None if name in ("rank", "score") and is_number else data.schema.var.get(name)
+        stored = None if name in ("rank", "score") and is_number else var.types.get(name)
         columns.append((name, values, stored or _type_of(values, False)))
     named = [(key, *column[1:]) for key, column in zip(_keys(columns), columns, strict=True)]
-    _write_frame(file, "var", text_array(data.names or []), data.schema.var_index, named)
+    _write_frame(file, "var", text_array(names), var.index_name, named)
 
 
 def _type_of(values: np.ndarray, is_factor: bool) -> ColumnType:

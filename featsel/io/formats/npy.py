@@ -16,7 +16,6 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from featsel.compute.memory import format_size, require_memory
-from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line, some_of
 from featsel.io.formats.arrays.disk import DiskMatrix, opened, raw_part
@@ -24,6 +23,7 @@ from featsel.io.formats.arrays.export import dense_parts
 from featsel.io.formats.arrays.guards import check_declared_size, damaged, decoding
 from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.formats.variables import Variable, Variables, as_variable, table_of_variables
+from featsel.io.names import heading_of
 from featsel.io.output import atomic_path
 from featsel.io.source import Source
 from featsel.io.table import Table, table_of_records
@@ -38,11 +38,11 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
         return opened(table, source, request)
 
 
-def write(chunks: Iterable[Dataset], path: str) -> None:
+def write(tables: Iterable[Table], path: str) -> None:
     """The matrix alone, dense. The header is written last, when the number of rows is known."""
     rows, dtype = 0, None
     with atomic_path(path) as temporary, open(temporary, "r+b") as file:
-        for x in chain.from_iterable(dense_parts(_numbers(data, path)) for data in chunks):
+        for x in chain.from_iterable(dense_parts(_numbers(table, path)) for table in tables):
             if dtype is None:
                 dtype = x.dtype
                 file.write(_header(dtype, (0, x.shape[1])))
@@ -54,13 +54,13 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
         file.write(_header(dtype, (rows, x.shape[1])))
 
 
-def _numbers(data: Dataset, path: str) -> Matrix:
-    if data.levels:
+def _numbers(table: Table, path: str) -> Matrix:
+    if table.text:
         raise FeatselError(
             f"cannot write {one_line(path)}: .npy holds numbers alone, and would lose the text in "
-            f"{some_of(list(map(data.name, data.levels)))}; write .csv, .parquet or .h5"
+            f"{some_of([heading_of(table.names, at) for at in table.text])}; write .csv, .parquet or .h5"
         )
-    return data.x
+    return table.x
 
 
 def _widen(file: BinaryIO, count: int, narrow: np.dtype, wide: np.dtype) -> np.dtype:

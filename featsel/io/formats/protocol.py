@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from featsel.errors import UsageError
 
 if TYPE_CHECKING:
-    from featsel.data.dataset import Dataset
     from featsel.io.formats.variables import Variables
     from featsel.io.source import Source
     from featsel.io.table import Table
@@ -129,7 +128,7 @@ class Codec:
     """Reads the whole source."""
     read_chunks: Callable[[Source, FileSettings, Request], Iterator[Table]] | None = None
     """Reads runs of rows in one pass, even from a pipe."""
-    write: Callable[[Iterable[Dataset], str], None] | None = None
-    """Writes runs of rows that are in memory. The path - is standard output."""
+    write: Callable[[Iterable[Table], str], None] | None = None
+    """Writes runs of rows that are in memory, whose own columns are the features. - is standard output."""
     write_table: Callable[[dict[str, Any], str], None] | None = None
     """Writes a small table of named columns, such as a ranking."""

@@ -73,7 +73,7 @@ def test_apply_keeps_obs_and_var(form, options, cells, cli, dense):
 
 
 def test_dropped_rows_and_blocks_keep_obs_in_step(cells, cli, monkeypatch):
-    monkeypatch.setattr("featsel.io.sizes._BLOCK_BYTES", 300)
+    monkeypatch.setattr("featsel.io.blocks._BLOCK_BYTES", 300)
     cells.X[[0, 17], 4] = np.nan
     cells.write_h5ad("in.h5ad")
     cli("rank", "--method", "fisher", "in.h5ad", "-k", 2, "-o", "chosen.json", "--missing", "drop-rows")

@@ -4,64 +4,66 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from featsel.data.categories import without_categories
-from featsel.data.dataset import Dataset, Kind
+from featsel.data.dataset import Kind
 from featsel.data.matrix import Matrix, is_sparse, to_dense
+from featsel.io.blocks import rows_per_block
 from featsel.io.cells import as_text, text_array, tidy_labels
-from featsel.io.sizes import rows_per_block
+from featsel.io.table import SideColumns, Table
 
 
 class Export:
-    """Hands over the numbers a chunk at a time, and then everything else. Categories become text again."""
+    """Hands over the numbers of a table a run of rows at a time, and then every other column whole."""
 
-    def __init__(self, chunks: Iterable[Dataset]) -> None:
-        self._chunks = chunks
-        self._seen: list[Dataset] = []
-        self.order: list[str] = []
-        """The names of the features as they came, categories included."""
+    def __init__(self, tables: Iterable[Table]) -> None:
+        first = next(rest := iter(tables))
+        self._tables = chain(iter([first]), rest)  # an iterator lets go of its list once it is spent
+        self._sides: list[SideColumns] = []
+        self.outline = replace(first, x=np.empty((0, first.x.shape[1])))
+        """The table's headings and annotations."""
+        self.names = self.outline.names or []
+        self.number_names = [self.names[at] for at in self.outline.numeric().tolist()]
 
     def matrices(self) -> Iterator[Matrix]:
-        for chunk in self._chunks:
-            data = without_categories(chunk)
-            if self._seen:
-                self._seen.append(
-                    Dataset(np.empty((0, 0)), labels=data.labels, ids=data.ids, carried=data.carried)
-                )
-            else:
-                self.order = list(map(chunk.name, range(chunk.n_features)))
-                names = list(map(data.name, range(data.n_features)))
-                self._seen.append(replace(data, x=np.empty((0, data.n_features)), names=names))
-            yield data.x
+        """The numbers of each run of rows."""
+        for table in self._tables:
+            categories = {self.names[at]: texts for at, texts in table.text.items()}
+            kinds = table.side.kinds | dict.fromkeys(categories, Kind.CATEGORY)
+            self._sides.append(replace(table.side, carried=table.side.carried | categories, kinds=kinds))
+            yield table.x
 
-    def rest(self) -> Dataset:
-        """The names, labels, IDs and carried columns of all rows, once the matrices are taken."""
-        seen, first = self._seen, self._seen[0]
+    def side(self) -> SideColumns:
+        """The labels, IDs and carried columns of all rows, once the matrices are taken.
+
+        The features that are categories are the last of the carried columns.
+        """
+        sides, first = self._sides, self._sides[0]
         return replace(
             first,
             labels=None
             if first.labels is None
-            else tidy_labels(np.concatenate([each.labels for each in seen])),
-            ids=None if first.ids is None else as_text(np.concatenate([each.ids for each in seen])),
-            carried={name: np.concatenate([each.carried[name] for each in seen]) for name in first.carried},
+            else tidy_labels(np.concatenate([each.labels for each in sides])),
+            ids=None if first.ids is None else as_text(np.concatenate([each.ids for each in sides])),
+            carried={name: np.concatenate([each.carried[name] for each in sides]) for name in first.carried},
         )
 
     def variables(self) -> dict[str, Any]:
-        """`rest` for a .mat or HDF5 file, as arrays of numbers, arrays of str objects, and single strs."""
-        data = self.rest()
-        variables: dict[str, Any] = {"names": text_array(data.names or [])}
-        if data.labels is not None:
-            variables.update(Y=data.labels, label_name=str(data.label_name))
-        if data.ids is not None:
-            variables.update(ids=data.ids, id_name=data.id_name)
-        if data.carried:
+        """`side` for a .mat or HDF5 file, as arrays of numbers, arrays of str objects, and single strs."""
+        side = self.side()
+        variables: dict[str, Any] = {"names": text_array(self.number_names)}
+        if side.labels is not None:
+            variables.update(Y=side.labels, label_name=str(side.label_name))
+        if side.ids is not None:
+            variables.update(ids=side.ids, id_name=side.id_name)
+        if side.carried:
             variables.update(
-                carried=np.stack(list(map(as_text, data.carried.values())), axis=1),
-                carried_names=text_array(list(data.carried)),
-                carried_kinds=text_array([str(data.kinds.get(name, Kind.TEXT)) for name in data.carried]),
+                carried=np.stack(list(map(as_text, side.carried.values())), axis=1),
+                carried_names=text_array(list(side.carried)),
+                carried_kinds=text_array([str(side.kinds.get(name, Kind.TEXT)) for name in side.carried]),
             )
         return variables
 

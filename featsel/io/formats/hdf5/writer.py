@@ -12,19 +12,19 @@ from typing import Any
 import h5py
 import numpy as np
 
-from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.io.formats.arrays.export import Export, table_variables
 from featsel.io.formats.hdf5.layouts import SPARSE_PARTS
 from featsel.io.output import atomic_path
+from featsel.io.table import Table
 
 _CHUNK_BYTES = 2**18
 _METADATA_BYTES = 2**17
 _BYTES_PER_STRING = 96
 
 
-def write(chunks: Iterable[Dataset], path: str) -> None:
-    export = Export(chunks)
+def write(tables: Iterable[Table], path: str) -> None:
+    export = Export(tables)
     with created(path) as file:
         write_matrix(file, export.matrices())
         for name, value in export.variables().items():

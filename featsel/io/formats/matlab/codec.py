@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from featsel.compute.memory import require_memory
-from featsel.data.dataset import Dataset
 from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
 from featsel.io.formats import FORMATS
@@ -40,11 +39,11 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
         return opened(table, source, request)
 
 
-def write(chunks: Iterable[Dataset], path: str) -> None:
+def write(tables: Iterable[Table], path: str) -> None:
     """The format stores columns, so the whole matrix is gathered first."""
     from scipy import sparse
 
-    export, parts, size = Export(chunks), [], 0
+    export, parts, size = Export(tables), [], 0
     for x in export.matrices():
         size += 12 * x.nnz if is_sparse(x) else x.nbytes
         if size >= _LARGEST_VARIABLE:

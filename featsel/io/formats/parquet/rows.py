@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from featsel.compute.memory import memory_budget
-from featsel.io.sizes import rows_per_block
+from featsel.io.blocks import rows_per_block
 
 _MOST_COLUMNS = 256  # Arrow keeps buffers for each column that it reads, however short the column is
 _SHARE_OF_BUDGET = 1 / 8

@@ -13,6 +13,7 @@ import numpy as np
 from featsel.compute.memory import fits_in_memory, format_size, memory_budget, require_memory
 from featsel.data.matrix import Block, Matrix, RowBlocks
 from featsel.errors import FeatselError, counted
+from featsel.io.blocks import fits_with_copy, rows_per_block
 from featsel.io.cells import is_number, spell, text_array, to_texts
 from featsel.io.formats.protocol import Codec, ColumnPlan, FileSettings, Request
 from featsel.io.formats.text.checks import CellChecks, with_late_text
@@ -24,7 +25,6 @@ from featsel.io.formats.text.replay import rereadable
 from featsel.io.formats.text.rows import BATCH_CHARACTERS, Rows, parse_records, read_rows
 from featsel.io.formats.text.totals import Totals
 from featsel.io.formats.text.writer import write, write_table
-from featsel.io.sizes import fits_with_copy, rows_per_block
 from featsel.io.source import Source, reading
 from featsel.io.table import Table
 

@@ -4,53 +4,40 @@ from __future__ import annotations
 
 import gzip
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import orjson
 
-from featsel.data.dataset import Dataset
 from featsel.data.matrix import to_dense
 from featsel.errors import one_line
 from featsel.io.cells import as_text, guard_formula, is_gap, is_meant_as_number
 from featsel.io.output import open_output
-from featsel.io.table import RESERVED_NAMES, ConventionalName
+from featsel.io.table import RESERVED_NAMES, Table
 
 _BATCH_CELLS = 2**16
 _NEEDS_QUOTES = re.compile(r"""[,;|\t\r\n"]|^#|'.*'$""")
 """Any separator, and not just the file's own, so that the reader cannot take another for it."""
 
 
-def write(chunks: Iterable[Dataset], path: str | None) -> None:
+def write(tables: Iterable[Table], path: str) -> None:
     """The ID and the carried text, then the features, then the label."""
     separator = "\t" if _extension(path) in ("tsv", "txt") else ","
     with _opened(path) as stream:
-        for number, data in enumerate(map(_printable, chunks) if stream.isatty() else chunks):
-            before = [*([] if data.ids is None else [(data.id_name, data.ids)]), *data.carried.items()]
-            after = [
-                ("label" if isinstance(name, ConventionalName) else name, values)
-                for name, values in data.label_columns().items()
-            ]
+        shown = one_line if stream.isatty() else str  # a terminal would obey the control codes in a text
+        for number, table in enumerate(tables):
             if not number:
-                stream.write(
-                    _header(data, [name for name, _ in before], [name for name, _ in after], separator)
-                )
-            step = max(1, _BATCH_CELLS // max(data.n_features, 1))
-            for start in range(0, data.n_samples, step):
-                rows = slice(start, start + step)
-                columns = [
-                    *(_text_cells(values[rows]) for _, values in before),
-                    *_feature_cells(to_dense(data.x[rows]), data.levels, separator),
-                    *(_text_cells(values[rows]) for _, values in after),
-                ]
+                stream.write(_header(table, separator, shown))
+            step = max(1, _BATCH_CELLS // max(table.width, 1))
+            for start in range(0, table.x.shape[0], step):
+                columns = _columns(table, slice(start, start + step), separator, shown)
                 stream.write(b"\n".join(map(separator.encode().join, zip(*columns, strict=True))) + b"\n")
 
 
-def write_table(columns: dict[str, Any], path: str | None) -> None:
+def write_table(columns: dict[str, Any], path: str) -> None:
     separator = "," if _extension(path) == "csv" else "\t"
     with _opened(path) as stream:
         as_csv = (lambda text: _cell(one_line(text))) if stream.isatty() else _cell
@@ -62,32 +49,14 @@ def write_table(columns: dict[str, Any], path: str | None) -> None:
         stream.write(_encoded("".join(separator.join(row) + "\n" for row in zip(*spelled, strict=True))))
 
 
-def _printable(data: Dataset) -> Dataset:
-    """For a terminal, which would obey the control codes in a user's text."""
-
-    def shown(values: np.ndarray) -> np.ndarray:
-        return np.frompyfunc(one_line, 1, 1)(as_text(values))
-
-    return replace(
-        data,
-        names=None if data.names is None else list(map(one_line, data.names)),
-        labels=None if data.labels is None else shown(data.labels),
-        label_name=one_line(data.label_name),
-        ids=None if data.ids is None else shown(data.ids),
-        id_name=one_line(data.id_name),
-        carried={one_line(name): shown(values) for name, values in data.carried.items()},
-        levels={at: shown(texts) for at, texts in data.levels.items()},
-    )
-
-
-def _extension(path: str | None) -> str:
-    return (path or "").lower().removesuffix(".gz").rpartition(".")[2]
+def _extension(path: str) -> str:
+    return path.lower().removesuffix(".gz").rpartition(".")[2]
 
 
 @contextmanager
-def _opened(path: str | None) -> Iterator[Any]:
+def _opened(path: str) -> Iterator[Any]:
     with open_output(path) as stream:
-        if path and path.lower().endswith(".gz"):
+        if path.lower().endswith(".gz"):
             # Digits barely compress, so a higher level costs much time for little. No name or time is stored.
             with gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0) as packed:
                 yield packed
@@ -95,25 +64,26 @@ def _opened(path: str | None) -> Iterator[Any]:
             yield stream
 
 
-def _header(data: Dataset, before: list[str], after: list[str], separator: str) -> bytes:
+def _header(table: Table, separator: str, shown: Callable[[str], str]) -> bytes:
     # The apostrophe keeps a feature called label or id from being read back as one.
-    features = [
-        f"'{name}" if name.lower() in RESERVED_NAMES else name
-        for name in map(data.name, range(data.n_features))
-    ]
-    ordered = [*before, *features, *after]
+    features = [f"'{name}" if name.lower() in RESERVED_NAMES else name for name in table.names or ()]
+    before, after = table.side.before_features(), table.side.after_features()
+    ordered = list(map(shown, [*(name for name, _ in before), *features, *(name for name, _ in after)]))
     # Quotes mark a header of numbers as names.
     quote = any(is_gap(name) or is_meant_as_number(name) for name in ordered)
     return _encoded(separator.join(_cell(name, quote) for name in ordered) + "\n")
 
 
-def _feature_cells(x: np.ndarray, levels: dict[int, np.ndarray], separator: str) -> Iterator[list[bytes]]:
-    """For each category, and each run of numbers between them, its part of every line."""
-    for before, at in pairwise([-1, *sorted(levels), x.shape[1]]):
+def _columns(table: Table, rows: slice, separator: str, shown: Callable[[str], str]) -> Iterator[list[bytes]]:
+    """For each column of text, and each run of numbers between them, its part of these lines."""
+    yield from (_text_cells(values[rows], shown) for _, values in table.side.before_features())
+    x = to_dense(table.x[rows])
+    for passed, (before, at) in enumerate(pairwise([-1, *sorted(table.text), table.width])):
         if at > before + 1:
-            yield _number_rows(x[:, before + 1 : at], separator)
-        if at in levels:
-            yield _text_cells(levels[at][x[:, at].astype(np.intp)])
+            yield _number_rows(x[:, before + 1 - passed : at - passed], separator)
+        if at in table.text:
+            yield _text_cells(table.text[at][rows], shown)
+    yield from (_text_cells(values[rows], shown) for _, values in table.side.after_features())
 
 
 def _number_rows(x: np.ndarray, separator: str) -> list[bytes]:
@@ -128,9 +98,9 @@ def _number_rows(x: np.ndarray, separator: str) -> list[bytes]:
     return text[2:-2].replace(b",", separator.encode()).split(f"]{separator}[".encode())
 
 
-def _text_cells(values: np.ndarray) -> list[bytes]:
+def _text_cells(values: np.ndarray, shown: Callable[[str], str]) -> list[bytes]:
     texts = as_text(values).tolist()
-    spelled = {text: _encoded(_cell(text)) for text in set(texts)}
+    spelled = {text: _encoded(_cell(shown(text))) for text in set(texts)}
     return [spelled[text] for text in texts]
 
 
