@@ -7,7 +7,7 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 from featsel.errors import FeatselError, one_line
 
 _HEAD = 2**15  # an ARFF file shows itself only below its comments
+_HELD_IN_MEMORY = 2**22
 
 
 @dataclass(frozen=True)
@@ -97,3 +98,33 @@ def _peek(name: str, stream: Any, path: str) -> Source:
     if path:
         stream.seek(0)
     return Source(name, stream if path else io.BufferedReader(_Replayed(head, stream), 2**16), head, path)
+
+
+class _Recording(io.RawIOBase):
+    def __init__(self, stream: Any, copy: Any) -> None:
+        self._stream, self._copy = stream, copy
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(buffer)
+        self._copy.write(buffer[:count])
+        return count
+
+
+@contextmanager
+def rereadable(source: Source) -> Iterator[Callable[[bool], Any]]:
+    """Gives a function that returns the bytes from their start, at first or again once all are read."""
+    if source.stream.seekable():
+        yield lambda again: _rewound(source.stream) if again else source.stream
+        return
+    import tempfile
+
+    with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY, prefix="featsel-") as copy:
+        yield lambda again: _rewound(copy) if again else io.BufferedReader(_Recording(source.stream, copy))
+
+
+def _rewound(stream: Any) -> Any:
+    stream.seek(0)
+    return stream

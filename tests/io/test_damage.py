@@ -14,7 +14,7 @@ from scipy import io, sparse
 
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
-from featsel.io.formats.arrays.guards import isolated
+from featsel.io.formats.guards import isolated
 from featsel.io.source import open_source
 from featsel.io.write import write_chunks
 
@@ -84,7 +84,7 @@ def test_edited_text(text, read, saved, dense, monkeypatch):
         fast = outcome(read, dense, path, **options)
         np.testing.assert_equal(outcome(read, dense, path, stream=True, **options), fast, repr(edited))
         with monkeypatch.context() as patch:
-            patch.setattr("featsel.io.formats.text.plain.PlainParser.parse", lambda self, lines: None)
+            patch.setattr("featsel.io.formats.text.rows.PlainParser.parse", lambda self, lines: None)
             np.testing.assert_equal(outcome(read, dense, path, **options), fast, repr(edited))
 
 
@@ -116,7 +116,7 @@ HDF5 = ["h5", "sparse.h5", "packed.h5", "h5ad"]
 
 @pytest.mark.parametrize("kind", ["csv.gz", "npy", "parquet", "xlsx", *MATLAB, *HDF5, *WORDY])
 def test_damaged_bytes(kind, read, dense, matrix, tmp_path, monkeypatch):
-    monkeypatch.setattr("featsel.io.formats.arrays.guards._BASE_SECONDS", 0.3)
+    monkeypatch.setattr("featsel.io.formats.guards._BASE_SECONDS", 0.3)
     save_as(kind, path := tmp_path / f"data.{kind}", matrix)
     content, refusals = path.read_bytes(), []
     for seed in range(20 * ROUNDS):
@@ -146,6 +146,6 @@ def spin():
 
 @pytest.mark.parametrize("fault", [spin, lambda: os.kill(os.getpid(), signal.SIGSEGV)])
 def test_a_crash_or_a_stall_in_a_library_is_an_error(fault, saved, monkeypatch):
-    monkeypatch.setattr("featsel.io.formats.arrays.guards._BASE_SECONDS", 0.05)
+    monkeypatch.setattr("featsel.io.formats.guards._BASE_SECONDS", 0.05)
     with open_source(saved("bytes")) as source, pytest.raises(FeatselError, match="crashed or stalled"):
         isolated(fault, source)

@@ -10,7 +10,7 @@ import pytest
 
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError
-from featsel.io.formats.text import plain
+from featsel.io.formats.text.rows import PlainParser
 from featsel.io.write import write_chunks
 
 COUNTS = np.random.default_rng(0).poisson(40, (8, 4))
@@ -206,7 +206,7 @@ def test_the_fast_path_agrees_with_the_careful_one(read, saved, monkeypatch):
         path = saved("t,a,b,c\n" + "".join(",".join(row) + "\n" for row in rows))
         fast = outcome(path)
         with monkeypatch.context() as patch:
-            patch.setattr(plain.PlainParser, "parse", lambda *_: None)
+            patch.setattr(PlainParser, "parse", lambda *_: None)
             np.testing.assert_equal(fast, outcome(path), str(rows))
 
 

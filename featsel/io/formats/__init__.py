@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from featsel.errors import FeatselError, UsageError
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Format:
-    module: str
+    codec: str
+    """The module, within this package, and the name there of its Codec."""
     extensions: tuple[str, ...]
     signature: bytes = rb"(?!)"
     """A regular expression for how such a file starts."""
@@ -28,37 +29,39 @@ class Format:
     """It holds several matrices, among which --key chooses."""
 
     def load(self) -> Codec:
-        return import_module(f"featsel.io.formats.{self.module}").CODEC
+        return resolve_name(f"{__name__}.{self.codec}")
 
 
 _BOM = rb"(\xef\xbb\xbf)?"
-TEXT = Format("text.reader", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"), written=True)
+TEXT = Format("text.reader:CODEC", (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"), written=True)
 FORMATS = {
     "csv": TEXT,
     "tsv": TEXT,
     # A title above a text table may start with MATLAB too, but text holds no zero bytes.
-    "mat": Format("matlab.codec", (".mat",), rb"MATLAB [^\0]{0,127}\0", written=True, has_keys=True),
-    "h5": Format("hdf5.reader", (".h5", ".hdf5"), rb"\x89HDF\r\n\x1a\n", written=True, has_keys=True),
-    "h5ad": Format("h5ad", (".h5ad",), written=True, has_keys=True),
-    "loom": Format("hdf5.reader", (".loom",), has_keys=True),
-    "npy": Format("npy", (".npy",), rb"\x93NUMPY", written=True),
-    "parquet": Format("parquet.codec", (".parquet", ".pq"), rb"PAR1\x15", written=True),
+    "mat": Format("mat:CODEC", (".mat",), rb"MATLAB [^\0]{0,127}\0", written=True, has_keys=True),
+    "h5": Format("hdf5.reader:CODEC", (".h5", ".hdf5"), rb"\x89HDF\r\n\x1a\n", written=True, has_keys=True),
+    "h5ad": Format("hdf5.reader:H5AD", (".h5ad",), written=True, has_keys=True),
+    "loom": Format("hdf5.reader:CODEC", (".loom",), has_keys=True),
+    "npy": Format("npy:CODEC", (".npy",), rb"\x93NUMPY", written=True),
+    "parquet": Format("parquet:CODEC", (".parquet", ".pq"), rb"PAR1\x15", written=True),
     "excel": Format(
-        "excel",
+        "excel:CODEC",
         (".xlsx", ".xlsm", ".xlsb", ".ods"),
         rb"(?s)\xd0\xcf\x11\xe0|PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)",
     ),
-    "arff": Format("arff", (".arff", ".arff.gz"), rb"(?i)" + _BOM + rb"(\s|%[^\n]*+)*+@relation\s"),
+    "arff": Format("arff:CODEC", (".arff", ".arff.gz"), rb"(?i)" + _BOM + rb"(\s|%[^\n]*+)*+@relation\s"),
     "libsvm": Format(
-        "libsvm",
+        "libsvm:CODEC",
         (".libsvm", ".svm", ".svmlight"),
         # A label and then two pairs of index:value, since one alone could be a time of day.
         rb"(#[^\n]*\n|[-+.\d]+( \d+:\S+)? *\r?\n)*+[-+.,\de]+([ \t]+qid:\d+)?([ \t]+\d+:[-+.\deE]++){2}",
     ),
-    "10x": Format("tenx", (".mtx", ".mtx.gz"), rb"%%MatrixMarket", has_keys=True),
-    "gct": Format("gct", (".gct", ".gct.gz"), _BOM + rb"#1\.[23]\s*\n\d+\t"),
+    "10x": Format("expression:TENX", (".mtx", ".mtx.gz"), rb"%%MatrixMarket", has_keys=True),
+    "gct": Format("expression:GCT", (".gct", ".gct.gz"), _BOM + rb"#1\.[23]\s*\n\d+\t"),
     "geo": Format(
-        "geo", (".soft", ".soft.gz"), _BOM + rb"(\^(DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) ?=|!Series_)"
+        "expression:GEO",
+        (".soft", ".soft.gz"),
+        _BOM + rb"(\^(DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) ?=|!Series_)",
     ),
 }
 _ALIASES = {"txt": "csv", "text": "csv"}
@@ -66,7 +69,7 @@ _ALIASES = {"txt": "csv", "text": "csv"}
 
 def format_of(source: Source, name: str | None = None) -> Format:
     """The format that --format names, or else the one that the content or the extension shows."""
-    from featsel.io.formats.unsupported import unsupported_format
+    from featsel.io.formats.unsupported import refuse_unsupported
 
     found = format_named(name) if name else None
     if source.is_folder and found not in (None, FORMATS["10x"]):
@@ -74,8 +77,8 @@ def format_of(source: Source, name: str | None = None) -> Format:
     found = found or next((each for each in FORMATS.values() if re.match(each.signature, source.head)), None)
     by_extension = format_by_extension(source.name)
     is_workbook = by_extension is FORMATS["excel"]  # a zip archive, whose members may come in any order
-    if not (found or is_workbook) and (foreign := unsupported_format(source.name.rstrip("/\\"), source.head)):
-        raise foreign.refusal(source.name)
+    if not (found or is_workbook):
+        refuse_unsupported(source.name, source.head)
     return FORMATS["10x"] if source.is_folder else found or by_extension or TEXT
 
 

@@ -10,8 +10,7 @@ from featsel.data.dataset import Kind
 from featsel.errors import FeatselError, counted
 from featsel.io.cells import text_array
 from featsel.io.formats.protocol import Codec, FileSettings, Request
-from featsel.io.formats.text.gather import gather
-from featsel.io.formats.text.lines import Lines
+from featsel.io.formats.text.lines import Lines, gather
 from featsel.io.names import tidy
 from featsel.io.source import Source
 from featsel.io.table import DeclaredRoles, Table

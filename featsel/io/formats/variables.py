@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError, one_line
 from featsel.io.cells import as_text
-from featsel.io.formats.arrays.disk import DiskMatrix
+from featsel.io.formats.disk import DiskMatrix
 from featsel.io.formats.protocol import FileSettings, Request
 from featsel.io.names import matching, unknown_name
 from featsel.io.table import COMPLEX, LABEL_NAMES, Table, table_of
@@ -60,17 +59,17 @@ Variables = dict[str, Variable]
 def as_variable(value: Any) -> Variable:
     """An array or a table that is in memory already."""
     if isinstance(value, Table):
-        return Variable("table", (value.x.shape[0], value.width), partial(_same, value))
+        return Variable("table", (value.x.shape[0], value.width), lambda: value)
     if value.dtype.kind == "c":
         return unusable(COMPLEX, value.shape, "numbers")
-    return Variable("numbers" if value.dtype.kind in "biuf" else "text", value.shape, partial(_same, value))
+    return Variable("numbers" if value.dtype.kind in "biuf" else "text", value.shape, lambda: value)
 
 
 def unusable(
     problem: str, shape: tuple[int, ...] = (), kind: Literal["numbers", "other"] = "other"
 ) -> Variable:
     """Give the kind `numbers` if the user may have meant it, so that it is refused and not passed over."""
-    return Variable(kind, shape, partial(_same, None), problem)
+    return Variable(kind, shape, lambda: None, problem)
 
 
 def usable(variables: Variables, name: str, source: str) -> Variable:
@@ -84,10 +83,6 @@ def listing(variables: Variables, names: Iterable[str], limit: int = 12) -> str:
         f"{one_line(name)} ({' × '.join(map(str, variables[name].shape)) or 'no shape'})" for name in names
     ]
     return ", ".join(shown[:limit]) + (f" and {len(shown) - limit:,} more" if len(shown) > limit else "")
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 def find_variable(variables: Variables, wanted: str) -> str | None:

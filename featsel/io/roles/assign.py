@@ -28,8 +28,7 @@ from featsel.io.roles.columns import (
 )
 from featsel.io.roles.headings import CONVENTIONAL_LABELS, usual_label
 from featsel.io.roles.join import LabelFile
-from featsel.io.roles.kinds import ColumnKinds
-from featsel.io.roles.label import settle_label
+from featsel.io.roles.kinds import ColumnKinds, settle_label
 from featsel.io.settings import ReadSettings
 from featsel.io.table import ID_NAMES, LABEL_NAMES, Annotations, ConventionalName, Table
 

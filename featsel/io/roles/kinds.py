@@ -1,7 +1,10 @@
-"""Each column's kind, settled here for every format: number, category, ID, subject or carried text."""
+"""Each column's kind, whether number, category, ID, subject or text, and the label's kind of target."""
 
 from __future__ import annotations
 
+import math
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,16 +16,28 @@ from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind, split_names
 from featsel.data.matrix import RowBlocks, append_columns, in_memory, take_columns, to_dense
 from featsel.errors import FeatselError, UsageError, some_of
-from featsel.io.cells import as_text, is_gap, to_numbers
+from featsel.io.cells import (
+    PLAIN_NUMBER,
+    as_text,
+    is_gap,
+    is_meant_as_number,
+    tidy_labels,
+    to_numbers,
+    why_not_a_number,
+)
 from featsel.io.names import column_number, matching, resolve_names, unknown_name
 from featsel.io.roles import headings
 from featsel.io.settings import ReadSettings
+from featsel.targets.numbers import holds_numbers
 
 _NEARLY_DISTINCT = 0.9  # a list of names has a few namesakes
 _FEWEST_COUNTED = 20  # in fewer rows, 1, 2, 3 may be doses or days
 _FEWEST_SUBJECTS = 5  # fewer are a factor of the design, and too few to hold any out
 _FLOAT_DIGITS = 15
 _LEADING = 3  # a doubtful heading marks an ID only among the first columns
+_CLASS_HEADING = re.compile(r"(?i)(.*[_ ./])?(class(es)?|gnd|cluster|category|type|code|id)")
+"""Under such a heading, whole numbers that repeat are classes however they are spaced."""
+_FEW_TEXTS = 10  # bands such as <5, 5 and >5 are classes
 
 
 class ColumnKinds:
@@ -298,3 +313,68 @@ def _with_numbers(data: Dataset, names: list[str]) -> Dataset:
         lines=np.append(data.lines, places) if data.transposed and data.lines is not None else data.lines,
         carried={name: values for name, values in data.carried.items() if name not in parsed},
     ).keep_features(np.argsort(columns, kind="stable"))
+
+
+def settle_label(data: Dataset, settings: ReadSettings) -> Dataset:
+    """Put the label in its one form, and decide whether it is classes or numbers."""
+    if data.labels is None:
+        if settings.label_type and not settings.wanted:
+            raise FeatselError(f"{data.source} has no label for --label-type; name one with --label")
+        return data
+    labels, asked = tidy_labels(data.labels), settings.label_type
+    if labels.ndim > 1 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim > 1 and asked == "classes":
+        raise UsageError("several targets must be numbers; give one --label, or leave out --label-type")
+    kind = asked or ("numbers" if labels.ndim > 1 or _is_measured(labels, data) else "classes")
+    if kind == "classes":
+        notes = _near_spellings(labels) if labels.dtype == object else ()
+        return replace(data, labels=labels, label_kind=kind, notes=data.notes + notes)
+    if labels.dtype == object:
+        columns = replace(data, labels=labels).label_columns()
+        parsed = [_as_numbers(data, name, texts, len(columns) > 1) for name, texts in columns.items()]
+        labels = np.column_stack(parsed).reshape(labels.shape)
+    return replace(data, labels=labels, label_kind=kind)
+
+
+def _is_measured(labels: np.ndarray, data: Dataset) -> bool:
+    """Whether the label is numbers. Prices with a $, or with one bad cell, are still not classes."""
+    if labels.dtype == object:
+        sizes = {text: size for text, size in Counter(labels.tolist()).items() if not is_gap(text)}
+        if len(sizes) <= _FEW_TEXTS:
+            return False
+        labels = np.repeat(list(map(_figure, sizes)), list(sizes.values()))
+        if 2 * np.isnan(labels).sum() >= len(labels):
+            return False
+    if _CLASS_HEADING.fullmatch(data.label_name) and 2 * len(np.unique(labels)) <= len(labels):
+        return bool((labels % 1 > 0).any()) and holds_numbers(labels)
+    return holds_numbers(labels)
+
+
+def _figure(text: str) -> float:
+    """The number in a cell such as 12 or $1,200, roughly. NaN for a word, or a code such as 007."""
+    digits = re.sub(r"[^0-9.]", "", text)
+    return float(digits) if is_meant_as_number(text) and PLAIN_NUMBER.fullmatch(digits) else math.nan
+
+
+def _as_numbers(data: Dataset, name: str, texts: np.ndarray, several: bool) -> np.ndarray:
+    numbers = to_numbers(texts.tolist(), "")
+    if None in numbers:
+        row = numbers.index(None)
+        cure = (
+            "several targets must all be numbers" if several else "correct it, or give --label-type classes"
+        )
+        raise FeatselError(
+            f"{data.source}, {data.row_place(row)}: the label {name!r} is {texts[row]!r}, which "
+            f"{why_not_a_number(texts[row], '')}; {cure}"
+        )
+    return np.array(numbers)
+
+
+def _near_spellings(labels: np.ndarray) -> tuple[str, ...]:
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(set(labels.tolist())):
+        spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), []).append(label)
+    alike = [label for group in spellings.values() if len(group) > 1 for label in group]
+    note = f"the labels {some_of(alike, 4)} differ only by case or form, and are separate classes"
+    return (note,) if alike else ()

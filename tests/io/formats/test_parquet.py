@@ -9,7 +9,7 @@ import pytest
 
 from featsel.data.dataset import Kind
 from featsel.data.matrix import RowBlocks
-from featsel.io.formats.parquet import rows
+from featsel.io.formats.parquet import _Reader
 from featsel.io.write import write_chunks
 
 
@@ -59,8 +59,8 @@ def test_blocks_fit_the_budget_and_a_pass_unpacks_each_group_once(group, parquet
     path = parquet(dict(zip("abcde", x.T, strict=True)), row_group_size=group)
     memory(100_000)
     blocks, unpacked = read(path).x, []
-    unpack = rows._Reader._unpack
-    monkeypatch.setattr(rows._Reader, "_unpack", lambda self, at: unpacked.append(at) or unpack(self, at))
+    unpack = _Reader._unpack
+    monkeypatch.setattr(_Reader, "_unpack", lambda self, at: unpacked.append(at) or unpack(self, at))
     assert isinstance(blocks, RowBlocks)
     assert max(block.rows for block in blocks.blocks) * 5 * 8 <= 100_000 / 8
     assert np.array_equal(blocks.load(), x)

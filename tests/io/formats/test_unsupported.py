@@ -21,7 +21,6 @@ FRAME = pd.DataFrame({"a": [1.5, 2.0, 7.0], "b": [3.0, 1.0, 4.0]})
         (b'{"id": null, "format": "Biological Observation Matrix 1.0"}', "BIOM"),
         (b"$FL2@(#) SPSS", "SPSS"),
         (b"HEADER RECORD*******LIBRARY", "SAS"),
-        (b"FCS3.1    256", "FCS"),
         (pickle.dumps([1]), "pickle"),
         (bz2.compress(b"a,b"), "bzip2"),
         (lzma.compress(b"a,b"), "xz"),
@@ -29,6 +28,11 @@ FRAME = pd.DataFrame({"a": [1.5, 2.0, 7.0], "b": [3.0, 1.0, 4.0]})
 )
 def test_refused_by_name_whatever_the_file_is_called(content, name, refused, saved):
     refused(saved(content), "data.csv is", name, "does not read; ")
+
+
+@pytest.mark.parametrize("content", [b"SQLite format 3\0\x10\0\1\1", b"CDF\1\0\0\0\xff\xc0"])
+def test_any_other_binary_file(content, refused, saved):
+    refused(saved(content), "data.csv holds zero bytes", "CSV or Parquet")
 
 
 def test_a_zarr_folder(refused, tmp_path):

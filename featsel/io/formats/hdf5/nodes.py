@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import h5py
 import numpy as np
+from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 
 from featsel.compute.memory import require_memory
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line
-from featsel.io.formats.arrays.disk import DiskMatrix, checked_sparse, raw_part
-from featsel.io.formats.arrays.guards import allow_time_for, check_declared_size
-from featsel.io.formats.hdf5.chunks import check_chunks
+from featsel.io.formats.disk import DiskMatrix, checked_sparse, raw_part
+from featsel.io.formats.guards import allow_time_for, check_declared_size
 from featsel.io.formats.variables import Variable, unusable
 from featsel.io.source import Source
 from featsel.io.table import COMPLEX, table_of_records
 
 _SMALL_BYTES = 2**20
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"
+_CHECKSUM_BYTES = 4
+_LARGEST_TRIAL = 2**22
 
 
 class Nodes:
@@ -48,7 +51,7 @@ class Nodes:
             check_declared_size(dataset.nbytes, what, self.source.path)
             require_memory(dataset.nbytes, what)
         allow_time_for(dataset.nbytes)
-        check_chunks(dataset)
+        _check_chunks(dataset)
         if dataset.dtype.hasobject or not _has_bits(stored := dataset.id.get_type()):
             return np.asarray(dataset[()])
         # HDF5 will not convert the bit fields in which PyTables keeps booleans, so they are read as stored.
@@ -113,7 +116,7 @@ class Nodes:
             what = f"{self.source.name}: the {n:,} × {d:,} matrix in {dataset.name!r}"
             declared = math.prod(side or 1 for side in dataset.shape) * dataset.dtype.itemsize
             check_declared_size(declared, what, self.source.path)
-            check_chunks(dataset)
+            _check_chunks(dataset)
         return matrix
 
 
@@ -178,3 +181,32 @@ def _sparse_part(
     )
     parts = values, places.astype(index, copy=False), (starts - starts[0]).astype(index)
     return checked_sparse(sparse.csr_array(parts, shape=(len(span), shape[1])))
+
+
+def _check_chunks(dataset: h5py.Dataset) -> None:
+    """Compare each chunk's size in the index, and the first one's unpacked size, with the declared shape.
+
+    HDF5 trusts what a file says of its chunks, and reads past their end where that is wrong.
+    """
+    if not dataset.chunks or dataset.dtype.hasobject:
+        return
+    properties = dataset.id.get_create_plist()
+    filters = [properties.get_filter(at)[0] for at in range(properties.get_nfilters())]
+    expected = math.prod(dataset.chunks) * dataset.id.get_type().get_size()
+    first: list[Any] = []
+
+    def is_wrong(chunk: Any) -> bool | None:
+        applied = {code for at, code in enumerate(filters) if not chunk.filter_mask >> at & 1}
+        size = chunk.size - _CHECKSUM_BYTES * (FILTER_FLETCHER32 in applied)
+        packers = applied - {FILTER_SHUFFLE, FILTER_FLETCHER32}
+        if not first and packers == {FILTER_DEFLATE}:
+            first.append(chunk)
+        return (size <= 0 if packers else size != expected) or None  # None goes on to the next
+
+    allow_time_for(dataset.nbytes / max(expected, 1) * 8)
+    if dataset.id.chunk_iter(is_wrong):
+        raise ValueError(f"a chunk of {dataset.name!r} has the wrong size")
+    if first and first[0].size < _LARGEST_TRIAL:
+        packed = dataset.id.read_direct_chunk(first[0].chunk_offset)[1]
+        if len(zlib.decompressobj().decompress(packed, expected)) < expected:
+            raise ValueError(f"the chunks of {dataset.name!r} are smaller than it declares")

@@ -12,13 +12,13 @@ import numpy as np
 
 from featsel.data.dataset import ColumnType
 from featsel.errors import some_of
-from featsel.io.cells import as_text, text_array
-from featsel.io.formats.arrays.disk import opened
-from featsel.io.formats.arrays.feature_types import genes_in_rows, of_one_type
-from featsel.io.formats.arrays.guards import decoding, isolated
+from featsel.io.cells import as_text, decode_categories
+from featsel.io.formats.disk import opened
+from featsel.io.formats.expression import genes_in_rows, of_one_type
+from featsel.io.formats.guards import decoding, isolated
 from featsel.io.formats.hdf5.layouts import flat_variables, hdf5_variables
 from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
-from featsel.io.formats.hdf5.writer import write, write_table
+from featsel.io.formats.hdf5.writer import write, write_h5ad, write_table
 from featsel.io.formats.protocol import Codec, FileSettings, Request
 from featsel.io.formats.unsupported import BIOM
 from featsel.io.formats.variables import (
@@ -48,7 +48,7 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
                 raise BIOM.refusal(source.name)
             if not is_matlab:
                 return _find_table(file, hdf5_variables(file, nodes), nodes, settings, request)
-            from featsel.io.formats.matlab.v73 import matlab_variables
+            from featsel.io.formats.hdf5.matlab import matlab_variables
 
             return _find_table(file, matlab_variables(file, nodes), nodes, settings, request)
 
@@ -206,7 +206,7 @@ def _plain(values: np.ndarray) -> _Column:
 
 def _categorical(codes: np.ndarray, categories: _Column, ordered: bool) -> _Column:
     texts = tuple(as_text(categories[0].ravel()))
-    return text_array([*texts, ""])[codes], ColumnType(categories[1].dtype, texts, ordered)  # -1 is a gap
+    return decode_categories(texts, codes), ColumnType(categories[1].dtype, texts, ordered)
 
 
 def _is_cell_ranger(node: Any) -> bool:
@@ -252,3 +252,4 @@ def _attributes(file: h5py.File, key: str, usual: tuple[str, ...], nodes: Nodes)
 
 
 CODEC = Codec(read, write=write, write_table=write_table)
+H5AD = Codec(read, write=write_h5ad)

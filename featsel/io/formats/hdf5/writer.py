@@ -1,4 +1,4 @@
-"""Writing HDF5, a chunk at a time."""
+"""Writing HDF5 and AnnData's .h5ad, a run of rows at a time."""
 
 from __future__ import annotations
 
@@ -12,11 +12,14 @@ from typing import Any
 import h5py
 import numpy as np
 
+from featsel.data.dataset import ColumnType, Kind, named_targets
 from featsel.data.matrix import Matrix, is_sparse, to_dense
-from featsel.io.formats.arrays.export import Export, table_variables
+from featsel.io.cells import as_text, text_array, tidy_labels, to_numbers
+from featsel.io.formats.export import Export, table_variables
 from featsel.io.formats.hdf5.layouts import SPARSE_PARTS
+from featsel.io.names import distinct
 from featsel.io.output import atomic_path
-from featsel.io.table import Table
+from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, SideColumns, Table
 
 _CHUNK_BYTES = 2**18
 _METADATA_BYTES = 2**17
@@ -25,29 +28,29 @@ _BYTES_PER_STRING = 96
 
 def write(tables: Iterable[Table], path: str) -> None:
     export = Export(tables)
-    with created(path) as file:
-        write_matrix(file, export.matrices())
+    with _created(path) as file:
+        _write_matrix(file, export.matrices())
         for name, value in export.variables().items():
-            store(file, name, value)
+            _store(file, name, value)
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
-    with created(path) as file:
+    with _created(path) as file:
         for name, value in table_variables(columns).items():
-            store(file, name, value)
+            _store(file, name, value)
 
 
-def write_matrix(file: h5py.File, matrices: Iterator[Matrix]) -> int:
+def _write_matrix(file: h5py.File, matrices: Iterator[Matrix]) -> int:
     """Write these runs of rows as X, and count the rows."""
     first = next(matrices)
     if not first.shape[1]:  # every feature is a category, and HDF5 has no chunks without width
         rows = first.shape[0] + sum(x.shape[0] for x in matrices)
-        return len(store(file, "X", np.empty((rows, 0))))
+        return len(_store(file, "X", np.empty((rows, 0))))
     return (_write_sparse if is_sparse(first) else _write_dense)(file, chain([first], matrices))
 
 
 @contextmanager
-def created(path: str) -> Iterator[h5py.File]:
+def _created(path: str) -> Iterator[h5py.File]:
     with atomic_path(path) as temporary:
         _grow(temporary, _METADATA_BYTES)
         with h5py.File(temporary, "w", track_order=True) as file:
@@ -57,7 +60,7 @@ def created(path: str) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def reserved(file: h5py.File, size: int) -> Iterator[None]:
+def _reserved(file: h5py.File, size: int) -> Iterator[None]:
     """Claim the disk space before HDF5 writes there: after a failed write, the library crashes."""
     _grow(file.filename, file.id.get_filesize() + size + size // 64 + _METADATA_BYTES)
     yield
@@ -69,14 +72,14 @@ def _grow(path: str, size: int) -> None:
         stream.write(bytes(max(size - stream.tell(), 0)))
 
 
-def store(group: h5py.Group, name: str, value: Any) -> h5py.Dataset:
+def _store(group: h5py.Group, name: str, value: Any) -> h5py.Dataset:
     """Write an array of numbers, an array of str objects, or one str."""
     values = np.asarray(value, dtype=object if isinstance(value, str) else None)
     size, dtype = values.nbytes, values.dtype
     if dtype.hasobject:
         size = sum(_BYTES_PER_STRING + 2 * len(text.encode()) for text in values.flat)
         dtype = h5py.string_dtype()
-    with reserved(group.file, size):
+    with _reserved(group.file, size):
         return group.create_dataset(name, data=values, dtype=dtype)
 
 
@@ -109,7 +112,7 @@ def _append(group: h5py.Group, name: str, values: np.ndarray) -> None:
         _widen(group, name, np.result_type(values.dtype, group[name].dtype))
     dataset = group[name]
     start = len(dataset)
-    with reserved(group.file, (values.size + math.prod(dataset.chunks)) * dataset.dtype.itemsize):
+    with _reserved(group.file, (values.size + math.prod(dataset.chunks)) * dataset.dtype.itemsize):
         dataset.resize(start + len(values), axis=0)
         dataset[start:] = values
 
@@ -126,3 +129,142 @@ def _widen(group: h5py.Group, name: str, dtype: np.dtype) -> None:
     _create(group, name, narrow, dtype)
     for part in narrow.iter_chunks() if len(narrow) else ():
         _append(group, name, narrow[part])
+
+
+_Annotation = tuple[str, np.ndarray, ColumnType]
+
+
+def write_h5ad(tables: Iterable[Table], path: str) -> None:
+    export = Export(tables)
+    with _created(path) as file:
+        rows = _write_matrix(file, export.matrices())
+        _mark(file, "anndata")
+        if isinstance(file["X"], h5py.Dataset):
+            _mark(file["X"], "array")
+        roles = _write_obs(file, export.side(), export.outline.obs or Annotations(), rows)
+        _write_var(file, export.number_names, export.outline.var)
+        for name in ("layers", "obsm", "obsp", "varm", "varp", "uns"):
+            _mark(file.create_group(name), "dict")
+        _mark(_store(file["uns"], ROLES_KEY, roles.to_json()), "string")
+
+
+def _write_obs(file: h5py.File, side: SideColumns, obs: Annotations, rows: int) -> DeclaredRoles:
+    """The carried columns and the label, with those that came from an AnnData first, as it had them."""
+    columns = []
+    for name, values in side.carried.items():
+        is_factor = side.kinds.get(name) in (Kind.CATEGORY, Kind.SUBJECT)
+        columns.append((name, values, obs.types.get(name) or _type_of(values, is_factor)))
+    for name, values in named_targets(side.labels, side.label_name).items():
+        stored = obs.types.get(name)
+        columns.append(
+            (name, values, stored if stored and _holds(stored, values) else _type_of(values, True))
+        )
+    keys, places = _keys(columns), {name: at for at, name in enumerate(obs.types)}
+    order = sorted(range(len(columns)), key=lambda at: places.get(columns[at][0], len(places)))
+    ids = as_text(np.arange(rows)) if side.ids is None else side.ids
+    index_name = obs.index_name if side.id_name == "id" else side.id_name
+    _write_frame(file, "obs", ids, index_name, [(keys[at], *columns[at][1:]) for at in order])
+    kinds = {key: side.kinds.get(name, Kind.TEXT) for key, name in zip(keys, side.carried, strict=False)}
+    return DeclaredRoles(keys[len(side.carried) :], side.id_name, kinds)
+
+
+def _write_var(file: h5py.File, names: list[str], var: Annotations) -> None:
+    columns = []
+    for name, cells in var.columns.items():
+        items = cells.tolist()
+        if items.count(None) == len(items):  # these are new features, such as an encoder's
+            continue
+        is_number = all(isinstance(item, int | float) for item in items)
+        values = np.array(items) if is_number else as_text(text_array(items))
+        stored = None if name in ("rank", "score") and is_number else var.types.get(name)
+        columns.append((name, values, stored or _type_of(values, False)))
+    named = [(key, *column[1:]) for key, column in zip(_keys(columns), columns, strict=True)]
+    _write_frame(file, "var", text_array(names), var.index_name, named)
+
+
+def _type_of(values: np.ndarray, is_factor: bool) -> ColumnType:
+    return ColumnType(values.dtype, () if is_factor and values.dtype == object else None)
+
+
+def _holds(stored: ColumnType, labels: np.ndarray) -> bool:
+    """Whether the type loses nothing of the labels, which --labels may have put in a column's place."""
+    if stored.dtype.kind == "O":
+        return True
+    if labels.dtype == object:
+        return {*(stored.categories or ()), ""}.issuperset(labels.tolist())
+    known = labels[~np.isnan(labels)]
+    with np.errstate(all="ignore"):
+        return np.array_equal(known.astype(stored.dtype), known)
+
+
+def _key(name: str) -> str:
+    """A heading that HDF5 and anndata accept: to them a slash parts groups."""
+    return f"{name}_" if name in ("", ".", "_index") else name.replace("/", "_")
+
+
+def _keys(columns: list[_Annotation]) -> list[str]:
+    return distinct(_key(name) for name, *_ in columns)
+
+
+def _write_frame(
+    file: h5py.File, name: str, index: np.ndarray, index_name: str, columns: list[_Annotation]
+) -> None:
+    keys = [key for key, *_ in columns]
+    index_key = _key(index_name) if index_name and _key(index_name) not in keys else "_index"
+    with _reserved(file, sum(64 + 4 * len(key) for key in keys)):
+        frame = _mark(file.create_group(name, track_order=True), "dataframe")
+        frame.attrs["_index"] = index_key
+        frame.attrs.create("column-order", keys, dtype=h5py.string_dtype())
+    _write_array(frame, index_key, index)
+    for key, values, stored in columns:
+        if stored.categories is not None:
+            _write_categorical(frame, key, as_text(values), stored)
+        else:
+            _write_column(frame, key, values, stored)
+
+
+def _write_categorical(frame: h5py.Group, key: str, texts: np.ndarray, stored: ColumnType) -> None:
+    known = list(stored.categories or ())
+    # A label arrives tidied: the category 1.0 as 1.
+    codes = {text: at for at, text in enumerate(as_text(tidy_labels(text_array(known))))}
+    codes |= {text: at for at, text in enumerate(known)} | {"": -1}
+    new = sorted(set(texts.tolist()) - codes.keys())
+    codes |= {text: at for at, text in enumerate(new, len(known))}
+    group = _mark(frame.create_group(key), "categorical")
+    group.attrs["ordered"] = stored.ordered
+    dtype = np.min_scalar_type(-1 - len(known) - len(new))
+    _write_array(group, "codes", np.array([codes[text] for text in texts.tolist()], dtype))
+    _write_column(group, "categories", text_array([*known, *new]), ColumnType(stored.dtype))
+
+
+def _write_column(group: h5py.Group, key: str, values: np.ndarray, stored: ColumnType) -> None:
+    if stored.dtype.kind == "O":
+        values = as_text(values)
+    elif values.dtype == object:
+        values = _numbers(values, stored.dtype)
+    gaps = values == "" if values.dtype == object else np.isnan(values)
+    encoding = {"O": "string-array", "b": "boolean", "i": "integer", "u": "integer"}.get(stored.dtype.kind)
+    if encoding and (stored.nullable or (values.dtype != object and gaps.any())):
+        pair = _mark(group.create_group(key), f"nullable-{encoding}")
+        filled = values if values.dtype == object else np.where(gaps, 0, values).astype(stored.dtype)
+        _write_array(pair, "values", filled)
+        _write_array(pair, "mask", gaps)
+    else:
+        _write_array(group, key, values.astype(stored.dtype))
+
+
+def _numbers(texts: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Integers are not parsed as floats, which would round a long one."""
+    if dtype.kind in "iu" and all(text.removeprefix("-").isdigit() for text in texts):
+        return texts.astype(dtype)
+    return np.array(to_numbers(texts.tolist(), "."), np.float64)
+
+
+def _write_array(group: h5py.Group, key: str, values: np.ndarray) -> None:
+    _mark(_store(group, key, values), "string-array" if values.dtype == object else "array")
+
+
+def _mark(node: h5py.HLObject, encoding: str) -> h5py.HLObject:
+    version = "0.1.0" if encoding in ("anndata", "dict") or encoding.startswith("nullable") else "0.2.0"
+    node.attrs.update({"encoding-type": encoding, "encoding-version": version})
+    return node

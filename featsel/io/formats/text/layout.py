@@ -1,22 +1,36 @@
-"""The shape of a table, settled from its first records: its names, and which columns hold text."""
+"""A table's header, decimal mark and columns of text, settled from its first records."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.cells import is_meant_as_number, is_text, to_numbers, to_texts
+from featsel.io.cells import (
+    could_be_either_mark,
+    is_gap,
+    is_meant_as_number,
+    is_text,
+    to_number,
+    to_numbers,
+    to_texts,
+)
 from featsel.io.formats.protocol import ColumnPlan, FileSettings, Preview, Request
-from featsel.io.formats.text.decimal_mark import find_decimal
-from featsel.io.formats.text.header import HeaderFinder
-from featsel.io.formats.text.records import Record, filled_width, is_directive
+from featsel.io.formats.text.lines import Head, Record, filled_width, is_directive, spanned
 from featsel.io.names import tidy
 from featsel.io.table import RESERVED_NAMES
 
 _PROBED_CELLS = 2**16  # all of the first records, unless the table is very wide
+_PROBED_COLUMNS = 60
+_PROBED_ROWS = 30
+_UNIT = re.compile(
+    r"[(\[].*|.*[%/°µμ²³^$€£].*|[kcmnpud]?([gmslvw]|mol|hz|pa)[23]?|units?|min|h|(day|year|count)s?|-", re.I
+)
+_VOTING_COLUMNS = 2000
+_ENOUGH_VOTES = 100
 
 
 @dataclass(frozen=True)
@@ -53,18 +67,6 @@ class Layout:
         return f"{self.source}, {self.unit} {line}, column {at + 1}{name}"
 
 
-@dataclass(frozen=True)
-class Head:
-    """The first records of a table, and what else its file has shown."""
-
-    source: str
-    records: list[Record]
-    unit: str = "line"
-    separator: str = ""
-    comment: Record | None = None
-    """The last comment above the table. numpy and others write the header as one."""
-
-
 def find_layout(head: Head, settings: FileSettings, request: Request, late_text: frozenset[int]) -> Layout:
     """Find the header and the decimal mark, and have the request plan the columns.
 
@@ -73,7 +75,7 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
     records = [record for record in head.records if not is_directive(record)]
     if not records:
         raise FeatselError(f"{head.source} has no rows of data")
-    top = HeaderFinder(records, settings, request, head.unit).find(head.comment)
+    top = _HeaderFinder(records, settings, request, head.unit).find(head.comment)
     if not top.body:
         raise FeatselError(f"{head.source} has no rows of data below its header")
     names, width = _names_and_width(top.header, top.body)
@@ -89,7 +91,7 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
     plan = request.plan_text(Preview(head.source, names, width, rows, text, escaped, spacers))
     numbers = np.delete(np.arange(width), plan.text).tolist()
     decimal, notes = (
-        (settings.decimal, ()) if settings.decimal else find_decimal(rows, numbers, head.separator)
+        (settings.decimal, ()) if settings.decimal else _find_decimal(rows, numbers, head.separator)
     )
     return Layout(
         source=head.source,
@@ -138,3 +140,227 @@ def _text_columns(rows: list[list[str]]) -> set[int]:
                 at for at in missing if numbers[at] is None or cells[at].strip().lower() == "none"
             )
     return {at for at in suspects if is_text([row[at] for row in rows])}
+
+
+@dataclass(frozen=True)
+class _Top:
+    header: Record | None
+    body: list[Record]
+    notes: tuple[str, ...]
+
+
+class _HeaderFinder:
+    """Judges the first records against the columns that hold numbers further down."""
+
+    def __init__(self, records: list[Record], settings: FileSettings, request: Request, unit: str) -> None:
+        self._records, self._settings, self._request, self._unit = records, settings, request, unit
+        self._lower = records[len(records) // 2 :][:_PROBED_ROWS]
+        self._width = sorted(len(record.cells) for record in self._lower)[len(self._lower) // 2]
+        half = _PROBED_COLUMNS // 2
+        probed = sorted({*range(self._width)[:half], *range(self._width)[-half:]})
+        self._numeric = [at for at in probed if self._holds_numbers(at)]
+        self._texts = {
+            at: [row.cells[at].strip() for row in records if at < len(row.cells)]
+            for at in probed
+            if at not in self._numeric
+        }
+
+    def find(self, comment: Record | None) -> _Top:
+        records, forced = self._records, self._settings.header
+        start = next((at for at, record in enumerate(records) if self._is_sample(record)), len(records))
+        has_titles = self._settings.skip_rows is None
+        wordy = [at for at in range(start if has_titles else min(start, 1)) if self._is_names(records[at])]
+        if self._numeric and wordy and forced is not False:
+            return self._below_names(max(wordy, key=self._merit_as_header), start)
+        titles = next((at for at in range(start) if not self._is_title(records[at])), start)
+        start = titles if has_titles and (self._numeric or titles < len(records)) else 0
+        notes, body = self._left_out(records[:start], "above the table", "--skip-rows"), records[start:]
+        if forced is False or not body:
+            return _Top(None, body, notes)
+        if (
+            comment
+            and self._is_names(comment)
+            and self._width - len(comment.cells) in (0, not body[0].cells[-1].strip())
+        ):
+            return _Top(comment, body, notes)
+        if forced or not (self._numeric or self._recurs(body[0])):
+            return _Top(body[0], body[1:], notes)
+        first = f"{self._unit} {body[0].line}"
+        if self._numeric and self._is_header_of_numbers(body[0], body[1:]):
+            return _Top(
+                body[0], body[1:], (*notes, f"took {first} as the header (--no-header if it is a sample)")
+            )
+        return _Top(None, body, (*notes, f"took {first} as a sample (--header if it holds names)"))
+
+    def _below_names(self, header: int, start: int) -> _Top:
+        records, end = self._records, header + 1
+        while end < start and not self._settings.all_rows and self._is_units(records[end]):
+            end += 1
+        above = self._left_out(records[:header], "above the header", "--skip-rows")
+        units = self._left_out(records[header + 1 : end], "of units", "--all-rows")
+        return _Top(records[header], records[end:], above + units)
+
+    def _left_out(self, records: list[Record], what: str, option: str) -> tuple[str, ...]:
+        if not records:
+            return ()
+        return (
+            f"left out {spanned(self._unit, records[0].line, records[-1].line)} {what} ({option} overrules)",
+        )
+
+    def _recurs(self, record: Record) -> bool:
+        """Whether most of the record's words come again in their columns, as a sample's do and no heading."""
+        cells = {
+            at: cell for at in self._texts if at < len(record.cells) and (cell := record.cells[at].strip())
+        }
+        return 2 * sum(self._texts[at].count(cell) > 1 for at, cell in cells.items()) > len(cells)
+
+    def _holds_numbers(self, at: int) -> bool:
+        cells = [row.cells[at] for row in self._lower if at < len(row.cells) and not is_gap(row.cells[at])]
+        return bool(cells) and 2 * sum(map(is_meant_as_number, cells)) >= len(cells)
+
+    def _count(self, record: Record) -> tuple[int, int]:
+        """The numbers and the words that the record has where numbers belong."""
+        cells = [record.cells[at] for at in self._numeric if at < len(record.cells)]
+        numbers = sum(map(is_meant_as_number, cells))
+        return numbers, len(cells) - numbers - sum(map(is_gap, cells))
+
+    def _is_sample(self, record: Record) -> bool:
+        return 2 * self._count(record)[0] > len(self._numeric) and len(record.cells) >= self._width - 1
+
+    def _is_names(self, record: Record) -> bool:
+        filled = sum(1 for cell in record.cells if cell.strip())
+        if filled == 1 and self._width > 2:
+            return False
+        numbers, words = self._count(record)
+        shifted = len(record.cells) == self._width - 1 and not any(map(is_meant_as_number, record.cells))
+        return shifted or (words >= max(numbers, 1) and 2 * filled >= min(self._width, _PROBED_COLUMNS))
+
+    def _merit_as_header(self, at: int) -> tuple[int, ...]:
+        """Titles and group names lie above the header, and have fewer different words. Units lie below."""
+        record = self._records[at]
+        words = {cell.strip().lower() for cell in record.cells} - {""}
+        if self._settings.transpose:  # rows of labels lie below
+            return len(words), -at
+        full = sum(1 for cell in record.cells if cell.strip()) >= 0.7 * (self._width - 1)
+        numbers, names = self._count(record)
+        is_sample = numbers >= names > 0 or self._recurs(record)
+        return (
+            bool(words & self._request.known_headings),
+            not is_sample,
+            full,
+            not self._names_units(record),
+            len(words),
+            at,
+        )
+
+    def _names_units(self, record: Record) -> bool:
+        cells = [
+            cell for at in self._numeric if at < len(record.cells) and (cell := record.cells[at].strip())
+        ]
+        return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
+
+    def _is_units(self, record: Record) -> bool:
+        """A first sample whose readings all failed is no row of units: it has an ID, and one word in all."""
+        numbers, words = self._count(record)
+        if numbers or not words:
+            return False
+        first = record.cells[0].strip()
+        if self._settings.transpose:  # there a named row of words is a variable, such as the labels
+            return not first and self._names_units(record)
+        alike = len({record.cells[at].strip() for at in self._numeric if at < len(record.cells)}) == 1
+        if first and 0 in self._texts and alike and not _UNIT.fullmatch(first):
+            return False
+        return self._names_units(record) or not (first or self._recurs(record))
+
+    def _is_title(self, record: Record) -> bool:
+        first, whole = record.cells[0], len(record.cells) >= self._width
+        if is_meant_as_number(first) or (whole and self._count(record)[0]):
+            return False
+        return 2 * sum(1 for cell in record.cells if cell.strip()) <= max(self._width, 2) and self._width > 1
+
+    def _is_header_of_numbers(self, first: Record, rest: list[Record]) -> bool:
+        named = self._request.known_headings
+        for at, cell in enumerate(first.cells):
+            if cell.strip().lower() in named and not is_meant_as_number(cell):
+                return not any(row.cells[at : at + 1] == [cell] for row in rest)
+        if not rest:
+            return False
+        if self._quoted_numbers(first) > 0 and not any(map(self._quoted_numbers, rest[:3])):
+            return True
+        return self._heads_ids(first, rest) or self._stands_apart(first, rest[:_PROBED_ROWS])
+
+    def _heads_ids(self, first: Record, rest: list[Record]) -> bool:
+        """Whether the first column holds IDs, under a blank or a word such as sample."""
+        ids = [row.cells[0].strip() for row in rest]
+        if len(set(ids)) < len(ids) or not all(ids):
+            return False
+        corner = first.cells[0].strip()
+        if 0 in self._numeric:
+            return not corner and ids == [str(row) for row in range(len(ids))]
+        return not corner or len(first.cells) == self._width - 1 or self._request.heads_row_names(corner)
+
+    @np.errstate(all="ignore")
+    def _stands_apart(self, first: Record, rest: list[Record]) -> bool:
+        """Whether the numbers of the first row are unlike the others, as wavelengths and codes are."""
+        values = self._values([first, *rest])
+        values = values[:, np.isfinite(values[0])]
+        top, count = values[0], values.shape[1]
+        below = values[1:][np.isfinite(values[1:])]
+        if count < 2 or not below.size or len(set(top)) < count:
+            return False
+        whole_over_fractions = (top % 1 == 0).all() and (below % 1 != 0).mean() > 0.7
+        far = count >= 3 and len(rest) > 1 and top.min() - below.max() > 2 * np.ptp(below)
+        if far or (whole_over_fractions and count >= 8):
+            return True
+        steps = np.sign(np.diff(values, axis=1))
+        if abs(steps[0].sum()) < count - 1:
+            return False
+        alone_in_order = not (steps[1:] == steps[0]).all(axis=1).any()
+        from_zero = (top == np.arange(count)).all()
+        return bool(
+            (whole_over_fractions and (from_zero or (count >= 4 and np.ptp(np.diff(top)) == 0)))
+            or (alone_in_order and count >= (5 if from_zero else 10))
+            or (count >= 3 and self._count(first)[1] > 0 and alone_in_order)
+        )
+
+    def _quoted_numbers(self, record: Record) -> int:
+        """R, and featsel, quote the names and leave the values bare. A sheet stores names as text."""
+        cells = [record.cells[at] for at in self._numeric if at < len(record.cells)]
+        return len(cells) if record.quoted.issuperset(cells) else 0
+
+    def _values(self, records: list[Record]) -> np.ndarray:
+        rows = [[""] * (self._width - len(record.cells)) + record.cells for record in records]
+        return np.array(
+            [[to_number(row[at], self._settings.decimal or "") for at in self._numeric] for row in rows],
+            float,
+        )
+
+
+def _find_decimal(rows: list[list[str]], columns: list[int], separator: str) -> tuple[str, tuple[str, ...]]:
+    """The mark, or empty where none is shown, and a note if the reader should hear of it."""
+    votes = {".": 0, ",": 0}
+    doubtful: dict[str, set[int]] = {".": set(), ",": set()}
+    clear: set[int] = set()
+    """The columns with a cell that reads the same under either mark, or under only one."""
+    for row in reversed(rows):
+        for at in columns[:_VOTING_COLUMNS]:
+            cell = row[at]
+            mark = "," if cell.rfind(",") > cell.rfind(".") else "."
+            if mark in cell and could_be_either_mark(cell):
+                doubtful[mark].add(at)
+            elif not is_gap(cell) and to_number(cell, mark) is not None:
+                votes[mark] += mark in cell
+                clear.add(at)
+        if max(votes.values()) > _ENOUGH_VOTES:
+            break
+    # A column of nothing but 4.118 and the like holds thousands only where semicolons suggest so.
+    has_points = separator != ";" and bool(doubtful["."] - clear)
+    comma = votes[","] > votes["."] and not has_points
+    if comma or (separator == ";" and not votes["."] and doubtful[","] and not doubtful["."]):
+        return ",", ("took the comma as the decimal mark (--decimal . if it is not)",)
+    if votes["."] or votes[","]:
+        return ".", ()
+    if doubtful["."] and not doubtful[","]:
+        note = "took the point as the decimal mark (--decimal , if it marks thousands)"
+        return ".", (note,) if separator == ";" else ()
+    return "", ()

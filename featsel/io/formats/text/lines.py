@@ -7,17 +7,18 @@ import io
 import math
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from featsel.compute.memory import memory_limit
+import numpy as np
+
+from featsel.compute.memory import memory_limit, require_memory
 from featsel.errors import FeatselError
-from featsel.io.formats.text.records import Record
+from featsel.io.cells import to_numbers
 
 SPACES = " "
 """As a separator: any run of spaces and tabs."""
-
 LONGEST_LINE = 2**26
 """In characters. A row of 850,000 methylation probes with every digit takes a quarter of this."""
 LONGEST_CELL = 2**22
@@ -28,6 +29,41 @@ _MOST_BLANK_CHARACTERS = 2**27
 _BLANKS_FOR_A_ROW = 4
 _LINE_COPIES = 3  # its pieces, the line, and the text that is parsed
 _DECODED_AT_ONCE = 2**16
+
+
+class Record(NamedTuple):
+    line: int
+    """Counted from 1: the line on which the record starts, or its row in a sheet."""
+    cells: list[str]
+    quoted: frozenset[str] = frozenset()
+    """The cells that the file marks as text. Known only near the top, where it helps to find the header."""
+
+
+def spanned(unit: str, first: int, last: int) -> str:
+    return f"{unit} {first}" if first == last else f"{unit}s {first} to {last}"
+
+
+def filled_width(cells: list[str]) -> int:
+    """The number of cells, not counting blank ones at the end."""
+    return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
+
+
+def is_directive(record: Record) -> bool:
+    """QIIME 2 declares the types of its columns in a row below the header."""
+    return record.cells[0].startswith("#q2:")
+
+
+@dataclass(frozen=True)
+class Head:
+    """The first records of a table, and what else its file has shown."""
+
+    source: str
+    records: list[Record]
+    unit: str = "line"
+    separator: str = ""
+    comment: Record | None = None
+    """The last comment above the table. numpy and others write the header as one."""
+
 
 csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
 
@@ -154,12 +190,21 @@ class Lines:
             ) from error
         self.count_blank(blanks, 0)
 
+    def not_text(self) -> FeatselError:
+        """The error for a binary file of no known format."""
+        return FeatselError(
+            f"{self.name} holds zero bytes, which text does not; check --encoding or --format, or save it "
+            "as CSV or Parquet"
+        )
+
     def _unclosed(self, line: int) -> list[str]:
         raise FeatselError(f"{self.name}, line {line}: a quote opens here and is not closed")
 
     def _undecodable(self, error: UnicodeError) -> FeatselError:
         near = ""
         if isinstance(error, UnicodeDecodeError):
+            if b"\0\0" in error.object:  # UTF-16 has them singly
+                return self.not_text()
             near = f" near {error.object[max(error.start - 12, 0) : error.start + 8]!r}"
         return FeatselError(
             f"{self.name} is not {self._text.encoding.removesuffix('-sig').upper()} text{near}; "
@@ -170,3 +215,27 @@ class Lines:
 def _release(text: io.TextIOWrapper) -> None:
     if not text.closed:
         text.detach()
+
+
+def gather(
+    rows: Iterable[tuple[int, list[str]]], names: Sequence[str], numeric: list[int], source: str
+) -> tuple[np.ndarray, dict[int, list[str]], np.ndarray]:
+    """The matrix, the other columns by position, and each row's line, for a format that declares its numbers.
+
+    Each row is its line and a cell for every name. `numeric` are the positions of the numbers.
+    """
+    text: dict[int, list[str]] = {at: [] for at in sorted(set(range(len(names))) - set(numeric))}
+    numbers, lines = [], []
+    for line, cells in rows:
+        values = to_numbers([cells[at] for at in numeric], ".")
+        if None in values:
+            at = numeric[list(values).index(None)]
+            raise FeatselError(f"{source}, line {line}: {cells[at]!r} under {names[at]!r} is not a number")
+        for at, column in text.items():
+            column.append(cells[at])
+        numbers.append(np.array(values))
+        lines.append(line)
+        if len(lines).bit_count() == 1:  # each time that the rows double
+            require_memory(16 * len(lines) * len(names), f"reading {source}", "convert it to Parquet")
+    x = np.array(numbers, np.float64).reshape(len(lines), len(numeric))
+    return x, text, np.array(lines, np.intp)

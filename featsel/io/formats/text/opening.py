@@ -10,9 +10,7 @@ from featsel.compute.memory import require_memory
 from featsel.errors import FeatselError, UsageError
 from featsel.io.cells import is_number
 from featsel.io.formats.protocol import FileSettings
-from featsel.io.formats.text.layout import Head
-from featsel.io.formats.text.lines import SPACES, Dialect, Lines
-from featsel.io.formats.text.records import Record
+from featsel.io.formats.text.lines import SPACES, Dialect, Head, Lines, Record
 
 MOST_COLUMNS = 2**22
 """Three times the cells of the largest single-cell tables that are shared as text."""
@@ -77,9 +75,7 @@ def read_opening(lines: Lines, settings: FileSettings) -> Opening:
             )
     sample = _sample(lines)
     if any("\0" in line for line in sample):
-        raise FeatselError(
-            f"{lines.name} holds zero bytes, which text does not; check --encoding or --format"
-        )
+        raise lines.not_text()
     quote = _find_quote(sample)
     dialect = Dialect(_given(settings) or declared or _detect(sample, quote), quote)
     return Opening(sample, dialect, comment, comment_line)

@@ -16,21 +16,18 @@ from featsel.errors import FeatselError, counted
 from featsel.io.blocks import fits_with_copy, rows_per_block
 from featsel.io.cells import is_number, spell, text_array, to_texts
 from featsel.io.formats.protocol import Codec, ColumnPlan, FileSettings, Request
-from featsel.io.formats.text.checks import CellChecks, with_late_text
-from featsel.io.formats.text.layout import Head, Layout, find_layout
-from featsel.io.formats.text.lines import SPACES, Dialect, Lines
+from featsel.io.formats.text.checks import CellChecks, Totals, with_late_text
+from featsel.io.formats.text.layout import Layout, find_layout
+from featsel.io.formats.text.lines import SPACES, Dialect, Head, Lines, Record, filled_width, is_directive
 from featsel.io.formats.text.opening import Opening, read_opening
-from featsel.io.formats.text.records import Record, filled_width, is_directive
-from featsel.io.formats.text.replay import rereadable
 from featsel.io.formats.text.rows import BATCH_CHARACTERS, Rows, parse_records, read_rows
-from featsel.io.formats.text.totals import Totals
 from featsel.io.formats.text.writer import write, write_table
-from featsel.io.source import Source, reading
+from featsel.io.source import Source, reading, rereadable
 from featsel.io.table import Table
 
 _BATCH_CELLS = 2**14
 _FEWEST_ROWS = 30
-TEXT_CELL_BYTES = 64
+_TEXT_CELL_BYTES = 64
 """What Python needs for a string, apart from its characters."""
 _SHARED_TEXTS = 4096  # a column with more distinct texts gains little from sharing them
 
@@ -43,8 +40,8 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
     def read_once(late_text: frozenset[int]) -> Table:
         lines = Lines(from_start(bool(late_text)), settings.encoding, source.name)
         dialect, layout = _read_layout(lines, settings, request, late_text)
-        assembler = Assembler(layout, settings, request)
-        matrix = MatrixBuilder(source, lines, dialect, layout, settings.encoding, request.stream)
+        assembler = _Assembler(layout, settings, request)
+        matrix = _MatrixBuilder(source, lines, dialect, layout, settings.encoding, request.stream)
         for _ in assembler.take(
             matrix.add(rows, assembler.text_bytes) for rows in read_rows(lines, dialect, layout)
         ):
@@ -59,8 +56,8 @@ def read_chunks(source: Source, settings: FileSettings, request: Request) -> Ite
     """The table as runs of rows, in one pass."""
     lines = Lines(source.stream, settings.encoding, source.name)
     dialect, layout = _read_layout(lines, settings, request, frozenset())
-    assembler = Assembler(layout, settings, request)
-    size = rows_per_block(8 * layout.width + TEXT_CELL_BYTES * len(layout.text))
+    assembler = _Assembler(layout, settings, request)
+    size = rows_per_block(8 * layout.width + _TEXT_CELL_BYTES * len(layout.text))
     parts = []
     for x in assembler.take(read_rows(lines, dialect, layout)):
         parts.append(x)
@@ -84,7 +81,7 @@ def _read_cells(source: Source, settings: FileSettings) -> Table:
     size = 0
     while batch := lines.take(BATCH_CHARACTERS):
         found = [record for record in lines.records(batch, dialect) if not is_directive(record)]
-        size += sum(map(len, batch)) + sum(TEXT_CELL_BYTES * (len(record.cells) + 2) for record in found)
+        size += sum(map(len, batch)) + sum(_TEXT_CELL_BYTES * (len(record.cells) + 2) for record in found)
         require_memory(size, f"reading {source.name}")
         records += found
     if not records:
@@ -163,7 +160,7 @@ def _read_grid_once(
     layout = find_layout(Head(source, first, "row"), given, request, late_text)
     spans = range(layout.first_line - 1, len(grid), step)
     batches = (_records(grid, at, at + step, width, layout.decimal or ".") for at in spans)
-    assembler = Assembler(layout, settings, request)
+    assembler = _Assembler(layout, settings, request)
     parts = list(assembler.take(parse_records(records, layout) for records in batches if records))
     return assembler.table(np.concatenate(parts))
 
@@ -180,7 +177,7 @@ def _records(grid: Grid, start: int, stop: int, width: int, decimal: str) -> lis
     return records
 
 
-class Assembler:
+class _Assembler:
     """Keeps all that the batches hold but their numbers, which the caller stores as it sees fit."""
 
     def __init__(self, layout: Layout, settings: FileSettings, request: Request) -> None:
@@ -255,14 +252,14 @@ class Assembler:
         """The cells, with one string for each text that repeats, as a category's do."""
         self.text_bytes += 2 * 8 * len(cells)  # a pointer in this list, and one in the final array
         if len(shared) >= _SHARED_TEXTS:
-            self.text_bytes += TEXT_CELL_BYTES * len(cells) + sum(map(len, cells))
+            self.text_bytes += _TEXT_CELL_BYTES * len(cells) + sum(map(len, cells))
             return cells
         before, cells = len(shared), list(map(shared.setdefault, cells, cells))
-        self.text_bytes += (len(shared) - before) * (TEXT_CELL_BYTES + len(cells[0] if cells else ""))
+        self.text_bytes += (len(shared) - before) * (_TEXT_CELL_BYTES + len(cells[0] if cells else ""))
         return cells
 
 
-class MatrixBuilder:
+class _MatrixBuilder:
     """Keeps the rows while they fit, and meanwhile notes where in the file each block starts."""
 
     def __init__(

@@ -14,7 +14,7 @@ from featsel.compute.runner import Runner, ThreadRunner
 from featsel.data.matrix import Block, Matrix, RowBlocks, is_sparse
 from featsel.errors import FeatselError, counted
 from featsel.io.blocks import fits_with_copy, rows_per_block
-from featsel.io.formats.arrays.guards import check_declared_size, decoding
+from featsel.io.formats.guards import check_declared_size, decoding
 from featsel.io.formats.protocol import Request
 from featsel.io.source import Source
 from featsel.io.table import Table

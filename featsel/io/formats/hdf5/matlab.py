@@ -11,10 +11,10 @@ import h5py
 import numpy as np
 
 from featsel.errors import FeatselError
-from featsel.io.formats.arrays.disk import DiskMatrix
-from featsel.io.formats.arrays.guards import allow_time_for
+from featsel.io.formats.disk import DiskMatrix
+from featsel.io.formats.guards import allow_time_for
 from featsel.io.formats.hdf5.nodes import LINKED, Nodes, storage_problem, text_attribute
-from featsel.io.formats.matlab.values import flatten, load_with_objects
+from featsel.io.formats.mat import flatten, load_with_objects
 from featsel.io.formats.variables import Variable, Variables, as_variable, unusable
 
 _CELL_SLOWNESS = 4  # each cell is a dataset of its own, so cells take longer than their bytes suggest

@@ -1,1 +1,0 @@
-"""What the formats share: named arrays, matrices on disk, annotations, and guards against damaged files."""

@@ -1,1 +1,0 @@
-"""MATLAB's MAT-files."""

@@ -1,0 +1,276 @@
+"""Apache Parquet, through pyarrow. Its numbers may stay on disk, and its other columns are held as text."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+import threading
+import weakref
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from featsel.compute.memory import memory_budget, require_memory
+from featsel.data.dataset import Kind
+from featsel.errors import some_of
+from featsel.io.blocks import rows_per_block
+from featsel.io.cells import as_text, decode_categories, spell, text_array
+from featsel.io.formats.disk import DiskMatrix, opened
+from featsel.io.formats.export import Export, dense_parts, table_variables
+from featsel.io.formats.guards import check_declared_size, decoding
+from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.names import distinct, tidy
+from featsel.io.output import atomic_path
+from featsel.io.source import Source
+from featsel.io.table import ROLES_KEY, DeclaredRoles, Table, fits_a_float
+
+_PANDAS_INDEX = "__index_level_0__"
+_MOST_COLUMNS = 256  # Arrow keeps buffers for each column that it reads, however short the column is
+_SHARE_OF_BUDGET = 1 / 8
+_last = threading.local()
+"""Each thread keeps its reader until a pass ends, since the next run of rows is often in the same group."""
+
+
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The columns of numbers as a matrix that may stay on disk, and the other columns in memory."""
+    with source.on_disk() as source:
+        with decoding(source.name), pq.ParquetFile(source.path) as file:
+            fields, nested = _fields(file)
+            names, declared = [_heading(field) for field in fields], _declared_roles(file)
+            outline = Table(
+                np.empty((0, len(names))),
+                names,
+                source=source.name,
+                caveats=(f"left out {some_of(nested)}, whose cells hold lists or records",) if nested else (),
+                is_matrix=declared.width == len(names),
+                declared=declared,
+            )
+            apart = {at for at, name in enumerate(names) if name in declared.kinds or request.cells_only}
+            apart |= set() if settings.transpose else request.keep_apart(outline)
+            table = _filled(outline, file, fields, apart, source)
+        return opened(table.turned() if settings.transpose else table, source, request)
+
+
+def _fields(file: pq.ParquetFile) -> tuple[list[pa.Field], list[str]]:
+    """The plain columns, with pandas' index first as in a CSV file, and the names of the nested ones."""
+    schema = file.schema_arrow
+    if distinct(schema.names) != schema.names:
+        raise ValueError("two columns have one name")
+    index = _pandas_index(file)
+    plain = [field for field in schema if not pa.types.is_nested(field.type)]
+    nested = [field.name for field in schema if pa.types.is_nested(field.type)]
+    return sorted(plain, key=lambda field: field.name not in index), nested
+
+
+def _heading(field: pa.Field) -> str:
+    return "" if field.name == _PANDAS_INDEX else tidy(field.name)
+
+
+def _pandas_index(file: pq.ParquetFile) -> list[str]:
+    described = json.loads((file.metadata.metadata or {}).get(b"pandas", "{}"))
+    return [name for name in described.get("index_columns", ()) if isinstance(name, str)]
+
+
+def _declared_roles(file: pq.ParquetFile) -> DeclaredRoles:
+    """The roles that featsel wrote, or those that pandas' index and categoricals imply."""
+    schema = file.schema_arrow
+    if text := (schema.metadata or {}).get(ROLES_KEY.encode()):
+        return DeclaredRoles.parse(text)
+    first, *others = [name for name in _pandas_index(file) if name != _PANDAS_INDEX] or [""]
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    kinds = {each["field_name"]: Kind.CATEGORY for each in described if each["pandas_type"] == "categorical"}
+    return DeclaredRoles([], first, kinds | dict.fromkeys(others, Kind.TEXT))
+
+
+def _filled(
+    outline: Table, file: pq.ParquetFile, fields: list[pa.Field], apart: set[int], source: Source
+) -> Table:
+    """The columns at the positions `apart` are read at once, so that they keep their own types."""
+    types = _number_types(file, [field for at, field in enumerate(fields) if at not in apart])
+    numeric = {at: field.name for at, field in enumerate(fields) if field.name in types}
+    dtype = np.result_type(np.bool_, *{types[name] for name in numeric.values()})
+    shape = file.metadata.num_rows, len(numeric)
+    part = partial(_read_part, source.path, tuple(numeric.values()), shape[0], dtype)
+    others = {at: _column(file, field, source) for at, field in enumerate(fields) if at not in numeric}
+    return replace(outline, x=DiskMatrix(part, shape, dtype.itemsize, sequential=True), text=others)
+
+
+def _number_types(file: pq.ParquetFile, fields: list[pa.Field]) -> dict[str, np.dtype]:
+    """The type that holds each column of numbers, with its gaps. Integers too long for a float are text."""
+    places = {file.schema.column(at).path: at for at in range(file.metadata.num_columns)}
+    groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    types = {}
+    for field in fields:
+        if pa.types.is_floating(field.type):
+            types[field.name] = np.dtype(f"f{field.type.byte_width}")
+        elif pa.types.is_decimal(field.type) and (field.type.scale or field.type.precision < 16):
+            types[field.name] = np.dtype(np.float64)
+        elif pa.types.is_null(field.type):
+            types[field.name] = np.dtype(np.float32)
+        elif pa.types.is_integer(field.type) or pa.types.is_boolean(field.type):
+            noted = [group.column(places[field.name]).statistics for group in groups]
+            if all(each and each.has_min_max and each.has_null_count for each in noted):
+                gaps = any(each.null_count for each in noted)
+                extremes = np.array([value for each in noted for value in (each.min, each.max)], object)
+            else:
+                column = file.read([field.name]).column(0)
+                gaps, extremes = bool(column.null_count), np.asarray(column.drop_null())
+            if fits_a_float(extremes):
+                whole = np.dtype(field.type.to_pandas_dtype())
+                types[field.name] = np.result_type(whole, np.float32) if gaps else whole
+    return types
+
+
+def _column(file: pq.ParquetFile, field: pa.Field, source: Source) -> np.ndarray:
+    """One whole column, as numbers where that loses nothing and else as text."""
+    what, size = f"{source.name}: the column {field.name!r}", 8 * file.metadata.num_rows
+    check_declared_size(size, what, source.path)
+    require_memory(size, what)
+    column = file.read([field.name]).column(0)
+    if pa.types.is_floating(field.type) or (pa.types.is_integer(field.type) and not column.null_count):
+        return column.to_numpy()
+    if pa.types.is_temporal(field.type):
+        column = column.cast(pa.string() if not pa.types.is_duration(field.type) else pa.int64())
+    if pa.types.is_boolean(field.type) or isinstance(field.type, pa.BaseExtensionType):
+        return as_text(text_array(column.to_pylist()))
+    # Each distinct text becomes one Python object, however often it repeats.
+    plain = column.cast(field.type.value_type) if pa.types.is_dictionary(field.type) else column
+    encoded = plain.combine_chunks().dictionary_encode()
+    return decode_categories(
+        map(spell, encoded.dictionary.to_pylist()), encoded.indices.fill_null(-1).to_numpy()
+    )
+
+
+def _read_part(
+    path: str, names: tuple[str, ...], count: int, dtype: np.dtype, rows: slice, columns: slice
+) -> np.ndarray:
+    """These rows and columns of the matrix that the columns `names` make, which has `count` rows."""
+    span, key = range(count)[rows], (path, names[columns], dtype)
+    known, reader = vars(_last).pop("reader", (None, None))
+    if known != key or not span.start:
+        reader = _Reader(*key)
+    if span.stop < count:
+        _last.reader = key, reader
+    return reader.rows(span.start, span.stop)
+
+
+class _Reader:
+    """A row group can only be unpacked whole. One that a run of rows cuts is kept, on disk if it is large."""
+
+    def __init__(self, path: str, names: tuple[str, ...], dtype: np.dtype) -> None:
+        self._file, self._names, self._dtype = pq.ParquetFile(path), names, dtype
+        sizes = (self._file.metadata.row_group(at).num_rows for at in range(self._file.num_row_groups))
+        self._starts: list[int] = np.cumsum([0, *sizes]).tolist()
+        self._kept_group = -1
+        self._kept = SpooledTemporaryFile(int(_SHARE_OF_BUDGET * memory_budget()))  # noqa: SIM115
+        weakref.finalize(self, self._kept.close)
+
+    def rows(self, start: int, stop: int) -> np.ndarray:
+        if stop > self._starts[-1]:
+            raise EOFError("it ends early")
+        x = np.empty((stop - start, len(self._names)), self._dtype, order="F")
+        for group in range(bisect_right(self._starts, start) - 1, bisect_left(self._starts, stop)):
+            first, last = self._starts[group : group + 2]
+            part = x[max(first - start, 0) : last - start]
+            if len(part) == last - first:
+                for column, values in zip(part.T, self._unpack(group), strict=True):
+                    column[:] = values
+            else:
+                self._keep(group)
+                for at, column in enumerate(part.T):
+                    self._kept.seek((at * (last - first) + max(start - first, 0)) * x.itemsize)
+                    self._kept.readinto(column.view(np.uint8).data)
+        return x
+
+    def _keep(self, group: int) -> None:
+        if group != self._kept_group:
+            self._kept.seek(0)
+            for values in self._unpack(group):
+                self._kept.write(values.astype(self._dtype, copy=False).view(np.uint8).data)
+            self._kept_group = group
+
+    def _unpack(self, group: int) -> Iterator[np.ndarray]:
+        """Each column of a row group, read a few at a time."""
+        count = self._starts[group + 1] - self._starts[group]
+        step = min(rows_per_block(8 * count), _MOST_COLUMNS)
+        for start in range(0, len(self._names), step):
+            names = list(self._names[start : start + step])
+            table = self._file.read_row_group(group, names, use_threads=False)
+            if len(table) != count:
+                raise EOFError("a row group ends early")
+            yield from map(_numbers, table.select(names).columns)
+
+
+def _numbers(column: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_decimal(column.type):  # Arrow's direct cast does not round correctly
+        column = column.cast(pa.string()).cast(pa.float64())
+    elif column.null_count:
+        column = column.cast(pa.float64())
+    return column.to_numpy()
+
+
+def write(tables: Iterable[Table], path: str) -> None:
+    """The ID and the carried columns, then the features, then the label.
+
+    The types come first in the file, and only the last chunk settles them, so the numbers wait on disk.
+    """
+    export, dtypes = Export(tables), []
+    with atomic_path(path) as temporary, tempfile.TemporaryFile(dir=os.path.dirname(temporary)) as waiting:
+        for x in chain.from_iterable(map(dense_parts, export.matrices())):
+            np.save(waiting, x)
+            dtypes.append(x.dtype)
+        waiting.seek(0)
+        dtype, start = np.result_type(*set(dtypes)), 0
+        others, order, roles = _layout(export)
+        types = {name: _array(values[:0]).type for name, values in others.items()}
+        fields = [(name, types.get(name, pa.from_numpy_dtype(dtype))) for name in order]
+        schema = pa.schema(fields, {ROLES_KEY: roles.to_json()})
+        with pq.ParquetWriter(temporary, schema) as writer:
+            for _ in dtypes:
+                x = np.load(waiting).astype(dtype, order="F", copy=False)
+                columns = dict(zip(export.number_names, map(pa.array, x.T), strict=True))
+                columns |= {name: _array(values[start : start + len(x)]) for name, values in others.items()}
+                writer.write_table(pa.table([columns[name] for name in order], schema=schema))
+                start += len(x)
+
+
+def write_table(columns: dict[str, Any], path: str) -> None:
+    with atomic_path(path) as temporary:
+        pq.write_table(
+            pa.table({name: _array(values) for name, values in table_variables(columns).items()}), temporary
+        )
+
+
+def _layout(export: Export) -> tuple[dict[str, np.ndarray], list[str], DeclaredRoles]:
+    """The columns that are not in the matrix, the order of all columns, and their roles."""
+    side, features, carried = export.side(), export.names, export.outline.side.carried
+    categories = {features[at]: side.carried[features[at]] for at in export.outline.text}
+    side = replace(side, carried={name: side.carried[name] for name in carried if name not in categories})
+    leading, labels = side.before_features(), side.after_features()
+    # Features have the first claim to a name, since they are matched by it.
+    names = distinct([*features, *(name for name, _ in leading + labels)])[len(features) :]
+    before, after = names[: len(leading)], names[len(leading) :]
+    # Where an option names another label or ID, the former one is still no feature.
+    kinds = dict.fromkeys(names, Kind.TEXT) | dict.fromkeys(categories, Kind.CATEGORY)
+    for key, name in zip(before[side.ids is not None :], side.carried, strict=True):
+        kinds[key] = side.kinds.get(name, Kind.TEXT)
+    roles = DeclaredRoles(after, "" if side.ids is None else before[0], kinds, len(features) + len(names))
+    others = dict(zip(names, (values for _, values in leading + labels), strict=True))
+    return others | categories, [*before, *features, *after], roles
+
+
+def _array(values: np.ndarray) -> pa.Array:
+    """Empty text is a gap."""
+    return pa.array(values, pa.string(), mask=values == "") if values.dtype == object else pa.array(values)
+
+
+CODEC = Codec(read, write=write, write_table=write_table)
