@@ -1,3 +1,5 @@
+"""The `apply` command."""
+
 from __future__ import annotations
 
 import click

@@ -32,6 +32,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
 
 
 def read(path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
+    """Read a data file, and print the notice of what was read."""
     from featsel.io.read import read_dataset
 
     data = read_dataset(path, reading, stream=stream)

@@ -1,3 +1,5 @@
+"""The `inspect` command."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator

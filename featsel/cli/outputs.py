@@ -27,6 +27,8 @@ FORMS = ("table", "indices", "names", "columns", "json", "groups")
 
 @dataclass(frozen=True)
 class Outputs:
+    """The options that say what to print and write of a selection."""
+
     form: str | None
     output: str | None
     scores: str | None
@@ -66,6 +68,7 @@ output_options = bundled(
 
 
 def check_selection_outputs(outputs: Outputs, inputs: list[str | None]) -> None:
+    """Refuse, before any work, outputs that conflict or cannot be written."""
     from featsel.io.write import check_matrix_path, check_table_path
 
     files = [outputs.output, outputs.scores, outputs.reduced]
@@ -90,6 +93,7 @@ def _is_json(path: str) -> bool:
 
 
 def write_selection(selection: Selection, data: Dataset, outputs: Outputs) -> None:
+    """Write the files that --reduced, --scores and -o name."""
     from featsel.io.saved.selection import save_selection
     from featsel.io.write import write_selected, write_table
 
@@ -117,6 +121,7 @@ def _leave_nothing_at(path: str) -> None:
 
 
 def print_selection(selection: Selection, form: str) -> None:
+    """Print a selection in one of FORMS."""
     features = selection.features
     if form == "json":
         from featsel.io.saved.selection import selection_json
@@ -133,6 +138,7 @@ def print_selection(selection: Selection, form: str) -> None:
 
 
 def feature_table(selection: Selection) -> dict[str, Any]:
+    """The chosen features as named columns, best first."""
     features = selection.features
     table = {key: [getattr(f, key) for f in features] for key in ("rank", "index", "column", "name", "score")}
     if any(feature.stands_for is not None for feature in features):

@@ -57,11 +57,12 @@ def without_categories(data: Dataset) -> Dataset:
 
 
 def number_count(data: Dataset) -> int:
-    """The features that are numbers. They come first."""
+    """How many of the features are numbers. They come first."""
     return data.n_features - len(data.levels)
 
 
 def numbers_of(data: Dataset) -> Matrix:
+    """The matrix without the features that are categories."""
     return take_columns(data.x, np.arange(number_count(data))) if data.levels else data.x
 
 
@@ -89,6 +90,7 @@ class Indicators(NamedTuple):
 
     @classmethod
     def fit(cls, data: Dataset) -> Indicators:
+        """The indicators of the levels that occur in `data`."""
         first, others = [], []
         for index, codes in level_codes(data).items():
             sizes = np.bincount(codes)
@@ -99,6 +101,7 @@ class Indicators(NamedTuple):
         return cls(*map(np.array, zip(*first, *others, strict=True)))
 
     def apply(self, x: Matrix) -> Matrix:
+        """The matrix with indicators in place of its level numbers."""
         numbers = int(self.features[0])
         if isinstance(x, RowBlocks):
             return x.then(self.apply, numbers + len(self.features))

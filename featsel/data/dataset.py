@@ -21,6 +21,8 @@ from featsel.targets.base import Target
 
 @dataclass(frozen=True)
 class ColumnType:
+    """How a file stored one annotation, so that it can be written alike."""
+
     dtype: np.dtype
     """The type of the values, or of the categories. Text is `object`."""
     categories: tuple[str, ...] | None = None
@@ -30,6 +32,8 @@ class ColumnType:
 
 @dataclass(frozen=True)
 class Schema:
+    """How an annotated matrix, such as an AnnData, stored its annotations."""
+
     obs: dict[str, ColumnType] = field(default_factory=dict)
     """The columns that annotate the samples, in the file's order."""
     var: dict[str, ColumnType] = field(default_factory=dict)
@@ -52,6 +56,7 @@ def join_names(names: Sequence[str]) -> str:
 
 
 def split_names(joined: str) -> list[str]:
+    """The inverse of `join_names`."""
     return next(csv.reader(io.StringIO(joined, newline="")), [])
 
 
@@ -80,6 +85,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Dataset:
+    """The features of some samples, and each other column with its role."""
+
     x: Matrix
     """Gaps are NaN or infinite; `gaps` refuses or fills them."""
     names: list[str] | None = None
@@ -128,16 +135,20 @@ class Dataset:
 
     @property
     def n_samples(self) -> int:
+        """The number of rows."""
         return int(self.x.shape[0])
 
     @property
     def n_features(self) -> int:
+        """The number of columns in `x`."""
         return int(self.x.shape[1])
 
     def name(self, index: int) -> str:
+        """A feature's name, or a placeholder where the file gives none."""
         return placeholder_name(index) if self.names is None else self.names[index]
 
     def column(self, index: int) -> int:
+        """A feature's 1-based position in the file."""
         return int(index + 1 if self.columns is None else self.columns[index])
 
     def row_place(self, row: int) -> str:

@@ -15,6 +15,9 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
 from featsel.errors import check_choice
 from featsel.estimators.frames import category_places, column_texts, take_frame_columns, with_names
+from featsel.io.roles.assign import assign_roles
+from featsel.io.settings import ReadSettings
+from featsel.io.table import DeclaredRoles, Table
 from featsel.targets import TARGETS
 from featsel.targets.numbers import holds_numbers
 
@@ -33,6 +36,8 @@ def as_texts(values: np.ndarray) -> np.ndarray:
 
 
 class Estimator(BaseEstimator):
+    """The base of featsel's estimators, which turns X and y into a Dataset."""
+
     def _dataset(self, X: Any, y: Any = None, reset: bool = True, **checks: Any) -> Dataset:
         tags = self.__sklearn_tags__()
         checks |= {"accept_sparse": "csr", "ensure_all_finite": not tags.input_tags.allow_nan}
@@ -56,15 +61,10 @@ class Estimator(BaseEstimator):
         self._check_headings(X, reset)
         names, numbers = list(map(str, X.columns)), np.delete(np.arange(X.shape[1]), places)
         x = check_array(take_frame_columns(X, numbers), **checks) if numbers.size else np.empty((len(X), 0))
-        return Dataset(
-            x,
-            [names[at] for at in numbers.tolist()],
-            numbers + 1,
-            carried={names[at]: column_texts(X, at) for at in places},
-            kinds={names[at]: Kind.CATEGORY for at in places},
-            carried_columns={names[at]: at + 1 for at in places},
-            source="X",
-        )
+        text = {at: column_texts(X, at) for at in places}
+        declared = DeclaredRoles(kinds={names[at]: Kind.CATEGORY for at in places})
+        table = Table(x, names, text, "X", is_matrix=True, exact_names=True, declared=declared)
+        return assign_roles(table, ReadSettings())
 
     def _check_headings(self, frame: Any, reset: bool) -> None:
         """No row is needed for this, so none is converted."""

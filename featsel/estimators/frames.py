@@ -23,6 +23,7 @@ def with_names(frame: Any) -> Any:
 
 
 def take_frame_columns(frame: Any, places: Any) -> Any:
+    """The frame's columns at these positions."""
     return getattr(frame, "iloc", frame)[:, np.asarray(places).tolist()]
 
 

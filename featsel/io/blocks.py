@@ -15,7 +15,7 @@ _BLOCK_BYTES = 16 * 2**20  # from 32 MiB up, the allocator maps fresh pages for 
 
 
 def rows_per_block(row_bytes: float) -> int:
-    """Solvers hold a few float64 copies of a block, so it is a small share of the budget."""
+    """The rows in a block. Solvers hold a few float64 copies of one, so it takes little of the budget."""
     if memory_limit.get() is None:  # asking what is free would cost every small file the import of psutil
         return max(1, int(_BLOCK_BYTES / max(row_bytes, 1)))
     return strip_length(2 * row_bytes, 2 * _BLOCK_BYTES)
@@ -27,6 +27,7 @@ def fits_with_copy(stored_bytes: float, values: float) -> bool:
 
 
 def split_rows(data: Dataset) -> Iterator[Dataset]:
+    """The dataset as runs of rows, each small enough to hold in memory."""
     if isinstance(data.x, RowBlocks):
         parts = (block.read() for block in data.x.blocks)
     else:

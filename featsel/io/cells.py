@@ -31,7 +31,10 @@ _UNLABELLED = {"", "na", "nan", "n/a", "#n/a", "?"}
 
 
 def to_number(cell: str, decimal: str) -> float | None:
-    """NaN for a gap, None for text. `decimal` is the file's mark, or empty where it has shown none."""
+    """The number in a cell: NaN for a gap, and None for text.
+
+    `decimal` is the file's decimal mark, or empty where it has shown none.
+    """
     cell = cell.strip().replace("−", "-").replace("．", ".")
     if (word := cell.lower()) in GAPS:
         return math.nan
@@ -66,16 +69,17 @@ def to_numbers(cells: list[str], decimal: str) -> list[float | None]:
 
 
 def is_gap(cell: str) -> bool:
+    """Whether the cell is blank, or spells a missing value."""
     return cell.strip().lower() in GAPS
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Whether the cell is a number, with either decimal mark."""
     return not is_gap(cell) and _either(cell) is not None
 
 
 def is_meant_as_number(cell: str) -> bool:
-    """True also of 12%, (3), <0.1 and #DIV/0!, so that their column is refused and not carried as text."""
+    """Whether the cell is a number, or one such as 12%, (3), <0.1 or #DIV/0! that must be refused."""
     cell = cell.strip()
     dressed = _DRESSED.fullmatch(cell) or _DRESSED.fullmatch(cell.translate(_SWAP_MARKS))
     return bool(dressed or _SHEET_ERROR.fullmatch(cell)) or is_number(cell)
@@ -111,6 +115,7 @@ def _starts_as_number(cell: str) -> bool:
 
 
 def why_not_a_number(cell: str, decimal: str) -> str:
+    """What is wrong with a cell among numbers, as the words that follow it in a message."""
     if _EITHER_MARK.fullmatch(cell.strip()):
         return "could have a decimal comma or a thousands comma"
     if is_number(cell):
@@ -137,6 +142,7 @@ def _either(cell: str) -> float | None:
 
 
 def text_array(texts: Sequence[object]) -> np.ndarray:
+    """The texts as an array of objects, which unlike numpy's strings pads none to the longest."""
     return np.array(texts, dtype=object)
 
 

@@ -14,6 +14,8 @@ from featsel.errors import FeatselError, counted, one_line, some_of
 
 
 class Resolved(NamedTuple):
+    """What an option's NAMES mean among some names."""
+
     found: list[int]
     """Positions among the names, in the order asked for, each once."""
     absent: list[str]
@@ -21,6 +23,7 @@ class Resolved(NamedTuple):
 
 
 def tidy(text: str) -> str:
+    """The text without spaces round it, in Unicode's composed form."""
     return unicodedata.normalize("NFC", text.strip())
 
 
@@ -115,6 +118,7 @@ def _read_names(path: str) -> list[str]:
 
 
 def names_in(lines: Iterable[str]) -> list[str]:
+    """The name on each line that has one, without any quotes round it."""
     return [line[1:-1] if line[0] == line[-1] == '"' else line for line in map(str.strip, lines) if line]
 
 
@@ -134,6 +138,7 @@ def _by_pattern(pattern: str, names: Sequence[str]) -> list[int]:
 
 
 def unknown_name(source: str, option: str, wanted: str, names: Sequence[str], noun: str) -> FeatselError:
+    """The error for a name that an option gives and the file lacks, with the nearest names."""
     import difflib
 
     by_folded = {name.casefold(): name for name in names}
@@ -145,7 +150,7 @@ def unknown_name(source: str, option: str, wanted: str, names: Sequence[str], no
 
 
 def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | None:
-    """By name, else by number: 1 is the first column and -1 the last."""
+    """The position of a column by its name, or else its number: 1 is the first and -1 the last."""
     return next(iter(matching(wanted, names or ())), column_number(wanted, width))
 
 
@@ -160,6 +165,7 @@ def find_columns(
 
 
 def absent_note(absent: list[str], option: str = "--exclude") -> str:
+    """The note on the names in an option that match nothing."""
     return f"found nothing for {counted(len(absent), 'name')} in {option}: {some_of(absent, 3)}"
 
 

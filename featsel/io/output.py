@@ -40,7 +40,7 @@ def check_output(path: str | None, inputs: Iterable[str | None]) -> None:
 
 
 def is_stream(path: str) -> bool:
-    """A pipe, a device or an open descriptor: written to, and never replaced."""
+    """Whether the path is a pipe, a device or an open descriptor, which is written to and never replaced."""
     special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     return special or os.path.abspath(path).startswith(_DESCRIPTORS)
 
@@ -72,7 +72,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[str]:
 
 @contextmanager
 def open_output(path: str | None) -> Iterator[BinaryIO]:
-    """For writers that never seek, so that standard output and pipes get each part as it is made."""
+    """Open an output for a writer that never seeks, so that a pipe gets each part as it is made."""
     if path is None or path == "-":
         with _writing("standard output"):
             sys.stdout.flush()

@@ -20,6 +20,8 @@ _HELD_IN_MEMORY = 2**22
 
 @dataclass(frozen=True)
 class Source:
+    """An open input, unpacked if it was gzip."""
+
     name: str
     """As messages give it."""
     stream: Any
@@ -65,6 +67,7 @@ class _Replayed(io.RawIOBase):
 
 @contextmanager
 def open_source(path: str) -> Iterator[Source]:
+    """Open a file or a folder, or standard input for `-`."""
     name = "standard input" if path == "-" else one_line(path)
     with reading(name), ExitStack() as stack:
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
@@ -101,6 +104,8 @@ def _peek(name: str, stream: Any, path: str) -> Source:
 
 
 class _Recording(io.RawIOBase):
+    """A pipe that copies whatever is read from it."""
+
     def __init__(self, stream: Any, copy: Any) -> None:
         self._stream, self._copy = stream, copy
 

@@ -71,6 +71,7 @@ class Annotations:
     index_name: str = ""
 
     def all_types(self) -> dict[str, ColumnType]:
+        """The stored type of every column, in the file's order."""
         return {name: self.types.get(name, ColumnType(values.dtype)) for name, values in self.columns.items()}
 
 
@@ -115,6 +116,8 @@ class Table:
     """Notes that may explain why an option finds no column, and so are added to such an error."""
     is_matrix: bool = False
     """The file stores one kind of value in every column, so its headings give no column a role."""
+    exact_names: bool = False
+    """The caller knows the columns by these headings, so blank or repeated ones stay as they are."""
     declared: DeclaredRoles = field(default_factory=DeclaredRoles)
     side: SideColumns = field(default_factory=SideColumns)
     obs: Annotations | None = None
@@ -184,6 +187,7 @@ def table_of(columns: Iterable[tuple[str, np.ndarray]], caveats: tuple[str, ...]
 
 
 def table_of_records(records: np.ndarray) -> Table:
+    """The table of a structured array, with a column for each field."""
     return table_of(
         (name, records[name].reshape(records.size, *records.dtype[name].shape))
         for name in records.dtype.names or ()
@@ -191,13 +195,14 @@ def table_of_records(records: np.ndarray) -> Table:
 
 
 def fits_a_float(integers: np.ndarray) -> bool:
+    """Whether a float64 holds each of these integers exactly."""
     return max(int(integers.max(initial=0)), -int(integers.min(initial=0))) <= _LARGEST_EXACT
 
 
 def annotations_of(
     index: Iterable[str] | None, columns: Iterable[tuple[str, np.ndarray]] = ()
 ) -> Annotations:
-    """From columns of numbers, text or bytes."""
+    """Annotations from an index and from named columns of numbers, text or bytes."""
     tidied = {name: values if values.dtype.kind in "biuf" else as_text(values) for name, values in columns}
     return Annotations(None if index is None else text_array(list(index)), tidied)
 

@@ -28,10 +28,12 @@ Writer = TypeVar("Writer")
 
 
 def check_matrix_path(path: str | None) -> None:
+    """Refuse a path whose extension names no format that a matrix is written in."""
     _writer(path, lambda codec: codec.write)
 
 
 def check_table_path(path: str | None) -> None:
+    """Refuse a path whose extension names no format that a small table is written in."""
     _writer(path, lambda codec: codec.write_table)
 
 

@@ -39,6 +39,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Feature:
+    """One chosen feature. `index` counts features from 0, and `column` the file's columns from 1."""
+
     rank: int
     index: int
     column: int
@@ -57,6 +59,8 @@ class Feature:
 
 @dataclass(frozen=True)
 class Selection:
+    """The result of any method that chooses features."""
+
     method: str
     params: dict[str, Any]
     objective: float | None
@@ -77,6 +81,7 @@ class Selection:
 
     @property
     def indices(self) -> np.ndarray:
+        """The index of each chosen feature in the data that it was chosen from, best first."""
         return np.array([feature.index for feature in self.features], dtype=np.intp)
 
     def shared_settings(self) -> SelectionSettings:
@@ -85,6 +90,7 @@ class Selection:
         return SelectionSettings(**known)
 
     def summary(self) -> dict[str, Any]:
+        """The facts that `inspect` shows."""
         return {
             "method": self.method,
             "samples": self.origin.samples,

@@ -1,4 +1,4 @@
-"""The file formats, and how each is recognised. A new format is a module with a CODEC, and one entry here.
+"""The file formats, and how each is recognised. A new format is a module with a Codec, and one entry here.
 
 No numpy here: --help reads this file.
 """
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Format:
+    """How a format is recognised, and where its codec is."""
+
     codec: str
     """The module, within this package, and the name there of its Codec."""
     extensions: tuple[str, ...]
@@ -29,6 +31,7 @@ class Format:
     """It holds several matrices, among which --key chooses."""
 
     def load(self) -> Codec:
+        """Import the codec, and with it any library that it needs."""
         return resolve_name(f"{__name__}.{self.codec}")
 
 
@@ -83,7 +86,7 @@ def format_of(source: Source, name: str | None = None) -> Format:
 
 
 def format_named(name: str) -> Format:
-    """By its name or by one of its extensions."""
+    """The format that --format names, by its name or by one of its extensions."""
     key = name.lower().removeprefix(".")
     if found := FORMATS.get(_ALIASES.get(key, key)) or format_by_extension(f".{key}"):
         return found
@@ -91,6 +94,7 @@ def format_named(name: str) -> Format:
 
 
 def format_by_extension(path: str) -> Format | None:
+    """The format that the end of a file's name shows, if any."""
     return next((each for each in FORMATS.values() if path.lower().endswith(each.extensions)), None)
 
 

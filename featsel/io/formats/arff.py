@@ -22,6 +22,8 @@ _NUMERIC = ("numeric", "real", "integer")
 
 
 class _Attribute(NamedTuple):
+    """One @attribute line of the header."""
+
     name: str
     is_number: bool
     levels: list[str]

@@ -30,6 +30,8 @@ _ALL = slice(None)
 
 @dataclass(frozen=True)
 class DiskMatrix:
+    """A matrix that is still in its file. A `flipped` one is the transpose of what is stored."""
+
     part: Callable[[slice, slice], Matrix]
     """Reads these rows and columns, as stored. It can be pickled."""
     stored_shape: tuple[int, ...]
@@ -45,13 +47,16 @@ class DiskMatrix:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The numbers of rows and columns, after any flip."""
         return self.stored_shape[::-1] if self.flipped else self.stored_shape
 
     @property
     def T(self) -> DiskMatrix:
+        """The transpose. Nothing is read."""
         return replace(self, flipped=not self.flipped)
 
     def rows(self, rows: slice = _ALL) -> Matrix:
+        """Read these rows."""
         return self.part(_ALL, rows).T if self.flipped else self.part(rows, _ALL)
 
 
@@ -107,7 +112,7 @@ def raw_part(
 
 
 def checked_sparse(x: Matrix) -> Matrix:
-    """scipy trusts the indices, and writes out of bounds where they are wrong."""
+    """The sparse matrix, once its indices are checked: scipy writes out of bounds on wrong ones."""
     if x.format in ("csr", "csc"):
         x.check_format(full_check=True)
         if (np.diff(x.indptr) < 0).any():

@@ -75,6 +75,7 @@ def dense_parts(x: Matrix) -> Iterator[np.ndarray]:
 
 
 def table_variables(columns: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Named columns as arrays: of text where any value is text, and else of numbers."""
     return {
         name: text_array(list(map(str, values)))
         if any(isinstance(each, str) for each in values)

@@ -45,6 +45,7 @@ def decoding(name: str) -> Iterator[None]:
 
 
 def damaged(name: str, detail: str) -> FeatselError:
+    """The error for a file that its library cannot decode."""
     return FeatselError(f"{name} is truncated, damaged or of another format ({detail})")
 
 

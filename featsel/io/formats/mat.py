@@ -55,7 +55,7 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
 
 
 def write(tables: Iterable[Table], path: str) -> None:
-    """The format stores columns, so the whole matrix is gathered first."""
+    """Write the matrix as X, and the rest beside it. MATLAB stores columns, so X is gathered first."""
     from scipy import sparse
 
     export, parts, size = Export(tables), [], 0
@@ -72,6 +72,7 @@ def write(tables: Iterable[Table], path: str) -> None:
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
+    """Write each named column as a variable."""
     _save(_doubles(table_variables(columns)), path)
 
 

@@ -39,7 +39,7 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
 
 
 def write(tables: Iterable[Table], path: str) -> None:
-    """The matrix alone, dense. The header is written last, when the number of rows is known."""
+    """Write the matrix alone, dense. The header comes last, when the number of rows is known."""
     rows, dtype = 0, None
     with atomic_path(path) as temporary, open(temporary, "r+b") as file:
         for x in chain.from_iterable(dense_parts(_numbers(table, path)) for table in tables):

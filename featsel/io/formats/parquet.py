@@ -219,7 +219,7 @@ def _numbers(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def write(tables: Iterable[Table], path: str) -> None:
-    """The ID and the carried columns, then the features, then the label.
+    """Write the ID and the carried columns, then the features, then the label.
 
     The types come first in the file, and only the last chunk settles them, so the numbers wait on disk.
     """
@@ -244,6 +244,7 @@ def write(tables: Iterable[Table], path: str) -> None:
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
+    """Write the named columns."""
     with atomic_path(path) as temporary:
         pq.write_table(
             pa.table({name: _array(values) for name, values in table_variables(columns).items()}), temporary

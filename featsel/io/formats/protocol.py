@@ -68,7 +68,7 @@ class ColumnPlan:
     """The columns that must be numbers, whatever their cells show."""
     needed: frozenset[int] | None = None
     """The only columns in which a word among numbers is an error. None means all."""
-    row_names: int | None = None
+    name_column: int | None = None
     """The column that names the rows, where a row of totals would say that it is one."""
     blank_in_totals: int | None = None
     """A column that ordinary rows fill and a row of totals does not."""
@@ -115,9 +115,9 @@ class Request:
         """The table of the variable `matrix`, with whichever other variables belong to it."""
         return table
 
-    def read_vectors(self, variables: Variables, source: str) -> Table:
-        """Under `cells_only`, the table to take from a file of variables."""
-        raise UsageError(f"{source} holds variables, and none was chosen")
+    def read_vectors(self, variables: Variables, source: str) -> Table | None:
+        """A table to take from a file of variables in place of its matrix, or None for the matrix."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,13 @@ from featsel.io.table import COMPLEX, LABEL_NAMES, Table, table_of
 
 MATRIX_VARIABLES = ("x", "fea", "data", "features", "matrix")
 LABEL_VARIABLES = ("y", "gnd", *LABEL_NAMES, "targets")
+"""A variable with one of these names is taken for the matrix only where there is no other."""
 
 
 @dataclass(frozen=True)
 class Variable:
+    """One named array of a file, described without loading it."""
+
     kind: Literal["numbers", "text", "table", "other"]
     shape: tuple[int, ...]
     read: Callable[[], Any]
@@ -36,10 +39,12 @@ class Variable:
 
     @property
     def is_vector(self) -> bool:
+        """Whether it is one row or one column of numbers or text."""
         return self.kind in ("numbers", "text") and sum(side != 1 for side in self.shape) <= 1
 
     @property
     def size(self) -> int:
+        """The number of values."""
         return math.prod(self.shape)
 
     def values(self) -> np.ndarray:
@@ -49,6 +54,7 @@ class Variable:
         return np.asarray(to_dense(value))
 
     def texts(self) -> np.ndarray:
+        """The values as a flat array of text."""
         return as_text(self.values().ravel())
 
 
@@ -68,17 +74,19 @@ def as_variable(value: Any) -> Variable:
 def unusable(
     problem: str, shape: tuple[int, ...] = (), kind: Literal["numbers", "other"] = "other"
 ) -> Variable:
-    """Give the kind `numbers` if the user may have meant it, so that it is refused and not passed over."""
+    """A variable that cannot be read. Give the kind `numbers` where it must be refused, not skipped."""
     return Variable(kind, shape, lambda: None, problem)
 
 
 def usable(variables: Variables, name: str, source: str) -> Variable:
+    """The variable of this name. One that has a problem is refused."""
     if problem := variables[name].problem:
         raise FeatselError(f"{source}: {name!r} {problem}")
     return variables[name]
 
 
 def listing(variables: Variables, names: Iterable[str], limit: int = 12) -> str:
+    """The names with their shapes, for a message."""
     shown = [
         f"{one_line(name)} ({' × '.join(map(str, variables[name].shape)) or 'no shape'})" for name in names
     ]
@@ -134,6 +142,7 @@ def choose_matrix(variables: Variables, key: str | None, other: str | None, sour
 
 
 def short_name(name: str) -> str:
+    """The last part of a variable's path."""
     return re.split(r"[/.]", name)[-1]
 
 
@@ -146,23 +155,26 @@ def _is_unfit(variable: Variable) -> bool:
 
 
 def is_matrix(variable: Variable) -> bool:
+    """Whether the variable could be the data: a table, or numbers in several rows and columns."""
     if variable.kind == "numbers" and variable.problem and not variable.shape:
         return True
     return variable.kind in ("numbers", "table") and not variable.is_vector and variable.size > 0
 
 
 def folded_path(name: str) -> str:
+    """A path in the one spelling by which paths are compared."""
     return name.replace(".", "/").strip("/").lower()
 
 
 def folded_leaf(name: str) -> str:
+    """The last part of a path, in lower case."""
     return short_name(name).lower()
 
 
 def table_of_variables(variables: Variables, settings: FileSettings, request: Request, source: str) -> Table:
     """The table in a file of variables: its matrix, or else its vectors side by side."""
-    if request.cells_only:
-        return request.read_vectors(variables, source)
+    if chosen := request.read_vectors(variables, source):
+        return chosen
     name = choose_matrix(variables, settings.key, request.not_matrix, source)
     if name is None:
         table = replace(_table_of_vectors(variables, settings.key, source), source=source)
@@ -175,11 +187,13 @@ def table_of_variables(variables: Variables, settings: FileSettings, request: Re
 
 
 def matrix_notes(variables: Variables, name: str) -> tuple[str, ...]:
+    """The note that says which variable is the matrix, unless that is obvious."""
     is_plain = len(variables) == 1 or short_name(name).lower() in MATRIX_VARIABLES
     return () if is_plain else (f"took the matrix from {name!r}",)
 
 
 def table_of_matrix(variables: Variables, name: str, source: str) -> Table:
+    """The variable of this name as a table. Text, and more than two dimensions, are refused."""
     variable, what = usable(variables, name, source), f"{source}: {name!r}"
     if variable.kind == "table":
         return variable.read()

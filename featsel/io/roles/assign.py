@@ -66,19 +66,24 @@ class Roles(Request):
         self._kinds: ColumnKinds | None = None
 
     def heads_codes(self, heading: str) -> bool:
+        """True of headings such as patient_id and mouse."""
         return headings.names_codes(heading)
 
     def heads_row_names(self, corner: str) -> bool:
-        return bool(headings.ROW_NAMES.fullmatch(corner))
+        """True of headings such as id, sample and gene."""
+        return bool(headings.CORNER.fullmatch(corner))
 
     def plan_text(self, preview: Preview) -> ColumnPlan:
+        """Keep as text every column that is no feature, and remember their roles for `place`."""
         self._positions, plan = plan_text(preview, self._settings)
         return plan
 
     def keep_apart(self, outline: Table) -> set[int]:
+        """The label, the ID and the excluded columns, which must not change the matrix's type."""
         return _positions_in(outline, _with_declared_roles(self._settings, outline)).aside()
 
     def read_beside(self, table: Table, variables: Variables, matrix: str) -> Table:
+        """Add the names, IDs and labels that the options or the usual names point to."""
         from featsel.io.roles.variables import with_companions
 
         return with_companions(table, variables, matrix, self._settings)

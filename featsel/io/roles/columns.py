@@ -68,7 +68,10 @@ def find_positions(
     source: str,
     features: Container[int] = (),
 ) -> Positions:
-    """Follow the options, and then the names of all but `features`. An empty --label or --id means none."""
+    """The columns that the options name, and then those whose headings give them a role.
+
+    No column among `features` takes a role by its heading. An empty --label or --id means none.
+    """
     unique = None if names is None else distinct(names)
 
     def find(option: str, wanted: str) -> int:
@@ -112,7 +115,9 @@ def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
     names = _filled_names(table, roles)
     features = np.flatnonzero(~np.isin(numeric, list(aside)))
 
-    name, values = partial(heading_of, names), table.column
+    def name(at: int) -> str:
+        return f"column {at + 1}" if names is None else names[at]
+
     data = replace(
         known,
         x=table.x if len(features) == len(numeric) else take_columns(table.x, features),
@@ -122,7 +127,7 @@ def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
     carried = {name(at): at for at in sorted((table.text.keys() - aside) | set(roles.spare))}
     data = replace(
         data,
-        carried=data.carried | {heading: as_text(values(at)) for heading, at in carried.items()},
+        carried=data.carried | {heading: as_text(table.column(at)) for heading, at in carried.items()},
         carried_columns=data.carried_columns | {heading: at + 1 for heading, at in carried.items()},
         kinds=data.kinds
         | {name(at): Kind.TEXT for at in roles.spare}
@@ -130,12 +135,14 @@ def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
     )
     if roles.label is not None and roles.targets:
         targets = (roles.label, *roles.targets)
-        labels = np.column_stack([as_text(values(at)) for at in targets])
+        labels = np.column_stack([as_text(table.column(at)) for at in targets])
         data = replace(data, labels=labels, label_name=join_names(list(map(name, targets))))
     elif roles.label is not None:
-        data = replace(data, labels=values(roles.label), label_name=name(roles.label) if names else "label")
+        data = replace(
+            data, labels=table.column(roles.label), label_name=name(roles.label) if names else "label"
+        )
     if roles.id is not None:
-        data = replace(data, ids=as_text(values(roles.id)), id_name=name(roles.id) if names else "id")
+        data = replace(data, ids=as_text(table.column(roles.id)), id_name=name(roles.id) if names else "id")
         data = replace(
             data, unnamed_ids=bool(table.names and table.names[roles.id].lower() in ("", RESAVED_INDEX))
         )
@@ -153,8 +160,8 @@ def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
 
 
 def _filled_names(table: Table, roles: Positions) -> list[str] | None:
-    if table.names is None:
-        return None
+    if table.names is None or table.exact_names:
+        return table.names
     names = [name or ("id" if at == roles.id else f"column {at + 1}") for at, name in enumerate(table.names)]
     if len(set(names)) < len(names):
         # Features have the first claim to a name, since they are matched by it.
@@ -181,7 +188,7 @@ def plan_text(preview: Preview, settings: ReadSettings) -> tuple[Positions, Colu
     else:
         plan = _for_rows_of_samples(preview, roles, settings)
     skipped = frozenset({*roles.excluded, *roles.empty})
-    return roles, replace(plan, skipped=skipped, row_names=roles.id, blank_in_totals=roles.label)
+    return roles, replace(plan, skipped=skipped, name_column=roles.id, blank_in_totals=roles.label)
 
 
 def _for_rows_of_samples(preview: Preview, roles: Positions, settings: ReadSettings) -> ColumnPlan:
@@ -298,6 +305,7 @@ def with_samples_only(data: Dataset, settings: ReadSettings) -> Dataset:
 
 
 def annotations_note(names: list[str]) -> str:
+    """The note on the columns of a transposed table that are no samples."""
     return f"took {some_of(names, 8)} as annotations and not samples (--samples overrules)"
 
 

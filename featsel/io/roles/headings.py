@@ -26,7 +26,7 @@ PERHAPS_ID = re.compile(
 """PID, Order, sample. Such a heading may also be a measurement's, as the gene BID is."""
 SAMPLE_ID = re.compile(rf"{CODES.pattern}|{PERHAPS_ID.pattern}|(?i:.*id|samples|barcode)")
 """An ID that is fit to name the samples."""
-ROW_NAMES = re.compile(rf"{CODES.pattern}|(?i:sample|name|gene|probe|feature|wavelength)")
+CORNER = re.compile(rf"{CODES.pattern}|(?i:sample|name|gene|probe|feature|wavelength)")
 """The corner of a table whose first column names the rows."""
 
 LOCUS = re.compile(r"(?i:chr|chrom|chromosome|seqnames?|strand)")
@@ -55,5 +55,5 @@ def usual_label(annotations: Iterable[str]) -> list[str]:
 
 
 def names_codes(heading: str) -> bool:
-    """Under a heading such as patient_id or mouse, a cell with letters is a code, and no bad number."""
+    """Whether the heading is one such as patient_id, under which a word is a code and no bad number."""
     return bool(ID.fullmatch(heading) or SUBJECT.fullmatch(heading))

@@ -40,6 +40,7 @@ class LabelRequest(Request):
         self._label = label
 
     def read_vectors(self, variables: Variables, source: str) -> Table:
+        """The variable that --label names, or the one with a usual name for labels."""
         from featsel.io.roles.variables import label_table
 
         return label_table(variables, self._label, source)
@@ -83,10 +84,13 @@ class LabelFile:
             notes = [f"took the labels from {self._name} in order"]
         else:
             keys = list(
-                zip(*(self._join.spelled(_key_values(data, name)) for name in self._join.theirs), strict=True)
+                zip(
+                    *(self._join.spelled(_key_values(data, name)) for name in self._join.data_key),
+                    strict=True,
+                )
             )
             rows = np.array([self._row_of.get(key, -1) for key in keys])
-            by = "ID" if self._join.theirs == (data.id_name,) else some_of(list(self._join.theirs))
+            by = "ID" if self._join.data_key == (data.id_name,) else some_of(list(self._join.data_key))
             notes = [f"matched the labels in {self._name} by {by}"]
             if absent := [", ".join(key) for key in keys if key not in self._row_of]:
                 notes.append(f"it has no label for {counted(len(absent), 'sample')}: {some_of(absent, 3)}")
@@ -104,6 +108,7 @@ class LabelFile:
         )
 
     def finish(self) -> None:
+        """After the last rows, refuse labels that are paired in order and differ from the data in number."""
         if self._join is None and self._rows != len(self._labels):
             cure = "--transpose" if len(self._labels) == self._features else "that each has one row a sample"
             raise FeatselError(
@@ -115,7 +120,7 @@ class LabelFile:
         """A number column that identifies the rows is an ID, and so no feature."""
         if self._join is None or not self._join.is_code:
             return data
-        name = self._join.theirs[0]
+        name = self._join.data_key[0]
         data = carry_features(data, [name])
         if data.ids is not None:
             return data
@@ -145,8 +150,8 @@ class LabelFile:
         self._labels = np.column_stack([text_array(self._columns[at][header:]) for at in targets])
         if len(targets) > 1 or (header and tidy_labels(text_array(column[:1])).dtype == object):
             self._label_names = [self._tops[at] or "label" for at in targets]
-        is_by_id = self._join is not None and self._join.theirs == (data.id_name,)
-        used = [*targets, *(self._join.ours if self._join and is_by_id else ())]
+        is_by_id = self._join is not None and self._join.data_key == (data.id_name,)
+        used = [*targets, *(self._join.file_key if self._join and is_by_id else ())]
         self._annotations = {
             name: text_array(self._columns[at][1:])
             for name, at in self.annotations(data).items()
@@ -154,7 +159,7 @@ class LabelFile:
         }
         if self._join is not None:
             keys = zip(
-                *(self._join.spelled(self._columns[at][header:]) for at in self._join.ours), strict=True
+                *(self._join.spelled(self._columns[at][header:]) for at in self._join.file_key), strict=True
             )
             self._index(list(keys))
 
@@ -168,7 +173,7 @@ class LabelFile:
         return [at for at, top in enumerate(self._tops) if top.lower() in LABEL_NAMES][:1]
 
     def _only_other_column(self) -> int:
-        rest = [at for at in range(len(self._columns)) if not self._join or at not in self._join.ours]
+        rest = [at for at in range(len(self._columns)) if not self._join or at not in self._join.file_key]
         numbers_rows = not self._tops[0] or counts_rows(self._columns[0][1:])
         names_rows = not self._join and len(rest) == 2
         if len(rest) > 1 and rest[0] == 0 and (numbers_rows or names_rows):
@@ -220,9 +225,11 @@ def _taken(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Join:
-    theirs: tuple[str, ...]
+    """The key by which a file of labels is joined to the data."""
+
+    data_key: tuple[str, ...]
     """The key's columns in the data."""
-    ours: tuple[int, ...]
+    file_key: tuple[int, ...]
     """The key's columns in the file of labels."""
     has_header: bool
     as_numbers: bool = False
@@ -231,6 +238,7 @@ class Join:
     """The key is a column of whole numbers that had been taken for a feature."""
 
     def spelled(self, keys: Sequence[str]) -> list[str]:
+        """The keys in the form in which they are compared."""
         return _unpadded(keys) if self.as_numbers else list(keys)
 
 
@@ -266,7 +274,7 @@ def _find_join(
     pairs += [(name, at) for name in identifying for at in columns if shared.get(at) != name]
     weighed = [_weigh(name, theirs[name], at, columns[at], shared.get(at) == name) for name, at in pairs]
     best = max(filter(None, weighed), key=lambda found: found[0], default=(None, None))[1]
-    if best is None or _numbers_rows(columns[best.ours[0]]):
+    if best is None or _numbers_rows(columns[best.file_key[0]]):
         together = list(zip(*(columns[at] for at in shared), strict=True))
         if len(shared) > 1 and len(set(together)) == len(together):  # such as a subject and a visit
             return Join(tuple(shared.values()), tuple(shared), has_header=True, as_numbers=True)
@@ -275,7 +283,7 @@ def _find_join(
             _refuse_strangers(data, columns, theirs, unmatched + identifying, shared, source)
     if best is None:
         return None
-    name, column = best.theirs[0], columns[best.ours[0]]
+    name, column = best.data_key[0], columns[best.file_key[0]]
     if settings.id is None and _goes_in_order(data, name, theirs[name], column, source, whole):
         return None
     is_code = name not in named and all(map(str.isdigit, theirs[name])) and not _is_numeric(name, settings)

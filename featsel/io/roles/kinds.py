@@ -41,7 +41,7 @@ _FEW_TEXTS = 10  # bands such as <5, 5 and >5 are classes
 
 
 class ColumnKinds:
-    """Settled from the rows that come first, and then given to every run of rows alike."""
+    """The kind of each column, settled from the rows that come first and then given to every run alike."""
 
     def __init__(self, data: Dataset, settings: ReadSettings, annotations: Sequence[str] = ()) -> None:
         """`annotations` are the columns that a file of labels will add. Options may name those too."""
@@ -75,6 +75,7 @@ class ColumnKinds:
         return replace(data, kinds=data.kinds | kinds)
 
     def with_asked_categories(self, data: Dataset) -> Dataset:
+        """Make features of the categories that --categories or a saved selection names."""
         return with_categories(data, [name for name in self._as_features if name in data.carried])
 
     def _with_asked_numbers(self, data: Dataset) -> Dataset:
@@ -144,6 +145,7 @@ class ColumnKinds:
 
 
 def kind_options(settings: ReadSettings) -> list[tuple[str, Kind, tuple[str, ...]]]:
+    """Each option that sets a kind, with that kind and the NAMES that it was given."""
     return [
         ("--categories", Kind.CATEGORY, settings.categories),
         ("--numeric", Kind.NUMBER, settings.numeric),

@@ -30,6 +30,7 @@ _LARGEST, _READ_AT_ONCE = 2**28, 2**20
 
 
 def selection_json(selection: Selection) -> str:
+    """The text of a saved selection."""
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -59,6 +60,7 @@ def _record(feature: Feature) -> dict[str, Any]:
 
 
 def save_selection(selection: Selection, path: str) -> None:
+    """Write a selection to a file that appears whole or not at all."""
     with atomic_path(path) as temporary:
         Path(temporary).write_text(selection_json(selection), encoding="ascii")
 
@@ -108,7 +110,7 @@ def _from_names(content: bytes, path: str) -> Selection:
 
 
 class _DamageError(Exception):
-    pass
+    """A field of a saved selection is missing or impossible."""
 
 
 def _get(record: Any, key: str, kind: Any, each: Any = None) -> Any:

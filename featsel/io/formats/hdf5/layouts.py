@@ -46,6 +46,7 @@ def flat_variables(file: h5py.File, nodes: Nodes) -> Variables | None:
 
 
 def hdf5_variables(file: h5py.File, nodes: Nodes) -> Variables:
+    """Every variable in the file by its path, and by any soft link to it."""
     aliases: dict[str, str] = {}
     variables = dict(_walk(file, "", nodes, aliases, set()))
     for alias, target in aliases.items():

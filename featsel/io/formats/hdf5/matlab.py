@@ -21,6 +21,7 @@ _CELL_SLOWNESS = 4  # each cell is a dataset of its own, so cells take longer th
 
 
 def matlab_variables(file: h5py.File, nodes: Nodes) -> Variables:
+    """Every variable in a v7.3 MAT-file, with the fields of structs as `struct.field`."""
     allow_time_for(_CELL_SLOWNESS * os.path.getsize(nodes.source.path))
     return dict(_Matlab(file, nodes).walk(file, ""))
 
@@ -30,6 +31,8 @@ class _HoldsObjectError(Exception):
 
 
 class _Matlab:
+    """Walks a v7.3 file, and decodes MATLAB's text, cells, sparse matrices and objects."""
+
     def __init__(self, file: h5py.File, nodes: Nodes) -> None:
         self._file, self._nodes = file, nodes
         self._objects = cache(self._load_objects)

@@ -28,6 +28,8 @@ _LARGEST_TRIAL = 2**22
 
 
 class Nodes:
+    """Reads the groups and datasets of one file, and checks each before its values are loaded."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
 
@@ -38,11 +40,13 @@ class Nodes:
             yield name, group[name] if isinstance(link, h5py.HardLink) else link
 
     def member(self, group: h5py.Group, name: str) -> Any:
+        """The group's member of this name. A link is refused."""
         if isinstance(group.get(name, getlink=True), h5py.ExternalLink | h5py.SoftLink):
             raise FeatselError(f"{self.source.name}: {name!r} in {group.name!r} {LINKED}")
         return group[name]
 
     def values(self, dataset: h5py.Dataset) -> np.ndarray:
+        """A whole dataset, in memory."""
         # HDF5 searches the whole file for the name of a dataset that a reference led to, as to a MATLAB cell.
         if (problem := storage_problem(dataset)) or dataset.nbytes > _SMALL_BYTES:
             what = f"{self.source.name}: {dataset.name!r}"
@@ -70,7 +74,7 @@ class Nodes:
         }
 
     def dataset(self, dataset: h5py.Dataset, flipped: bool = False) -> Variable:
-        """`flipped` is for MATLAB, which stores the axes in reverse."""
+        """The dataset as a variable. `flipped` is for MATLAB, which stores the axes in reverse."""
         if dataset.shape is None:
             return unusable("is empty")
         dtype, shape = dataset.dtype, dataset.shape[::-1] if flipped else dataset.shape
@@ -96,7 +100,7 @@ class Nodes:
     def sparse(
         self, group: h5py.Group, keys: tuple[str, ...], shape: tuple[int, ...], flipped: bool
     ) -> Variable:
-        """`keys` name the values, indices and pointers. `shape` is by the pointers' axis first."""
+        """The matrix whose values, indices and pointers `keys` name. `shape` has the pointers' axis first."""
         data, indices, pointers = (self.member(group, key) for key in keys)
         seen = shape[::-1] if flipped else shape
         if problem := _problem(data) or _problem(indices) or _problem(pointers):
@@ -121,12 +125,14 @@ class Nodes:
 
 
 def text_attribute(node: Any, name: str) -> str:
+    """An attribute as text, or empty text if it is absent."""
     value = node.attrs.get(name, "")
     value = value.ravel()[0] if isinstance(value, np.ndarray) and value.size == 1 else value
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def storage_problem(dataset: h5py.Dataset) -> str:
+    """Why the dataset's values cannot be read, to follow its name. Empty if they can."""
     properties = dataset.id.get_create_plist()
     if properties.get_external_count() or properties.get_layout() == h5py.h5d.VIRTUAL:
         return LINKED

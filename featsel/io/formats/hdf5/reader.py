@@ -129,6 +129,8 @@ def _read_anndata(root: h5py.Group, matrix: str, x: Any, nodes: Nodes) -> Table:
 
 
 class _Frames:
+    """Reads the data frames of an AnnData, and notes the columns whose type it cannot read."""
+
     def __init__(self, root: h5py.Group, nodes: Nodes) -> None:
         self._root, self._nodes = root, nodes
         self.unread: list[str] = []

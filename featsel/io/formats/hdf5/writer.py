@@ -27,6 +27,7 @@ _BYTES_PER_STRING = 96
 
 
 def write(tables: Iterable[Table], path: str) -> None:
+    """Write the matrix as X, and the other columns as datasets beside it."""
     export = Export(tables)
     with _created(path) as file:
         _write_matrix(file, export.matrices())
@@ -35,6 +36,7 @@ def write(tables: Iterable[Table], path: str) -> None:
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
+    """Write each named column as a dataset."""
     with _created(path) as file:
         for name, value in table_variables(columns).items():
             _store(file, name, value)
@@ -135,6 +137,7 @@ _Annotation = tuple[str, np.ndarray, ColumnType]
 
 
 def write_h5ad(tables: Iterable[Table], path: str) -> None:
+    """Write an AnnData, as its specification of elements lays down."""
     export = Export(tables)
     with _created(path) as file:
         rows = _write_matrix(file, export.matrices())

@@ -42,6 +42,8 @@ def with_late_text(read: Callable[[frozenset[int]], Parsed]) -> Parsed:
 
 
 class CellChecks:
+    """Gathers the words that stand where numbers belong. They show a column to be text, or are refused."""
+
     def __init__(self, layout: Layout, request: Request) -> None:
         self._layout, self._request = layout, request
         self._first_word: dict[int, tuple[int, str]] = {}
@@ -49,6 +51,7 @@ class CellChecks:
         self._numbers = np.zeros(layout.width - len(layout.text), np.intp)
 
     def add(self, rows: Rows) -> None:
+        """Count the words and the numbers in a batch of rows."""
         needed = self._layout.plan.needed
         for line, at, cell in rows.words:
             if needed is None or at in needed:
@@ -84,6 +87,7 @@ class CellChecks:
                 self._first_word[at] = int(lines[row]), cells[row]
 
     def refuse_words(self) -> None:
+        """Raise one error that lists the first word in each column of numbers, if there are any."""
         if not self._first_word:
             return
         layout = self._layout
@@ -122,6 +126,8 @@ def _shown(cell: str) -> str:
 
 
 class Totals:
+    """Finds rows of totals, which are left out only where they are the sums or means of the others."""
+
     def __init__(self, layout: Layout) -> None:
         self.notes: tuple[str, ...] = ()
         self._layout = layout
@@ -131,7 +137,7 @@ class Totals:
         """The line, the ID and the numbers of each row that was kept though its ID calls it a total."""
 
     def without_totals(self, batches: Iterator[Rows]) -> Iterator[Rows]:
-        """Reads one batch ahead, so as to know the last."""
+        """The batches without any last rows of totals. It reads one batch ahead, so as to know the last."""
         rows = next(batches, None)
         while rows is not None:
             if following := next(batches, None):
@@ -176,7 +182,7 @@ class Totals:
         for column in () if self.notes else self._layout.plan.guessed_text:
             if _TOTAL.search("\n".join(set(rows.text[column][start:stop]))):
                 self.notes = (f"kept the rows that column {column + 1} calls totals",)
-        at = self._layout.plan.row_names
+        at = self._layout.plan.name_column
         if at is not None and "total" in "".join(ids := rows.text[at][start:stop]).lower():
             named = [row for row, cell in enumerate(ids) if _TOTAL.match(cell)]
             self._named += [(rows.lines[start + row], ids[row].strip(), x[row].copy()) for row in named]
@@ -205,7 +211,7 @@ class Totals:
         named = np.array([values for *_, values in self._named])
         means = (self._sums - np.nansum(named, axis=0)) / (self._counts - (named == named).sum(axis=0))
         for line, name, values in self._named:
-            place = self._layout.place(line, self._layout.plan.row_names or 0)
+            place = self._layout.place(line, self._layout.plan.name_column or 0)
             if 2 * np.count_nonzero(values / means > 1.5) > np.count_nonzero(values == values):
                 raise FeatselError(
                     f"{place}: {name!r} looks like a row of totals, but is not the sum of the rows above "

@@ -144,6 +144,8 @@ def _text_columns(rows: list[list[str]]) -> set[int]:
 
 @dataclass(frozen=True)
 class _Top:
+    """The first records, parted into the header and the samples, with notes on what was left out."""
+
     header: Record | None
     body: list[Record]
     notes: tuple[str, ...]

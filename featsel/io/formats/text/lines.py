@@ -32,6 +32,8 @@ _DECODED_AT_ONCE = 2**16
 
 
 class Record(NamedTuple):
+    """One row's cells, from lines of text or from a sheet."""
+
     line: int
     """Counted from 1: the line on which the record starts, or its row in a sheet."""
     cells: list[str]
@@ -40,6 +42,7 @@ class Record(NamedTuple):
 
 
 def spanned(unit: str, first: int, last: int) -> str:
+    """A range for a message: line 3, or lines 3 to 5."""
     return f"{unit} {first}" if first == last else f"{unit}s {first} to {last}"
 
 
@@ -49,7 +52,7 @@ def filled_width(cells: list[str]) -> int:
 
 
 def is_directive(record: Record) -> bool:
-    """QIIME 2 declares the types of its columns in a row below the header."""
+    """Whether this is the row below the header in which QIIME 2 declares the types of its columns."""
     return record.cells[0].startswith("#q2:")
 
 
@@ -70,11 +73,15 @@ csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
 
 @dataclass(frozen=True)
 class Dialect:
+    """The characters that part and quote the cells."""
+
     separator: str
     quote: str = '"'
 
 
 class Lines:
+    """A stream's lines, decoded and numbered, which can be put back or returned to."""
+
     def __init__(self, stream: Any, encoding: str, name: str) -> None:
         self._text = io.TextIOWrapper(stream, encoding)
         self._text._CHUNK_SIZE = _DECODED_AT_ONCE  # type: ignore[attr-defined]
@@ -114,6 +121,7 @@ class Lines:
         return lines
 
     def put_back(self, lines: list[str]) -> None:
+        """Have the next `take` give these lines again."""
         self._ahead.extendleft(reversed(lines))
         self.number -= len(lines)
         self._characters -= sum(map(len, lines))
@@ -127,6 +135,7 @@ class Lines:
         return None if self._ahead else (self._text.tell(), self.number)
 
     def go_to(self, bookmark: tuple[int, int]) -> None:
+        """Continue from a place that `bookmark` gave."""
         self._text.seek(bookmark[0])
         self.number = bookmark[1]
 

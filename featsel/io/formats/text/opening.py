@@ -31,6 +31,8 @@ _QUOTED_RECORDS = 30  # the header, and the rows that it is compared with, lie w
 
 @dataclass(frozen=True)
 class Opening:
+    """The first lines of a text file, and the dialect that they show."""
+
     lines: list[str]
     """The first lines below any comments, and the last that were taken."""
     dialect: Dialect
@@ -39,6 +41,7 @@ class Opening:
     comment_line: int
 
     def head(self, lines: Lines) -> Head:
+        """The first lines as records, with the cells that were quoted."""
         start, quote = lines.number - len(self.lines), self.dialect.quote
         records = list(lines.records(self.lines, self.dialect))
         quoted = re.compile(f"{quote}([^{quote}]*){quote}").findall
@@ -57,6 +60,7 @@ class Opening:
 
 
 def read_opening(lines: Lines, settings: FileSettings) -> Opening:
+    """Pass any comments, and take the first lines. Refuses a file that is binary or far too wide."""
     lines.skip_to(1)
     declared, comment, comment_line, skipped = None, "", 0, settings.skip_rows or 0
     while taken := lines.take(0):

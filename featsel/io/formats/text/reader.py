@@ -234,7 +234,7 @@ class _Assembler:
 
     def _without_unwanted_words(self, rows: Rows) -> Rows:
         """With features in rows, a word matters only in a row that is wanted."""
-        request, at = self._request, self._layout.plan.row_names
+        request, at = self._request, self._layout.plan.name_column
         if (
             not (rows.words and self._layout.transposed and request.only_needed and request.needed)
             or at is None

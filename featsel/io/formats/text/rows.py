@@ -30,6 +30,8 @@ _HIDDEN = "\0"
 
 @dataclass
 class Rows:
+    """A batch of parsed rows: their numbers, their text columns by position, and their lines."""
+
     x: np.ndarray
     text: dict[int, list[str]]
     lines: np.ndarray
@@ -45,6 +47,7 @@ class Rows:
         return self.x.sum(axis=0)
 
     def keep_first(self, count: int) -> None:
+        """Drop the rows after the first `count`."""
         vars(self).pop("sums", None)
         self.words = [word for word in self.words if word[0] < self.lines[count]]
         self.x, self.lines = self.x[:count], self.lines[:count]

@@ -24,7 +24,7 @@ _NEEDS_QUOTES = re.compile(r"""[,;|\t\r\n"]|^#|'.*'$""")
 
 
 def write(tables: Iterable[Table], path: str) -> None:
-    """The ID and the carried text, then the features, then the label."""
+    """Write the ID and the carried text, then the features, then the label."""
     separator = "\t" if _extension(path) in ("tsv", "txt") else ","
     with _opened(path) as stream:
         shown = one_line if stream.isatty() else str  # a terminal would obey the control codes in a text
@@ -38,6 +38,7 @@ def write(tables: Iterable[Table], path: str) -> None:
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
+    """Write the named columns: as CSV if the path says so, and else as TSV with one line to a row."""
     separator = "," if _extension(path) == "csv" else "\t"
     with _opened(path) as stream:
         as_csv = (lambda text: _cell(one_line(text))) if stream.isatty() else _cell
