@@ -95,7 +95,7 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     if data.ids is not None:
         parts.append(f"ID {data.id_name!r}")
     if data.labels is not None and whole:
-        kind = counted(len(data.classes()[1]), "class") if len(data.classes()[1]) else data.label_kind
+        kind = counted(len(data.classes()[1]), "class") if data.label_kind == "classes" else data.label_kind
         parts.append(f"took the label as {kind}")
     headings = {
         Kind.SUBJECT: "subject",

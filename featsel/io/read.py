@@ -8,10 +8,9 @@ from dataclasses import replace
 from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError, UsageError
 from featsel.io.blocks import split_rows
-from featsel.io.formats import FORMATS, TEXT, format_of
-from featsel.io.formats.protocol import Codec, FileSettings
+from featsel.io.formats import FORMATS, TEXT, FileSettings, format_of
+from featsel.io.formats.protocol import Codec
 from featsel.io.roles.assign import Roles
-from featsel.io.roles.join import LabelFile, LabelRequest
 from featsel.io.settings import ReadSettings
 from featsel.io.source import Source, open_source
 
@@ -55,6 +54,8 @@ def _roles(path: str, settings: ReadSettings, stream: bool) -> Roles:
         return Roles(settings, stream=stream)
     if settings.labels == path == "-":
         raise UsageError("the data and --labels cannot both come from standard input")
+    from featsel.io.roles.join import LabelFile, LabelRequest
+
     layout = FileSettings(encoding=settings.encoding)
     with open_source(settings.labels) as source:
         table = _codec(source, layout).read(source, layout, LabelRequest(settings.label))

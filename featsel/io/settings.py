@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-from featsel.io.formats.protocol import FileSettings
+from featsel.io.formats import FileSettings
 
 DECIMAL_MARKS = (".", ",")
 

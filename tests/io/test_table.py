@@ -10,7 +10,8 @@ import pytest
 
 from featsel.data.dataset import Kind
 from featsel.io import formats
-from featsel.io.formats.protocol import FileSettings, Request
+from featsel.io.formats import FileSettings
+from featsel.io.formats.protocol import Request
 from featsel.io.roles.assign import assign_roles
 from featsel.io.settings import ReadSettings
 from featsel.io.source import open_source

@@ -5,7 +5,8 @@ import datetime
 import pytest
 
 from featsel.errors import FeatselError
-from featsel.io.formats.protocol import FileSettings, Request
+from featsel.io.formats import FileSettings
+from featsel.io.formats.protocol import Request
 from featsel.io.formats.text.reader import read_grid
 from featsel.io.roles.assign import Roles
 from featsel.io.settings import ReadSettings

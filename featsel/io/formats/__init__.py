@@ -1,20 +1,44 @@
-"""The file formats, and how each is recognised. A new format is a module with a Codec, and one entry here.
+"""The file formats, how each is recognised, and the options of a file's layout.
 
-No numpy here: --help reads this file.
+A new format is a module with a Codec, and one entry in FORMATS. No numpy here: --help reads this file.
 """
 
 from __future__ import annotations
 
+import io
 import re
 from dataclasses import dataclass
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from featsel.errors import FeatselError, UsageError
-from featsel.io.formats.protocol import Codec
 
 if TYPE_CHECKING:
+    from featsel.io.formats.protocol import Codec
     from featsel.io.source import Source
+
+
+@dataclass(frozen=True)
+class FileSettings:
+    """The options that say how a file is laid out. A codec sees no others."""
+
+    format: str | None = None
+    key: str | None = None
+    sheet: str | None = None
+    transpose: bool = False
+    header: bool | None = None
+    skip_rows: int | None = None
+    all_rows: bool = False
+    """Keep the rows that look like units or totals."""
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+
+    def __post_init__(self) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)  # unlike codecs.lookup, this refuses hex and rot13
+        except LookupError:
+            raise UsageError(f"unknown --encoding {self.encoding!r}; try utf-16, cp1252 or latin-1") from None
 
 
 @dataclass(frozen=True)
@@ -32,7 +56,8 @@ class Format:
 
     def load(self) -> Codec:
         """Import the codec, and with it any library that it needs."""
-        return resolve_name(f"{__name__}.{self.codec}")
+        module, _, name = self.codec.partition(":")
+        return getattr(import_module(f"{__name__}.{module}"), name)
 
 
 _BOM = rb"(\xef\xbb\xbf)?"

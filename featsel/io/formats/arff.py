@@ -9,7 +9,8 @@ from typing import NamedTuple
 from featsel.data.dataset import Kind
 from featsel.errors import FeatselError, counted
 from featsel.io.cells import text_array
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats import FileSettings
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.formats.text.lines import Lines, gather
 from featsel.io.names import tidy
 from featsel.io.source import Source

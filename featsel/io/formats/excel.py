@@ -10,8 +10,9 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 
 from featsel.compute.memory import require_memory
 from featsel.errors import FeatselError, some_of
+from featsel.io.formats import FileSettings
 from featsel.io.formats.guards import allow_time_for, isolated
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.formats.text.reader import Grid, read_grid
 from featsel.io.names import find_column, unknown_name
 from featsel.io.source import Source

@@ -18,19 +18,20 @@ from featsel.compute.memory import require_memory
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, counted, some_of
 from featsel.io.cells import text_array, tidy_labels
+from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import opened
 from featsel.io.formats.guards import damaged, isolated
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.formats.text.lines import Dialect, Lines, Record, gather
 from featsel.io.names import distinct, matching, unknown_name
 from featsel.io.source import Source, open_source
 from featsel.io.table import Annotations, Table, annotations_of
 
-_BEGIN = ("!series_matrix_table_begin", "!dataset_table_begin")
-_END = ("!series_matrix_table_end", "!dataset_table_end")
-_SAMPLE = re.compile(r"GSM\d+")
+_TABLE_BEGIN = ("!series_matrix_table_begin", "!dataset_table_begin")
+_TABLE_END = ("!series_matrix_table_end", "!dataset_table_end")
+_GEO_SAMPLE = re.compile(r"GSM\d+")
 _DESCRIPTION = re.compile(r"!Sample_(title|source_name|characteristics)(?:_ch1|(_ch\d))?\t(.*)")
-_MATRIX = re.compile(r"(.*)matrix\.mtx(\.gz)?")
+_MATRIX_FILE = re.compile(r"(.*)matrix\.mtx(\.gz)?")
 """GEO puts each sample's name in front of the names of its three files."""
 _BYTES_PER_ENTRY = 32  # as triples, and then by rows
 _GENES, _ALL = "Gene Expression", "all"
@@ -81,20 +82,22 @@ def _open_table(
 ) -> tuple[Iterator[Record], list[str], list[int], Annotations]:
     """The rows of the table, its header, the positions of the samples, and what is said about them."""
     lines, metadata = Lines(source.stream, settings.encoding, source.name), []
-    while (taken := lines.take(0)) and not taken[0].startswith((*_BEGIN, "!platform_table", "!sample_table")):
+    while (taken := lines.take(0)) and not taken[0].startswith(
+        (*_TABLE_BEGIN, "!platform_table", "!sample_table")
+    ):
         if taken[0].startswith(("!Sample_", "!subset_", "^SUBSET")):
             metadata.append(taken[0].rstrip("\r\n"))
         else:
             lines.count_blank(1, len(taken[0]))
     rows = _until_end(_tab_records(lines), source.name)
-    if not (taken and taken[0].startswith(_BEGIN) and (top := next(rows, None))):
+    if not (taken and taken[0].startswith(_TABLE_BEGIN) and (top := next(rows, None))):
         raise FeatselError(
             f"{source.name} holds no table of genes × samples; from GEO, download the Series Matrix file "
             "or a DataSet's SOFT file"
         )
     header = "\t".join(top.cells).rstrip("\t").split("\t")
-    is_series = taken[0].startswith(_BEGIN[0])
-    samples = [at for at, name in enumerate(header) if at and (is_series or _SAMPLE.fullmatch(name))]
+    is_series = taken[0].startswith(_TABLE_BEGIN[0])
+    samples = [at for at, name in enumerate(header) if at and (is_series or _GEO_SAMPLE.fullmatch(name))]
     ids = [header[at] for at in samples]
     columns = _characteristics(metadata, len(ids)) if is_series else _subsets(metadata, ids)
     return rows, header, samples, _described(ids, columns.items())
@@ -102,7 +105,7 @@ def _open_table(
 
 def _until_end(records: Iterator[Record], source: str) -> Iterator[Record]:
     for record in records:
-        if record.cells[0].strip() in _END:
+        if record.cells[0].strip() in _TABLE_END:
             return
         yield record
     raise FeatselError(f"{source} is truncated: the line that ends its table is missing")
@@ -164,7 +167,7 @@ def read_10x(source: Source, settings: FileSettings, request: Request) -> Table:
 
 
 def _matrix_in(folder: Source) -> Path:
-    found = sorted(path for path in Path(folder.given).iterdir() if _MATRIX.fullmatch(path.name))
+    found = sorted(path for path in Path(folder.given).iterdir() if _MATRIX_FILE.fullmatch(path.name))
     if not found:
         inner = sorted(str(path.parent) for path in Path(folder.given).glob("*/matrix.mtx*"))
         cure = f"give {some_of(inner)}" if inner else "give a file, or a 10x folder"
@@ -177,7 +180,7 @@ def _matrix_in(folder: Source) -> Path:
 
 
 def _beside(matrix: Path, *stems: str) -> Path | None:
-    named = _MATRIX.fullmatch(matrix.name)
+    named = _MATRIX_FILE.fullmatch(matrix.name)
     names = [f"{named[1]}{stem}.tsv{end}" for stem in stems for end in ("", ".gz")] if named else []
     return next((path for path in map(matrix.with_name, names) if path.is_file()), None)
 

@@ -12,9 +12,10 @@ from sklearn.datasets import load_svmlight_file
 from featsel.compute.memory import require_memory
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, UsageError
+from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import opened
 from featsel.io.formats.guards import decoding
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.source import Source
 from featsel.io.table import SideColumns, Table
 

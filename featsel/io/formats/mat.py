@@ -17,11 +17,11 @@ from featsel.compute.memory import require_memory
 from featsel.data.matrix import is_sparse
 from featsel.errors import FeatselError
 from featsel.io.cells import as_text, decode_categories, text_array
-from featsel.io.formats import FORMATS
+from featsel.io.formats import FORMATS, FileSettings
 from featsel.io.formats.disk import checked_sparse, opened
 from featsel.io.formats.export import Export, table_variables
 from featsel.io.formats.guards import allow_time_for, check_declared_size, damaged, isolated
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.formats.variables import Variable, Variables, as_variable, table_of_variables, unusable
 from featsel.io.output import atomic_path
 from featsel.io.source import Source
@@ -31,6 +31,11 @@ _BANNER = b"MATLAB 5.0 MAT-file, written by featsel".ljust(116)
 """The file's first bytes. The banner that scipy writes holds the time, so no two runs would agree."""
 _LARGEST_VARIABLE = 2**31
 _CLASSES = {name: np.dtype(name) for name in ("double", "single")}
+_CLASSES |= {
+    f"{sign}int{bits}": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+_ENCODINGS = {b"IM": "utf-16-le", b"MI": "utf-16-be"}
+"""By the mark of byte order that ends the header."""
 _COPIES = 2  # one in the child process, and one in its parent
 _USUAL_COMPRESSION = 20  # for the time to read structs and cells, whose sizes scipy does not list
 _MOST_CELLS_LISTED = 20
@@ -98,13 +103,6 @@ def _save(variables: dict[str, Any], path: str) -> None:
         file.write(_BANNER)
 
 
-_CLASSES |= {
-    f"{sign}int{bits}": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
-_CODECS = {b"IM": "utf-16-le", b"MI": "utf-16-be"}
-"""By the mark of byte order that ends the header."""
-
-
 def _mat5_variables(source: Source) -> Variables:
     from scipy.io import whosmat
 
@@ -134,7 +132,7 @@ def _mat5_variables(source: Source) -> Variables:
 
 def _has_objects(head: bytes) -> bool:
     """Whether the header points to the subsystem, where tables, strings and categoricals are kept."""
-    return head[126:128] in _CODECS and bool(head[116:124].strip(b"\0 "))
+    return head[126:128] in _ENCODINGS and bool(head[116:124].strip(b"\0 "))
 
 
 def _top(path: str) -> str:
@@ -145,7 +143,7 @@ def _load(source: Source, names: list[str], **options: Any) -> dict[str, Any]:
     from scipy.io import loadmat
 
     # Without the codec, scipy reads the 16-bit characters of a v6 file as bytes of UTF-8. v4 has none.
-    if codec := _CODECS.get(source.head[126:128]):
+    if codec := _ENCODINGS.get(source.head[126:128]):
         options["uint16_codec"] = codec
     return loadmat(source.path, appendmat=False, variable_names=names, spmatrix=False, **options)
 

@@ -18,10 +18,11 @@ from numpy.lib import format as npy_format
 from featsel.compute.memory import format_size, require_memory
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line, some_of
+from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import DiskMatrix, opened, raw_part
 from featsel.io.formats.export import dense_parts
 from featsel.io.formats.guards import check_declared_size, damaged, decoding
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.formats.variables import Variable, Variables, as_variable, table_of_variables
 from featsel.io.names import heading_of
 from featsel.io.output import atomic_path

@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -24,10 +23,11 @@ from featsel.data.dataset import Kind
 from featsel.errors import some_of
 from featsel.io.blocks import rows_per_block
 from featsel.io.cells import as_text, decode_categories, spell, text_array
+from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import DiskMatrix, opened
 from featsel.io.formats.export import Export, dense_parts, table_variables
 from featsel.io.formats.guards import check_declared_size, decoding
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.names import distinct, tidy
 from featsel.io.output import atomic_path
 from featsel.io.source import Source
@@ -171,7 +171,7 @@ class _Reader:
         sizes = (self._file.metadata.row_group(at).num_rows for at in range(self._file.num_row_groups))
         self._starts: list[int] = np.cumsum([0, *sizes]).tolist()
         self._kept_group = -1
-        self._kept = SpooledTemporaryFile(int(_SHARE_OF_BUDGET * memory_budget()))  # noqa: SIM115
+        self._kept = tempfile.SpooledTemporaryFile(int(_SHARE_OF_BUDGET * memory_budget()))  # noqa: SIM115
         weakref.finalize(self, self._kept.close)
 
     def rows(self, start: int, stop: int) -> np.ndarray:

@@ -1,41 +1,17 @@
-"""What a codec is given and what it provides. No numpy here: --help reads this file."""
+"""What a codec provides, and what it can ask of its caller as it reads."""
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from featsel.errors import UsageError
+from featsel.io.formats import FileSettings
 
 if TYPE_CHECKING:
     from featsel.io.formats.variables import Variables
     from featsel.io.source import Source
     from featsel.io.table import Table
-
-
-@dataclass(frozen=True)
-class FileSettings:
-    """The options that say how a file is laid out. A codec sees no others."""
-
-    format: str | None = None
-    key: str | None = None
-    sheet: str | None = None
-    transpose: bool = False
-    header: bool | None = None
-    skip_rows: int | None = None
-    all_rows: bool = False
-    """Keep the rows that look like units or totals."""
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8-sig"
-
-    def __post_init__(self) -> None:
-        try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding)  # unlike codecs.lookup, this refuses hex and rot13
-        except LookupError:
-            raise UsageError(f"unknown --encoding {self.encoding!r}; try utf-16, cp1252 or latin-1") from None
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ import numpy as np
 from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError, one_line
 from featsel.io.cells import as_text
+from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import DiskMatrix
-from featsel.io.formats.protocol import FileSettings, Request
+from featsel.io.formats.protocol import Request
 from featsel.io.names import matching, unknown_name
 from featsel.io.table import COMPLEX, LABEL_NAMES, Table, table_of
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from featsel.data.dataset import Dataset, Kind, Schema, join_names
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.cells import as_text, text_array, to_number
 from featsel.io.formats.protocol import ColumnPlan, Preview, Request
-from featsel.io.formats.variables import Variables
 from featsel.io.names import absent_note, find_column, resolve_names, tidy, unknown_name
 from featsel.io.roles import headings
 from featsel.io.roles.columns import (
@@ -27,10 +27,13 @@ from featsel.io.roles.columns import (
     with_samples_only,
 )
 from featsel.io.roles.headings import CONVENTIONAL_LABELS, usual_label
-from featsel.io.roles.join import LabelFile
 from featsel.io.roles.kinds import ColumnKinds, settle_label
 from featsel.io.settings import ReadSettings
 from featsel.io.table import ID_NAMES, LABEL_NAMES, Annotations, ConventionalName, Table
+
+if TYPE_CHECKING:
+    from featsel.io.formats.variables import Variables
+    from featsel.io.roles.join import LabelFile
 
 
 @dataclass

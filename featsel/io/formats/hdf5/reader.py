@@ -13,13 +13,14 @@ import numpy as np
 from featsel.data.dataset import ColumnType
 from featsel.errors import some_of
 from featsel.io.cells import as_text, decode_categories
+from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import opened
 from featsel.io.formats.expression import genes_in_rows, of_one_type
 from featsel.io.formats.guards import decoding, isolated
 from featsel.io.formats.hdf5.layouts import flat_variables, hdf5_variables
 from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
 from featsel.io.formats.hdf5.writer import write, write_h5ad, write_table
-from featsel.io.formats.protocol import Codec, FileSettings, Request
+from featsel.io.formats.protocol import Codec, Request
 from featsel.io.formats.unsupported import BIOM
 from featsel.io.formats.variables import (
     Variables,
@@ -32,11 +33,12 @@ from featsel.io.formats.variables import (
 from featsel.io.source import Source
 from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, Table, annotations_of, fits_a_float
 
-_UNNAMED = ("_index", "index")
-_HEADINGS = {"id": "gene_ids", "genes": "gene_ids", "feature_type": "feature_types"}
+_Column = tuple[np.ndarray, ColumnType]
+_UNNAMED_INDEX = ("_index", "index")
+_CELL_RANGER_HEADINGS = {"id": "gene_ids", "genes": "gene_ids", "feature_type": "feature_types"}
 """The headings that scanpy gives these columns."""
-_GENES = ("Gene", "var_names", "gene_name", "Accession", "gene_id")
-_CELLS = ("CellID", "obs_names", "cell_id", "cell_names")
+_LOOM_GENES = ("Gene", "var_names", "gene_name", "Accession", "gene_id")
+_LOOM_CELLS = ("CellID", "obs_names", "cell_id", "cell_names")
 
 
 def read(source: Source, settings: FileSettings, request: Request) -> Table:
@@ -100,9 +102,6 @@ def _annotated_matrix(
     return table.turned() if settings.transpose else table
 
 
-_Column = tuple[np.ndarray, ColumnType]
-
-
 def _is_anndata(group: h5py.Group) -> bool:
     return "obs" in group and "var" in group
 
@@ -164,7 +163,7 @@ class _Frames:
             names,
             {name: values for name, (values, _) in columns.items()},
             {name: stored for name, (_, stored) in columns.items()},
-            "" if index in _UNNAMED else index,
+            "" if index in _UNNAMED_INDEX else index,
         )
 
     def _records(self, dataset: h5py.Dataset) -> dict[str, _Column]:
@@ -223,7 +222,9 @@ def _read_cell_ranger(group: h5py.Group, x: Any, nodes: Nodes) -> Table:
             key: nodes.values(nodes.member(group, key)) for key in ("genes", "gene_names") if key in group
         }
     names = columns.pop("name", columns.pop("gene_names", columns.get("genes")))
-    described = ((_HEADINGS.get(key, key), values) for key, values in columns.items() if key[0] != "_")
+    described = (
+        (_CELL_RANGER_HEADINGS.get(key, key), values) for key, values in columns.items() if key[0] != "_"
+    )
     return Table(
         x,
         source=nodes.source.name,
@@ -238,12 +239,12 @@ def _is_loom(file: h5py.File) -> bool:
 
 
 def _read_loom(file: h5py.File, x: Any, nodes: Nodes, settings: FileSettings) -> Table:
-    genes = _attributes(file, "row_attrs", _GENES, nodes)
+    genes = _attributes(file, "row_attrs", _LOOM_GENES, nodes)
     return genes_in_rows(x, _read_cells(file, nodes), genes, settings, nodes.source.name)
 
 
 def _read_cells(file: h5py.File, nodes: Nodes) -> Annotations:
-    return _attributes(file, "col_attrs", _CELLS, nodes)
+    return _attributes(file, "col_attrs", _LOOM_CELLS, nodes)
 
 
 def _attributes(file: h5py.File, key: str, usual: tuple[str, ...], nodes: Nodes) -> Annotations:

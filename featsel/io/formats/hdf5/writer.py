@@ -21,6 +21,7 @@ from featsel.io.names import distinct
 from featsel.io.output import atomic_path
 from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, SideColumns, Table
 
+_Annotation = tuple[str, np.ndarray, ColumnType]
 _CHUNK_BYTES = 2**18
 _METADATA_BYTES = 2**17
 _BYTES_PER_STRING = 96
@@ -131,9 +132,6 @@ def _widen(group: h5py.Group, name: str, dtype: np.dtype) -> None:
     _create(group, name, narrow, dtype)
     for part in narrow.iter_chunks() if len(narrow) else ():
         _append(group, name, narrow[part])
-
-
-_Annotation = tuple[str, np.ndarray, ColumnType]
 
 
 def write_h5ad(tables: Iterable[Table], path: str) -> None:

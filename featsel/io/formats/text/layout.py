@@ -18,7 +18,8 @@ from featsel.io.cells import (
     to_numbers,
     to_texts,
 )
-from featsel.io.formats.protocol import ColumnPlan, FileSettings, Preview, Request
+from featsel.io.formats import FileSettings
+from featsel.io.formats.protocol import ColumnPlan, Preview, Request
 from featsel.io.formats.text.lines import Head, Record, filled_width, is_directive, spanned
 from featsel.io.names import tidy
 from featsel.io.table import RESERVED_NAMES

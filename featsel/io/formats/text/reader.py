@@ -15,16 +15,27 @@ from featsel.data.matrix import Block, Matrix, RowBlocks
 from featsel.errors import FeatselError, counted
 from featsel.io.blocks import fits_with_copy, rows_per_block
 from featsel.io.cells import is_number, spell, text_array, to_texts
-from featsel.io.formats.protocol import Codec, ColumnPlan, FileSettings, Request
+from featsel.io.formats import FileSettings
+from featsel.io.formats.protocol import Codec, ColumnPlan, Request
 from featsel.io.formats.text.checks import CellChecks, Totals, with_late_text
 from featsel.io.formats.text.layout import Layout, find_layout
-from featsel.io.formats.text.lines import SPACES, Dialect, Head, Lines, Record, filled_width, is_directive
-from featsel.io.formats.text.opening import Opening, read_opening
+from featsel.io.formats.text.lines import (
+    SPACES,
+    Dialect,
+    Head,
+    Lines,
+    Opening,
+    Record,
+    filled_width,
+    is_directive,
+    read_opening,
+)
 from featsel.io.formats.text.rows import BATCH_CHARACTERS, Rows, parse_records, read_rows
 from featsel.io.formats.text.writer import write, write_table
 from featsel.io.source import Source, reading, rereadable
 from featsel.io.table import Table
 
+Grid = Sequence[Sequence[object]]
 _BATCH_CELLS = 2**14
 _FEWEST_ROWS = 30
 _TEXT_CELL_BYTES = 64
@@ -126,9 +137,6 @@ def _read_layout(
     layout = find_layout(opening.head(lines), settings, request, late_text)
     lines.put_back(opening.lines[layout.first_line - start :])
     return opening.dialect, layout
-
-
-Grid = Sequence[Sequence[object]]
 
 
 def read_grid(grid: Grid, settings: FileSettings, request: Request, source: str) -> Table:
