@@ -32,6 +32,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
 
 
 def read(path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
+    """Read a data file, and print the notice of what was read."""
     from featsel.io.read import read_dataset
 
     data = read_dataset(path, reading, stream=stream)
@@ -81,17 +82,6 @@ def read_rows(path: str, reading: ReadSettings, wanted: Wanted | None = None) ->
         notice(describe(last, samples, whole=False))
 
 
-def noting_gaps(chunks: Iterable[Dataset]) -> Iterator[Dataset]:
-    """Pass the runs of rows on, and say at the end what was done about their gaps."""
-    from featsel.data.gaps import GAPS_FILLED, ROWS_DROPPED
-
-    notes: set[str] = set()
-    for chunk in chunks:
-        notes |= {GAPS_FILLED, ROWS_DROPPED} & set(chunk.notes)
-        yield chunk
-    notice(*notes)
-
-
 def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     """What was read. Only `whole` data shows what kind of label it has."""
     from featsel.data.dataset import Kind
@@ -105,7 +95,7 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     if data.ids is not None:
         parts.append(f"ID {data.id_name!r}")
     if data.labels is not None and whole:
-        kind = counted(len(data.classes()[1]), "class") if len(data.classes()[1]) else data.label_kind
+        kind = counted(len(data.classes()[1]), "class") if data.label_kind == "classes" else data.label_kind
         parts.append(f"took the label as {kind}")
     headings = {
         Kind.SUBJECT: "subject",

@@ -21,6 +21,8 @@ from featsel.targets.base import Target
 
 @dataclass(frozen=True)
 class ColumnType:
+    """How a file stored one annotation, so that it can be written alike."""
+
     dtype: np.dtype
     """The type of the values, or of the categories. Text is `object`."""
     categories: tuple[str, ...] | None = None
@@ -30,6 +32,8 @@ class ColumnType:
 
 @dataclass(frozen=True)
 class Schema:
+    """How an annotated matrix, such as an AnnData, stored its annotations."""
+
     obs: dict[str, ColumnType] = field(default_factory=dict)
     """The columns that annotate the samples, in the file's order."""
     var: dict[str, ColumnType] = field(default_factory=dict)
@@ -52,7 +56,20 @@ def join_names(names: Sequence[str]) -> str:
 
 
 def split_names(joined: str) -> list[str]:
+    """The inverse of `join_names`."""
     return next(csv.reader(io.StringIO(joined, newline="")), [])
+
+
+def named_targets(labels: np.ndarray | None, joined: str) -> dict[str, np.ndarray]:
+    """Each column of the labels by its name, which `joined` holds as `join_names` gives it."""
+    if labels is None:
+        return {}
+    if labels.ndim == 1:
+        return {joined: labels}
+    names, count = split_names(joined), labels.shape[1]
+    if len(names) != count:
+        names = [f"{joined}_{number}" for number in range(1, count + 1)]
+    return dict(zip(names, labels.T, strict=True))
 
 
 class Kind(StrEnum):
@@ -68,6 +85,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Dataset:
+    """The features of some samples, and each other column with its role."""
+
     x: Matrix
     """Gaps are NaN or infinite; `gaps` refuses or fills them."""
     names: list[str] | None = None
@@ -116,16 +135,20 @@ class Dataset:
 
     @property
     def n_samples(self) -> int:
+        """The number of rows."""
         return int(self.x.shape[0])
 
     @property
     def n_features(self) -> int:
+        """The number of columns in `x`."""
         return int(self.x.shape[1])
 
     def name(self, index: int) -> str:
+        """A feature's name, or a placeholder where the file gives none."""
         return placeholder_name(index) if self.names is None else self.names[index]
 
     def column(self, index: int) -> int:
+        """A feature's 1-based position in the file."""
         return int(index + 1 if self.columns is None else self.columns[index])
 
     def row_place(self, row: int) -> str:
@@ -147,14 +170,7 @@ class Dataset:
 
     def label_columns(self) -> dict[str, np.ndarray]:
         """The label, or each of several targets, under its own name."""
-        if self.labels is None:
-            return {}
-        if self.labels.ndim == 1:
-            return {self.label_name: self.labels}
-        names, count = split_names(self.label_name), self.labels.shape[1]
-        if len(names) != count:
-            names = [f"{self.label_name}_{number}" for number in range(1, count + 1)]
-        return dict(zip(names, self.labels.T, strict=True))
+        return named_targets(self.labels, self.label_name)
 
     def carried_of(self, kind: Kind) -> list[str]:
         """The names of the carried columns of this kind."""
@@ -180,9 +196,13 @@ class Dataset:
 
     def keep_rows(self, wanted: np.ndarray) -> Dataset:
         """The rows where the mask `wanted` is true."""
+        return self.part(take_rows(self.x, wanted), wanted)
+
+    def part(self, x: Matrix, wanted: np.ndarray | slice) -> Dataset:
+        """The rows that a mask or a slice picks, whose features are `x`."""
         return replace(
             self,
-            x=take_rows(self.x, wanted),
+            x=x,
             labels=None if self.labels is None else self.labels[wanted],
             ids=None if self.ids is None else self.ids[wanted],
             carried={name: values[wanted] for name, values in self.carried.items()},

@@ -10,10 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from featsel.errors import FeatselError, one_line, some_of
+from featsel.errors import FeatselError, counted, one_line, some_of
 
 
 class Resolved(NamedTuple):
+    """What an option's NAMES mean among some names."""
+
     found: list[int]
     """Positions among the names, in the order asked for, each once."""
     absent: list[str]
@@ -21,6 +23,7 @@ class Resolved(NamedTuple):
 
 
 def tidy(text: str) -> str:
+    """The text without spaces round it, in Unicode's composed form."""
     return unicodedata.normalize("NFC", text.strip())
 
 
@@ -115,6 +118,7 @@ def _read_names(path: str) -> list[str]:
 
 
 def names_in(lines: Iterable[str]) -> list[str]:
+    """The name on each line that has one, without any quotes round it."""
     return [line[1:-1] if line[0] == line[-1] == '"' else line for line in map(str.strip, lines) if line]
 
 
@@ -134,6 +138,7 @@ def _by_pattern(pattern: str, names: Sequence[str]) -> list[int]:
 
 
 def unknown_name(source: str, option: str, wanted: str, names: Sequence[str], noun: str) -> FeatselError:
+    """The error for a name that an option gives and the file lacks, with the nearest names."""
     import difflib
 
     by_folded = {name.casefold(): name for name in names}
@@ -142,3 +147,28 @@ def unknown_name(source: str, option: str, wanted: str, names: Sequence[str], no
     if not names:
         hint = "its columns have no names, so give a column's number or --header"
     return FeatselError(f"{source} has no {noun} {wanted!r} for {option}; {hint}")
+
+
+def find_column(wanted: str, names: Sequence[str] | None, width: int) -> int | None:
+    """The position of a column by its name, or else its number: 1 is the first and -1 the last."""
+    return next(iter(matching(wanted, names or ())), column_number(wanted, width))
+
+
+def find_columns(
+    option: str, given: Sequence[str], names: Sequence[str] | None, width: int, source: str
+) -> list[int]:
+    """The columns that an option's NAMES mean. Every name must be there."""
+    found, absent = resolve_names(given, names or (), width)
+    if absent:
+        raise unknown_name(source, option, absent[0], names or (), "column")
+    return found
+
+
+def absent_note(absent: list[str], option: str = "--exclude") -> str:
+    """The note on the names in an option that match nothing."""
+    return f"found nothing for {counted(len(absent), 'name')} in {option}: {some_of(absent, 3)}"
+
+
+def heading_of(names: Sequence[str] | None, at: int) -> str:
+    """A column's heading, or its number where it has none."""
+    return names[at] if names and names[at] else f"column {at + 1}"

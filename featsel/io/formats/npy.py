@@ -16,41 +16,34 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from featsel.compute.memory import format_size, require_memory
-from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line, some_of
-from featsel.io.formats.arrays.assemble import find_parts, label_columns
-from featsel.io.formats.arrays.disk import DiskMatrix, raw_part
-from featsel.io.formats.arrays.export import dense_parts
-from featsel.io.formats.arrays.guards import check_declared_size, damaged, decoding
-from featsel.io.formats.arrays.variables import Variable, Variables, as_variable, table_of_records
-from featsel.io.formats.protocol import Codec
+from featsel.io.formats import FileSettings
+from featsel.io.formats.disk import DiskMatrix, opened, raw_part
+from featsel.io.formats.export import dense_parts
+from featsel.io.formats.guards import check_declared_size, damaged, decoding
+from featsel.io.formats.protocol import Codec, Request
+from featsel.io.formats.variables import Variable, Variables, as_variable, table_of_variables
+from featsel.io.names import heading_of
 from featsel.io.output import atomic_path
-from featsel.io.settings import ReadSettings
 from featsel.io.source import Source
-from featsel.io.table import refuse_key
+from featsel.io.table import Table, table_of_records
 
 _WIDENED_AT_ONCE = 2**20
 
 
-def read(source: Source, settings: ReadSettings, stream: bool) -> Dataset:
-    refuse_key(settings, source.name)
+def read(source: Source, settings: FileSettings, request: Request) -> Table:
+    """The file's one array. Nothing is unpickled."""
     with source.on_disk() as source, decoding(source.name), warnings.catch_warnings(action="ignore"):
-        return find_parts(_variables(source), replace(settings, key="array"), source.name).dataset(
-            source, stream
-        )
+        table = table_of_variables(_variables(source), replace(settings, key="array"), request, source.name)
+        return opened(table, source, request)
 
 
-def read_labels(source: Source, settings: ReadSettings) -> list[np.ndarray]:
-    with source.on_disk() as source, decoding(source.name), warnings.catch_warnings(action="ignore"):
-        return label_columns(_variables(source), settings, source.name)
-
-
-def write(chunks: Iterable[Dataset], path: str) -> None:
-    """The matrix alone, dense. The header is written last, when the number of rows is known."""
+def write(tables: Iterable[Table], path: str) -> None:
+    """Write the matrix alone, dense. The header comes last, when the number of rows is known."""
     rows, dtype = 0, None
     with atomic_path(path) as temporary, open(temporary, "r+b") as file:
-        for x in chain.from_iterable(dense_parts(_numbers(data, path)) for data in chunks):
+        for x in chain.from_iterable(dense_parts(_numbers(table, path)) for table in tables):
             if dtype is None:
                 dtype = x.dtype
                 file.write(_header(dtype, (0, x.shape[1])))
@@ -62,13 +55,13 @@ def write(chunks: Iterable[Dataset], path: str) -> None:
         file.write(_header(dtype, (rows, x.shape[1])))
 
 
-def _numbers(data: Dataset, path: str) -> Matrix:
-    if data.levels:
+def _numbers(table: Table, path: str) -> Matrix:
+    if table.text:
         raise FeatselError(
             f"cannot write {one_line(path)}: .npy holds numbers alone, and would lose the text in "
-            f"{some_of(list(map(data.name, data.levels)))}; write .csv, .parquet or .h5"
+            f"{some_of([heading_of(table.names, at) for at in table.text])}; write .csv, .parquet or .h5"
         )
-    return data.x
+    return table.x
 
 
 def _widen(file: BinaryIO, count: int, narrow: np.dtype, wide: np.dtype) -> np.dtype:
@@ -118,4 +111,4 @@ def _variables(source: Source) -> Variables:
     return {"array": as_variable(table_of_records(array) if dtype.names else array)}
 
 
-CODEC = Codec(read, read_labels=read_labels, write=write)
+CODEC = Codec(read, write=write)

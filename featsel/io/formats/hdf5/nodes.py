@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import h5py
 import numpy as np
+from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 
 from featsel.compute.memory import require_memory
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line
-from featsel.io.formats.arrays.disk import DiskMatrix, checked_sparse, raw_part
-from featsel.io.formats.arrays.guards import allow_time_for, check_declared_size
-from featsel.io.formats.arrays.variables import COMPLEX, Variable, table_of_records, unusable
-from featsel.io.formats.hdf5.chunks import check_chunks
+from featsel.io.formats.disk import DiskMatrix, checked_sparse, raw_part
+from featsel.io.formats.guards import allow_time_for, check_declared_size
+from featsel.io.formats.variables import Variable, unusable
 from featsel.io.source import Source
+from featsel.io.table import COMPLEX, table_of_records
 
 _SMALL_BYTES = 2**20
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"
+_CHECKSUM_BYTES = 4
+_LARGEST_TRIAL = 2**22
 
 
 class Nodes:
+    """Reads the groups and datasets of one file, and checks each before its values are loaded."""
+
     def __init__(self, source: Source) -> None:
         self.source = source
 
@@ -34,11 +40,13 @@ class Nodes:
             yield name, group[name] if isinstance(link, h5py.HardLink) else link
 
     def member(self, group: h5py.Group, name: str) -> Any:
+        """The group's member of this name. A link is refused."""
         if isinstance(group.get(name, getlink=True), h5py.ExternalLink | h5py.SoftLink):
             raise FeatselError(f"{self.source.name}: {name!r} in {group.name!r} {LINKED}")
         return group[name]
 
     def values(self, dataset: h5py.Dataset) -> np.ndarray:
+        """A whole dataset, in memory."""
         # HDF5 searches the whole file for the name of a dataset that a reference led to, as to a MATLAB cell.
         if (problem := storage_problem(dataset)) or dataset.nbytes > _SMALL_BYTES:
             what = f"{self.source.name}: {dataset.name!r}"
@@ -47,7 +55,7 @@ class Nodes:
             check_declared_size(dataset.nbytes, what, self.source.path)
             require_memory(dataset.nbytes, what)
         allow_time_for(dataset.nbytes)
-        check_chunks(dataset)
+        _check_chunks(dataset)
         if dataset.dtype.hasobject or not _has_bits(stored := dataset.id.get_type()):
             return np.asarray(dataset[()])
         # HDF5 will not convert the bit fields in which PyTables keeps booleans, so they are read as stored.
@@ -66,7 +74,7 @@ class Nodes:
         }
 
     def dataset(self, dataset: h5py.Dataset, flipped: bool = False) -> Variable:
-        """`flipped` is for MATLAB, which stores the axes in reverse."""
+        """The dataset as a variable. `flipped` is for MATLAB, which stores the axes in reverse."""
         if dataset.shape is None:
             return unusable("is empty")
         dtype, shape = dataset.dtype, dataset.shape[::-1] if flipped else dataset.shape
@@ -92,7 +100,7 @@ class Nodes:
     def sparse(
         self, group: h5py.Group, keys: tuple[str, ...], shape: tuple[int, ...], flipped: bool
     ) -> Variable:
-        """`keys` name the values, indices and pointers. `shape` is by the pointers' axis first."""
+        """The matrix whose values, indices and pointers `keys` name. `shape` has the pointers' axis first."""
         data, indices, pointers = (self.member(group, key) for key in keys)
         seen = shape[::-1] if flipped else shape
         if problem := _problem(data) or _problem(indices) or _problem(pointers):
@@ -112,17 +120,19 @@ class Nodes:
             what = f"{self.source.name}: the {n:,} × {d:,} matrix in {dataset.name!r}"
             declared = math.prod(side or 1 for side in dataset.shape) * dataset.dtype.itemsize
             check_declared_size(declared, what, self.source.path)
-            check_chunks(dataset)
+            _check_chunks(dataset)
         return matrix
 
 
 def text_attribute(node: Any, name: str) -> str:
+    """An attribute as text, or empty text if it is absent."""
     value = node.attrs.get(name, "")
     value = value.ravel()[0] if isinstance(value, np.ndarray) and value.size == 1 else value
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def storage_problem(dataset: h5py.Dataset) -> str:
+    """Why the dataset's values cannot be read, to follow its name. Empty if they can."""
     properties = dataset.id.get_create_plist()
     if properties.get_external_count() or properties.get_layout() == h5py.h5d.VIRTUAL:
         return LINKED
@@ -177,3 +187,32 @@ def _sparse_part(
     )
     parts = values, places.astype(index, copy=False), (starts - starts[0]).astype(index)
     return checked_sparse(sparse.csr_array(parts, shape=(len(span), shape[1])))
+
+
+def _check_chunks(dataset: h5py.Dataset) -> None:
+    """Compare each chunk's size in the index, and the first one's unpacked size, with the declared shape.
+
+    HDF5 trusts what a file says of its chunks, and reads past their end where that is wrong.
+    """
+    if not dataset.chunks or dataset.dtype.hasobject:
+        return
+    properties = dataset.id.get_create_plist()
+    filters = [properties.get_filter(at)[0] for at in range(properties.get_nfilters())]
+    expected = math.prod(dataset.chunks) * dataset.id.get_type().get_size()
+    first: list[Any] = []
+
+    def is_wrong(chunk: Any) -> bool | None:
+        applied = {code for at, code in enumerate(filters) if not chunk.filter_mask >> at & 1}
+        size = chunk.size - _CHECKSUM_BYTES * (FILTER_FLETCHER32 in applied)
+        packers = applied - {FILTER_SHUFFLE, FILTER_FLETCHER32}
+        if not first and packers == {FILTER_DEFLATE}:
+            first.append(chunk)
+        return (size <= 0 if packers else size != expected) or None  # None goes on to the next
+
+    allow_time_for(dataset.nbytes / max(expected, 1) * 8)
+    if dataset.id.chunk_iter(is_wrong):
+        raise ValueError(f"a chunk of {dataset.name!r} has the wrong size")
+    if first and first[0].size < _LARGEST_TRIAL:
+        packed = dataset.id.read_direct_chunk(first[0].chunk_offset)[1]
+        if len(zlib.decompressobj().decompress(packed, expected)) < expected:
+            raise ValueError(f"the chunks of {dataset.name!r} are smaller than it declares")
