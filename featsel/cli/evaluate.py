@@ -33,7 +33,7 @@ _ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
     type=click.Choice(EVALUATE_METHODS),
     multiple=True,
     metavar="M",
-    help=f"{', '.join(EVALUATE_METHODS)}. Repeat to compare.  [default: rsr]",
+    help=f"{', '.join(EVALUATE_METHODS)}. Repeat to compare.  [default: select, or rsr with no label]",
 )
 @click.option(
     "-k",

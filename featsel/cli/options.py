@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featsel.data.settings import MISSING, SCALES, SEED
+from featsel.selection.settings import TOLERANCE
 
 if TYPE_CHECKING:
     from featsel.selection.result import Selection
@@ -55,8 +56,8 @@ def missing_option(default: str | None = MISSING[0]) -> Decorator:
         "--missing",
         type=click.Choice(MISSING),
         default=default,
-        show_default=True if default else "the stored fill values, else error",
-        help="What to do about empty, NA and infinite cells.",
+        show_default=True if default else "as the selection or model was made",
+        help="What to do about empty, NA and infinite cells. With keep, a gap can predict the label.",
     )
 
 
@@ -85,6 +86,12 @@ seed_option = click.option(
 
 k_from_data_option = click.option(
     "-k", metavar="K", help="How many features: a count, or a share such as 10%.  [default: from the data]"
+)
+tolerance_option = click.option(
+    "--tolerance",
+    type=float,
+    metavar="T",
+    help=f"Without -k: the share of what all columns predict that may be given up.  [default: {TOLERANCE}]",
 )
 fdr_option = click.option(
     "--fdr",

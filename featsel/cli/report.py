@@ -26,6 +26,7 @@ _NOT_SHOWN = ("output", "scheduler")  # these change nothing on the page, and an
     "-o", "--output", type=options.FILE, metavar="PAGE.html", required=True, help="The page to write."
 )
 @options.k_from_data_option
+@options.tolerance_option
 @options.fdr_option
 @click.option(
     "--selection", type=options.FILE, metavar="FILE", help="Report on this saved selection instead."
@@ -78,7 +79,7 @@ def report(
 def _check(output: str, selection: str | None, given: dict[str, Any]) -> None:
     if PurePath(output).suffix.lower() not in (".html", ".htm", ""):
         raise UsageError(f"a report is a web page, so -o must end in .html, unlike {output!r}")
-    for name in ("k", "fdr", "include", "forbid", "adjust") if selection else ():
+    for name in ("k", "tolerance", "fdr", "include", "forbid", "adjust") if selection else ():
         if given[name] not in (None, ()):
             flag = "-k" if name == "k" else f"--{name}"
             raise UsageError(f"--selection has already chosen the columns, so leave out {flag}")

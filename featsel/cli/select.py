@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("data", type=options.FILE)
 @options.k_from_data_option
+@options.tolerance_option
 @options.fdr_option
 @click.option(
     "--method",
     type=click.Choice(SELECT_METHODS),
     default=SelectSettings.method,
     show_default=True,
-    help="kernel finds interactions, and linear is quicker. auto compares them on held-out rows.",
+    help="auto runs the additive search, and the others where held-out rows show that they may do better.",
 )
 @selecting_options()
 def select(data: str, reading: ReadSettings, outputs: Outputs, scheduler: str | None, **given: Any) -> None:

@@ -22,7 +22,7 @@ def with_categories(data: Dataset, names: Sequence[str] | None = None) -> Datase
     names = data.carried_of(Kind.CATEGORY) if names is None else names
     if not names:
         return data
-    found = [np.unique(data.carried[name].astype(str), return_inverse=True) for name in names]
+    found = [_factorised(data.carried[name]) for name in names]
     d, places = data.n_features, [data.carried_columns.get(name, 0) for name in names]
     return replace(
         data,
@@ -30,9 +30,18 @@ def with_categories(data: Dataset, names: Sequence[str] | None = None) -> Datase
         names=[*map(data.name, range(d)), *names],
         columns=np.array([*map(data.column, range(d)), *places]),
         lines=np.append(data.lines, places) if data.transposed and data.lines is not None else data.lines,
-        levels=data.levels | {at: texts.astype(object) for at, (texts, _) in enumerate(found, d)},
+        levels=data.levels | {at: texts for at, (texts, _) in enumerate(found, d)},
         carried={name: values for name, values in data.carried.items() if name not in names},
     )
+
+
+def _factorised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct texts in order, and each value's place among them. Sorting every cell would be far slower."""
+    cells = values.tolist() if values.dtype == object else values.astype(str).tolist()
+    distinct = list(dict.fromkeys(cells))
+    texts, places = np.unique(np.array(list(map(str, distinct)), object), return_inverse=True)
+    place = dict(zip(distinct, places.tolist(), strict=True))
+    return texts, np.fromiter(map(place.__getitem__, cells), np.intp, len(cells))
 
 
 def level_codes(data: Dataset) -> dict[int, np.ndarray]:

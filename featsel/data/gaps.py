@@ -1,4 +1,4 @@
-"""Gaps: refused, dropped, or filled with values that are learnt from the training rows."""
+"""Gaps: kept, refused, dropped, or filled with values that are learnt from the training rows."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ ROWS_DROPPED = "left out the rows with gaps"
 
 @dataclass(frozen=True)
 class Cleaned:
+    """Rows whose gaps have been dealt with."""
+
     data: Dataset
     """The rows, without gaps."""
     moments: Moments
@@ -27,21 +29,28 @@ class Cleaned:
     kept: np.ndarray
     """The index in the original of each feature of `data`."""
     fill: np.ndarray | None
-    """What a gap becomes in each feature of `data`, under `mean` and `median`."""
+    """What a gap becomes in each feature of `data`, under `keep`, `mean` and `median`."""
     notes: tuple[str, ...]
+    holed: Matrix | None = None
+    """Under `keep`, the matrix with its gaps, if it has any."""
 
 
 def clean(data: Dataset, missing: str, moments: Moments | None = None) -> Cleaned:
-    """Refuse, fill or drop the gaps, as --missing says."""
+    """Refuse, fill or drop the gaps, as --missing says. Those that are kept are filled for the arithmetic."""
     moments = moments or column_moments(data.x)
     gaps = data.n_samples - moments.count
     kept, total = np.arange(data.n_features), int(gaps.sum())
-    fills = missing in ("mean", "median")
+    fills = missing in ("keep", "mean", "median")
     if fills and not moments.count.all():
         return _without_empty_columns(data, missing, moments)
     fill = _fill_values(data, moments, missing) if fills else None
     if not total:
         return Cleaned(data, moments, kept, fill, ())
+    if missing == "keep" and fill is not None:
+        filled = replace(data, x=fill_gaps(data.x, fill))
+        return Cleaned(
+            filled, column_moments(filled.x), kept, fill, (f"kept {counted(total, 'gap')}",), data.x
+        )
     if fill is not None:
         data = replace(data, x=fill_gaps(data.x, fill))
         note = f"filled {counted(total, 'gap')} with the column's {missing}"
@@ -92,7 +101,7 @@ def _without_empty_columns(data: Dataset, missing: str, moments: Moments) -> Cle
     """A column with no value has no mean, and tells nothing. Most tables of proteins have some."""
     kept = np.flatnonzero(moments.count)
     if not kept.size:
-        raise FeatselError(f"{data.source}: every column is empty, so there is no {missing} to take")
+        raise FeatselError(f"{data.source}: every column is empty")
     empty = [data.name(index) for index in np.flatnonzero(moments.count == 0).tolist()]
     cleaned = clean(data.keep_features(kept), missing)
     note = f"left out {counted(len(empty), 'column')} with no values: {some_of(empty)}"
@@ -100,16 +109,13 @@ def _without_empty_columns(data: Dataset, missing: str, moments: Moments) -> Cle
 
 
 def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
-    if missing == "mean":
-        return moments.mean
-    groups = min(data.n_features, 1 + data.n_samples * data.n_features // 2**24)
-    return np.concatenate(
-        [_medians(data.x, part) for part in np.array_split(np.arange(data.n_features), groups)]
-    )
-
-
-def _medians(x: Matrix, indices: np.ndarray) -> np.ndarray:
-    return column_medians(to_dense(in_memory(take_columns(x, indices))).astype(np.float64))
+    """Under `keep`, only the columns with gaps pay for a median. The others have their mean for new rows."""
+    fill = moments.mean.copy()
+    wanted = np.flatnonzero((moments.count < data.n_samples) | (missing == "median"))
+    if missing != "mean" and wanted.size:
+        for part in np.array_split(wanted, min(len(wanted), 1 + data.n_samples * len(wanted) // 2**24)):
+            fill[part] = column_medians(to_dense(in_memory(take_columns(data.x, part))).astype(np.float64))
+    return fill
 
 
 def _rows_with_gaps(x: Matrix) -> np.ndarray:
@@ -123,7 +129,7 @@ def _rows_with_gaps(x: Matrix) -> np.ndarray:
 
 
 def _gap_error(
-    data: Dataset, total: int, cures: str = "mean, median, drop-rows or drop-columns"
+    data: Dataset, total: int, cures: str = "keep, mean, median, drop-rows or drop-columns"
 ) -> FeatselError:
     row = int(_rows_with_gaps(data.x).argmax())
     first = data.keep_rows(np.arange(data.n_samples) == row)

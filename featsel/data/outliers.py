@@ -7,7 +7,7 @@ Notices call the outliers wild.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import islice, product
@@ -29,6 +29,7 @@ from featsel.data.matrix import (
 )
 from featsel.data.moments import Moments, column_medians, column_moments
 from featsel.errors import counted
+from featsel.targets.numbers import TYPICAL_ROWS, robust_spread
 
 _MATERIAL = 0.1  # of the scatter; less than this hardly moves a choice
 _FEWEST_ROWS = 10  # fewer have no shape to stand out from
@@ -41,6 +42,7 @@ _ROW_GAP = 1.5  # times the next row's norm
 _TILE_CELLS = 2**17
 _BYTES_A_CELL = 16  # a strip of suspect columns is sorted and partitioned in a few copies
 _LISTED = 5
+_FENCE = 8  # robust standard deviations
 
 
 class Screened(NamedTuple):
@@ -51,22 +53,24 @@ class Screened(NamedTuple):
     notes: tuple[str, ...]
 
 
-def without_outliers(data: Dataset, moments: Moments, counts: bool = False) -> Screened:
+def without_outliers(
+    data: Dataset, moments: Moments, counts: bool = False, spared: Container[str] = ()
+) -> Screened:
     """Leave out the outlying rows, and give each outlying cell its column's median. Gaps stay as they are.
 
     Among `counts`, rows differ in depth and a gene may be on in one cell alone. So every row is kept,
-    and a cell must stand out from the whole matrix.
+    and a cell must stand out from the whole matrix. `spared` may hold "rows" and "cells".
     """
     if data.n_samples < _FEWEST_ROWS:
         return Screened(data, moments, ())
     notes = []
-    if not counts and (rows := _outlying_rows(data, moments)).size:
+    if not counts and "rows" not in spared and (rows := _outlying_rows(data, moments)).size:
         notes.append(
             outlier_note(f"left out {counted(len(rows), 'wild row')}", map(data.row_place, rows), len(rows))
         )
         data = data.keep_rows(~np.isin(np.arange(data.n_samples), rows))
         moments = column_moments(data.x)
-    if cells := _outlying_cells(data, moments, counts):
+    if "cells" not in spared and (cells := _outlying_cells(data, moments, counts)):
         places = (f"{value:g} at {data.place(row, index)}" for row, index, value, _ in cells)
         notes.append(
             outlier_note(
@@ -77,14 +81,37 @@ def without_outliers(data: Dataset, moments: Moments, counts: bool = False) -> S
         data = replace(data, x=_patched(data.x, rows, indices, medians))
         moments = column_moments(data.x)
     measured = None if data.target is None else data.target.measurements
-    if measured is not None and (rows := _outlying(measured)[0]).size:
-        notes.append(
-            outlier_note(f"ignored {counted(len(rows), 'wild label')}", map(data.row_place, rows), len(rows))
-        )
-        labels = measured.copy()
-        labels[rows] = np.nan
+    if measured is not None and (found := _outlying(measured))[0].size:
+        (rows, targets, _), labels = found, measured.copy()
+        action = f"took the nearest other value for {counted(len(rows), 'wild label')}"
+        notes.append(outlier_note(action, map(data.row_place, rows), len(rows)))
+        labels[rows, targets] = np.nan
+        labels = np.clip(measured, np.nanmin(labels, axis=0), np.nanmax(labels, axis=0))
         data = replace(data, labels=labels if labels.shape[1] > 1 else labels[:, 0])
     return Screened(data, moments, tuple(notes))
+
+
+def clipped(x: Matrix, columns: int) -> Matrix:
+    """The matrix with far values of its first `columns` drawn in to a bound, however many there are.
+
+    It leaves every row in, and a code such as -999, or the rows of a rare class, still at one extreme.
+    """
+    n, d = x.shape
+    sample = in_memory(take_rows(x, np.arange(n) % (1 + n // TYPICAL_ROWS) == 0))
+    low, high, step = np.full(d, -np.inf), np.full(d, np.inf), strip_length(_BYTES_A_CELL * sample.shape[0])
+    for part in (slice(start, min(start + step, columns)) for start in range(0, columns, step)):
+        median, spread = robust_spread(to_dense(sample[:, part]).astype(np.float64))
+        reach = np.where(spread > 0, _FENCE * spread, np.inf)
+        low[part], high[part] = median - reach, median + reach
+    return _within(x, low, high)
+
+
+def _within(x: Matrix, low: np.ndarray, high: np.ndarray) -> Matrix:
+    if isinstance(x, RowBlocks):
+        return x.then(partial(_within, low=low, high=high))
+    if is_sparse(x):  # its zeros stay
+        return type(x)((np.clip(x.data, low[x.indices], high[x.indices]), x.indices, x.indptr), x.shape)
+    return np.clip(x, low, high) if (x.min(axis=0) < low).any() or (x.max(axis=0) > high).any() else x
 
 
 def outlier_note(action: str, places: Iterable[str], count: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from featsel.data.categories import number_count, numbers_of, with_numbers
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import Cleaned, clean, settle_gaps
+from featsel.data.matrix import Matrix, in_memory, take_columns, take_rows, to_dense
 from featsel.data.moments import Moments, column_moments
 from featsel.data.outliers import without_outliers
 from featsel.data.scaling import are_channels, are_counts, log_counts, typical_total
@@ -25,13 +27,30 @@ class Prepared(Cleaned):
     """The scaling that was asked for, or that the data calls for. None leaves it to the method."""
     row_total: float | None = None
     """Under log-counts, what each row was made to sum to before its logarithms were taken."""
+    counts: Matrix | None = None
+    """Under log-counts, the matrix before that."""
+
+    def alone(self, features: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """These features, with their gaps, as one who has no other column knows them: without row totals."""
+        x = next(each for each in (self.counts, self.holed, self.data.x) if each is not None)
+        values = to_dense(in_memory(take_columns(x, features))[rows]).astype(np.float64, copy=False)
+        if self.counts is not None:
+            is_count = features < number_count(self.data)
+            values[:, is_count] = np.log1p(values[:, is_count].clip(0))
+        return values
+
+    def rows(self, wanted: np.ndarray) -> Prepared:
+        """The rows where the mask `wanted` is true, under the moments of them all."""
+        holed, counts = (None if x is None else take_rows(x, wanted) for x in (self.holed, self.counts))
+        return replace(self, data=self.data.keep_rows(wanted), holed=holed, counts=counts)
 
     def new_rows(self, data: Dataset) -> Prepared:
         """Other rows with the same features, under the fill values, total and moments of these."""
-        data = settle_gaps(data, None, self.fill)
-        if self.row_total is not None:
-            data = with_numbers(data, log_counts(numbers_of(data), self.row_total))
-        return replace(self, data=data)
+        holed, data = None if self.holed is None else data.x, settle_gaps(data, None, self.fill)
+        if self.row_total is None:
+            return replace(self, data=data, holed=holed)
+        logs = with_numbers(data, log_counts(numbers_of(data), self.row_total))
+        return replace(self, data=logs, holed=holed, counts=data.x)
 
     def first_features(self, count: int) -> Prepared:
         """The same rows with only the first `count` features."""
@@ -47,12 +66,21 @@ class Prepared(Cleaned):
 
     def keep_rows(self, wanted: np.ndarray, *notes: str) -> Prepared:
         """The rows where the mask `wanted` is true, with their own moments."""
-        part = usable_data(self.data.keep_rows(wanted), "error")
-        return replace(self, data=part.data, moments=part.moments, notes=(*self.notes, *notes))
+        part = self.rows(wanted)
+        return replace(part, moments=usable_data(part.data, "error").moments, notes=(*self.notes, *notes))
 
 
-def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers: bool = False) -> Prepared:
-    """Deal with outliers and gaps. With no `scale`, raw counts get log-counts and a spectrum is centred."""
+def prepare(
+    data: Dataset,
+    missing: str,
+    scale: str | None = None,
+    keep_outliers: bool = False,
+    spared: Container[str] = (),
+) -> Prepared:
+    """Deal with outliers and gaps. With no `scale`, raw counts get log-counts and a spectrum is centred.
+
+    `spared` is as for `without_outliers`.
+    """
     if scale is not None:
         check_choice("--scale", scale, SCALES)
     _need_rows(data)
@@ -60,7 +88,7 @@ def prepare(data: Dataset, missing: str, scale: str | None = None, keep_outliers
     notes: tuple[str, ...] = ()
     is_counts = scale in (None, "log-counts") and holds_counts(data, moments)
     if not keep_outliers:  # before the gaps are filled, or an outlier would move the fill value
-        screened = without_outliers(data, moments, is_counts)
+        screened = without_outliers(data, moments, is_counts, spared)
         if not screened.moments.constant.all():  # where nothing else varies, the odd values are the data
             data, moments, notes = screened
         is_counts = is_counts or (bool(notes) and holds_counts(data, moments))
@@ -93,7 +121,9 @@ def _in_logarithms(prepared: Prepared) -> Prepared:
     counts = numbers_of(data)
     total = typical_total(counts)
     data = with_numbers(data, log_counts(counts, total))
-    return replace(prepared, data=data, moments=column_moments(data.x), row_total=total)
+    return replace(
+        prepared, data=data, moments=column_moments(data.x), row_total=total, counts=prepared.data.x
+    )
 
 
 def usable_data(data: Dataset, missing: str, moments: Moments | None = None) -> Cleaned:
@@ -105,7 +135,7 @@ def usable_data(data: Dataset, missing: str, moments: Moments | None = None) -> 
     if not np.isfinite(cleaned.moments.scatter).all():
         name = cleaned.data.name(int(np.isfinite(cleaned.moments.scatter).argmin()))
         raise FeatselError(f"{data.source}: the values of {name!r} are too large to square; rescale them")
-    if cleaned.moments.constant.all():
+    if cleaned.moments.constant.all() and cleaned.holed is None:
         raise FeatselError(f"{data.source}: every column is constant, so none is better than another")
     return cleaned
 

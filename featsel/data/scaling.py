@@ -13,10 +13,21 @@ from functools import partial
 
 import numpy as np
 
-from featsel.data.matrix import Matrix, RowBlocks, for_arithmetic, in_pieces, is_sparse, to_dense
+from featsel.data.matrix import (
+    Matrix,
+    RowBlocks,
+    for_arithmetic,
+    in_pieces,
+    is_sparse,
+    take_columns,
+    to_dense,
+)
 from featsel.data.moments import Moments
 
 _FEWEST_COLUMNS = 50  # a narrower table is likelier a set of tallies, whose total means nothing
+_MANY_COLUMNS = 500  # no ordinary table has so many tallies
+_MOST_OF_TOTAL = 0.25
+_DEPTH_CORRELATION = 0.5
 _NEAR_TOP = 0.75
 _FAR_TOO_EVEN = -5  # standard errors of the variance, below a Poisson count's
 _MOST_TOO_EVEN = 0.02
@@ -80,7 +91,19 @@ def are_counts(matrix: Callable[[], Matrix], moments: Moments) -> bool:
     has_ceiling = highs[3 * len(highs) // 4] >= _NEAR_TOP * highs[-3]  # not the very top: it may be a typo
     dispersion = moments.variance[varying] / moments.mean[varying]
     too_even = (dispersion - 1) * np.sqrt(moments.count[varying] / 2) < _FAR_TOO_EVEN
-    return not has_ceiling and too_even.mean() <= _MOST_TOO_EVEN and _is_whole(matrix())
+    if has_ceiling or too_even.mean() > _MOST_TOO_EVEN or not _is_whole(x := matrix()):
+        return False
+    return varying.sum() >= _MANY_COLUMNS or _share_a_depth(x, moments)
+
+
+def _share_a_depth(x: Matrix, moments: Moments) -> bool:
+    """Whether a row's total is a depth that all its columns follow, and is not mostly one of them."""
+    if moments.mean.max() > _MOST_OF_TOTAL * moments.mean.sum():
+        return False
+    by_size = np.argsort(moments.mean)
+    halves = [np.log1p(np.nan_to_num(_row_totals(take_columns(x, by_size[at::2])))) for at in (0, 1)]
+    spreads = np.cov(halves)
+    return bool(spreads[0, 1] > _DEPTH_CORRELATION * np.sqrt(spreads[0, 0] * spreads[1, 1]))
 
 
 def typical_total(x: Matrix) -> float:

@@ -2,4 +2,4 @@
 
 SEED = 0
 SCALES = ("standard", "center", "minmax", "unit-rows", "log-counts", "none")
-MISSING = ("error", "mean", "median", "drop-rows", "drop-columns")
+MISSING = ("keep", "error", "mean", "median", "drop-rows", "drop-columns")

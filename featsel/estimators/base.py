@@ -96,5 +96,5 @@ class Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = getattr(self, "missing", MISSING[0]) != MISSING[0]
+        tags.input_tags.allow_nan = getattr(self, "missing", MISSING[0]) != "error"
         return tags

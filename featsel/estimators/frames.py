@@ -13,8 +13,12 @@ def category_places(frame: Any) -> list[int]:
     """The positions of the columns of text or of a categorical type. An array has none."""
     if not hasattr(frame, "columns") or not hasattr(frame, "dtypes"):
         return []
-    typed = [at for at, dtype in enumerate(frame.dtypes) if str(dtype).lower().startswith(_TEXT_TYPES)]
-    return [at for at in typed if str(_column(frame, at).dtype) != "object" or _holds_text(frame, at)]
+    typed = {
+        at: name
+        for at, dtype in enumerate(frame.dtypes)
+        if (name := _type_name(dtype)).startswith(_TEXT_TYPES)
+    }
+    return [at for at, name in typed.items() if name != "object" or _holds_text(frame, at)]
 
 
 def with_names(frame: Any) -> Any:
@@ -29,9 +33,12 @@ def take_frame_columns(frame: Any, places: Any) -> Any:
 
 def column_texts(frame: Any, place: int) -> np.ndarray:
     """A column's values as text, with a gap as empty text."""
-    column = _column(frame, place)
-    is_gap = np.asarray(column.isna() if hasattr(column, "isna") else column.is_null())
-    return np.where(is_gap, "", np.array(list(map(str, column.to_list())), dtype=object))
+    codes, levels = with_names(_column(frame, place)).factorize()
+    return np.array([*map(str, levels.tolist()), ""], object)[codes]
+
+
+def _type_name(dtype: Any) -> str:
+    return "" if getattr(dtype, "kind", "O") in "biuf" and isinstance(dtype, np.dtype) else str(dtype).lower()
 
 
 def _column(frame: Any, place: int) -> Any:

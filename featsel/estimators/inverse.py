@@ -29,11 +29,13 @@ class InverseMixin:
 
     def _fit_inverse(self, data: Dataset, selection: Selection, places: np.ndarray) -> None:
         """`places` holds the position in X of each number of `data`, and then of each category."""
-        settings, data = selection.shared_settings(), with_categories(data)
-        chosen = selection.indices[: max(_FEWEST_PREDICTORS, _MOST_WEIGHTS // data.n_features)]
+        settings = selection.shared_settings()
+        chosen = selection.indices[: max(_FEWEST_PREDICTORS, _MOST_WEIGHTS // len(places))]
         if (count := max(_FEWEST_ROWS, _ROWS_PER_PREDICTOR * len(chosen))) < data.n_samples:
             data = data.keep_rows(sample_rows(data.classes()[0], count, settings.seed))
-        self._inverse = Training.of(compacted(data), chosen, settings).fit() if chosen.size else None
+        self._inverse = (
+            Training.of(compacted(with_categories(data)), chosen, settings).fit() if chosen.size else None
+        )
         self._places = places
 
     def inverse_transform(self, X: Any) -> np.ndarray:

@@ -11,7 +11,6 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
 from featsel.errors import UsageError, some_of
@@ -61,7 +60,8 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         places = np.array(
             [*np.delete(np.arange(self.n_features_in_), categories), *categories], dtype=np.intp
         )
-        names = list(map(with_categories(data).name, np.argsort(places).tolist()))
+        in_order = [*map(data.name, range(data.n_features)), *data.carried_of(Kind.CATEGORY)]
+        names = [in_order[at] for at in np.argsort(places).tolist()]
         self.selection_ = self._select(
             data, {key: _named(key, getattr(self, key), names) for key in _COLUMN_LISTS}
         )
@@ -128,6 +128,7 @@ class Selector(BaseSelector):
     k: int | float | str | None = None
     _: KW_ONLY
     method: str = SelectSettings.method
+    tolerance: float | None = None
     fdr: float | None = None
     stability: int | None = None
 

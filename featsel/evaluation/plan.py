@@ -167,7 +167,7 @@ def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | N
     if data.target is not None:
         judge = judge or data.target.judge
         required_target(data, "evaluate")
-    asked = settings.methods or (() if selection else EVALUATE_METHODS[:1])
+    asked = settings.methods or (() if selection else ("rsr" if data.labels is None else "select",))
     methods = tuple(method for method in dict.fromkeys(asked) if method not in ("random", "all"))
     if settings.include and not methods:
         raise UsageError("--include has no effect without a --method that chooses columns")
@@ -226,7 +226,12 @@ def _rules(data: Dataset, settings: EvaluateSettings) -> tuple[np.ndarray, np.nd
 def _screened(data: Dataset, scale: str | None) -> tuple[Dataset, tuple[str, ...]]:
     """Without outliers, before the split: among the test rows, one would decide every measure."""
     moments = column_moments(data.x)
-    screened = without_outliers(data, moments, scale in (None, "log-counts") and holds_counts(data, moments))
+    screened = without_outliers(
+        data,
+        moments,
+        scale in (None, "log-counts") and holds_counts(data, moments),
+        () if data.labels is None else ("rows",),
+    )
     return screened.data, screened.notes
 
 

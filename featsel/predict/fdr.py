@@ -42,7 +42,7 @@ class Discovery(Method[SelectSettings]):
 
     @property
     def needs(self) -> Needs:
-        return Needs("--fdr", centered=True)
+        return Needs("--fdr", robust=True, centered=True)
 
     def fit(
         self, problem: Problem, k: int | None, progress: Progress = silent, runner: Runner | None = None
@@ -68,7 +68,7 @@ class Discovery(Method[SelectSettings]):
             details={"discoveries": len(found), "beat_chance": len(chance.passed)},
             notes=tuple(notes),
             k=len({*problem.included, *solution.order.tolist()}),
-            params={"method": None},
+            params={"method": None, "tolerance": None},
         )
 
     def select(

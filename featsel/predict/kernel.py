@@ -30,10 +30,12 @@ from featsel.selection.method import Refit, on_halves
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Rules, Solution
 from featsel.targets.numbers import with_short_tails
+from featsel.validation.judges import KERNEL_JUDGE
 from featsel.validation.size import MOST_CELLS, sampled_rows
 
 _STEP_ROWS = 1000
 """Fresh rows for each step, whose cost grows with their square."""
+_FEWEST_ROWS = 200  # from fewer, it cannot learn the weights of a wide table
 _AMPLE_ROWS = 1500  # from here on a search on a fold is as good as one on all rows, and can be the result
 _POOL_FACTOR, _LEAST_POOL = 4, 40
 _REVIVED = 0.5  # of the largest weight
@@ -67,6 +69,10 @@ class KernelSearch(Search):
     """Kernel weights narrow the features down, and the linear search chooses among what is left."""
 
     reads_every_row = False
+    judge = KERNEL_JUDGE
+
+    def suits(self, problem: Problem) -> bool:
+        return not problem.is_wide or problem.n_samples >= _FEWEST_ROWS
 
     def fit(
         self, problem: Problem, k: int | None, progress: Progress = silent, runner: Runner | None = None
@@ -80,7 +86,9 @@ class KernelSearch(Search):
         ]
 
     def refitter(self, problem: Problem, k: int) -> Refit:
-        return partial(_refit, problem, sampled_rows(problem, self.settings.seed)[0], k, self.settings.seed)
+        return partial(
+            _refit, problem.detached(), sampled_rows(problem, self.settings.seed)[0], k, self.settings.seed
+        )
 
 
 def _refit(

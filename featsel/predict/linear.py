@@ -19,6 +19,7 @@ from featsel.rsr.solvers.swap import Swap, rank_columns
 from featsel.selection.method import Refit
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Rules, Solution
+from featsel.validation.judges import LINEAR_JUDGE
 
 _STRENGTHS = (1, 0.1, 1e-3, 1e-8)
 _ROWS_A_COEFFICIENT = 5  # with fewer, least squares with next to no ridge only fits noise
@@ -27,6 +28,8 @@ _WEAK = 0.01  # under a weaker ridge, columns work by their differences, which f
 
 class LinearSearch(Search):
     """Forward selection and exchanges, under a ridge whose strength is `ridge`."""
+
+    judge = LINEAR_JUDGE
 
     def variants(self, k: int, rows: int) -> list[Self]:
         strengths = _STRENGTHS if rows >= _ROWS_A_COEFFICIENT * k else _STRENGTHS[:2]

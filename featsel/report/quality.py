@@ -22,7 +22,7 @@ _FEWEST_SHUFFLES, _MOST_SHUFFLES = 2, 4
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _MOST_SIZES = 6
 _LEAST_REACH = 20  # the curve goes on to twice the chosen k, and at least so far
-_USUAL_SEARCH = {"search": "linear", "ridge": 1.0}  # for the curve, where no search has won
+_USUAL_SEARCH = {"search": "additive", "ridge": None}  # for the curve, where no search has won
 _MOST_STRAY = 0.1  # of the rows. With more, small classes are what the data is about
 
 Line = dict

@@ -18,7 +18,6 @@ from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import GROUP_CORRELATION
 from featsel.validation.leaks import giveaways
-from featsel.validation.size import race_sample
 from featsel.validation.stability import with_stability
 
 _RESAMPLES = 20  # enough to tell most from few, at ±11 points
@@ -56,7 +55,9 @@ def study(
         selection, indices = method.select(problem, progress, runner), None
     else:
         selection, (whole, indices) = saved, features_for(data, saved if saved.features else None)
-        problem = Problem.of(whole, settings, Needs(None if data.labels is None else "report"))
+        problem = Problem.of(
+            whole, settings, Needs(None if data.labels is None else "report", robust=data.labels is not None)
+        )
     quality = measure_quality(data, selection, saved is not None, problem, settings, runner, progress)
     no_frequency = None
     if selection.features and selection.features[0].frequency is None:
@@ -68,7 +69,7 @@ def study(
     indices = selection.indices if indices is None else indices
     places = np.searchsorted(problem.prepared.kept, indices)
     selection = _described(selection, indices, places, problem)
-    leaking = [] if problem.target is None else giveaways(race_sample(problem, settings.seed)[0], places)
+    leaking = giveaways(problem, places)
     names = list(map(problem.prepared.data.name, leaking))
     return Study(data, settings, selection, saved is not None, problem, places, quality, names, no_frequency)
 

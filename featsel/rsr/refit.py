@@ -25,7 +25,7 @@ _FEW_ROWS = 200
 
 def swap_refitter(problem: Problem, settings: RsrSettings, k: int, ridge: Ridge) -> Refit:
     """What searches each half for k features: from its sums if the table is tall, else from its rows."""
-    has_few_rows = problem.x.shape[0] <= _FEW_ROWS
+    problem, has_few_rows = problem.detached(), problem.n_samples <= _FEW_ROWS
     if has_gram(problem.x) and not has_few_rows and settings.preserve != "clusters":
         return partial(_from_sums, problem, _Sums.of(problem.x, problem.y), k, ridge)
     return partial(on_halves, problem, partial(_from_rows, settings, k, ridge, has_few_rows))

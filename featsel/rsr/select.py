@@ -19,7 +19,7 @@ from featsel.rsr.size import nothing_predicts, solve_for_share, with_share
 from featsel.selection.method import Method, Refit
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
-from featsel.selection.settings import parse_k
+from featsel.selection.settings import TOLERANCE, parse_k
 from featsel.selection.solution import Solution
 
 
@@ -82,10 +82,11 @@ class Rsr(Method[RsrSettings]):
 
     def _fit_fewest(self, problem: Problem, progress: Progress, runner: Runner | None) -> Solution:
         """-k auto for a label, by the rule of `select`."""
-        from featsel.validation.size import race_sample, run_race
+        from featsel.validation.size import judged_folds, race_folds, run_race, sizes_to_try
 
-        race = run_race([self], race_sample(problem, self.settings.seed)[0], None, runner, progress)
-        if race is None or (fewest := race.fewest(race.winner())) is None:
+        folds = judged_folds(race_folds(problem, None, self.settings.seed), None, self.settings.seed)
+        race = run_race([self], problem, sizes_to_try(problem, None), folds, runner, progress)
+        if (fewest := race.fewest(self, TOLERANCE)) is None:
             raise nothing_predicts(problem)
         k, share = problem.with_idle_included(fewest.k), race.share(fewest)
         return with_share(self.fit(problem, k, progress), problem, k, share, held_out=True)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from featsel.data.categories import Indicators, number_count
+from featsel.data.categories import number_count
+from featsel.data.matrix import in_memory, take_columns, to_dense
+from featsel.data.outliers import clipped
 from featsel.linalg.matrices import Scaled, dot_columns
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Mark, Member, Selection
@@ -15,29 +18,30 @@ _TIE = 1e-6  # with two classes, high in one is low in the other, and rounding m
 
 
 def marks_of(problem: Problem, features: np.ndarray) -> list[Mark | None]:
-    """For each feature, the class whose indicator it correlates with most, after scaling and --adjust."""
+    """For each feature, the class whose indicator it correlates with most, after --adjust."""
     data, target, y = problem.prepared.data, problem.target, problem.y
     if target is None or y is None or not target.classes.size or not len(features):
         return [None] * len(features)
     lengths = np.sqrt(dot_columns(y, y))
     lengths[lengths < _TIE * lengths.max()] = np.inf  # a class that --adjust explains
-    contrasts = problem.x.cross(y, problem.rules.columns_of(features)) / lengths[:, None]
-    indicators = None if data.levels.keys().isdisjoint(features.tolist()) else Indicators.fit(data)
-    classes, ends = target.classes, np.cumsum([len(problem.rules.columns_of([f])) for f in features])
+    values = to_dense(in_memory(take_columns(data.x, features)))
+    contrasts = y.T @ clipped(values, len(features)) / lengths[:, None]
     marks: list[Mark | None] = []
-    for feature, own in zip(features.tolist(), np.split(contrasts, ends[:-1], axis=1), strict=True):
-        if problem.idle[feature]:
+    for at, feature in enumerate(features.tolist()):
+        if problem.idle[feature] or problem.prepared.moments.constant[feature]:
             marks.append(None)
-        elif indicators is None or feature not in data.levels:
-            marks.append(_strongest(own, classes, [None]))
+        elif feature not in data.levels:
+            marks.append(_strongest(contrasts[:, [at]], target.classes, [None]))
         else:
-            levels, shares = (each[indicators.features == feature] for each in indicators[1:])
-            texts = list(map(str, data.levels[feature][levels]))
-            marks.append(_strongest(own / np.sqrt(shares * (1 - shares)), classes, texts))
+            sizes = np.bincount(codes := values[:, at].astype(np.intp))
+            levels = np.argsort(-sizes, kind="stable")[: 1 if np.count_nonzero(sizes) == 2 else None]
+            sums = np.array([np.bincount(codes, each)[levels] for each in y.T]) / lengths[:, None]
+            sums /= np.sqrt(np.maximum(sizes * (len(y) - sizes), 1)[levels])
+            marks.append(_strongest(sums, target.classes, data.levels[feature][levels]))
     return marks
 
 
-def _strongest(contrasts: np.ndarray, classes: np.ndarray, levels: list[str] | list[None]) -> Mark:
+def _strongest(contrasts: np.ndarray, classes: np.ndarray, levels: Any) -> Mark:
     strengths = np.abs(contrasts) + _TIE * contrasts
     code, level = np.unravel_index(strengths.argmax(), strengths.shape)
     value = classes[code].item()

@@ -79,7 +79,7 @@ class Method(ABC, Generic[Settings]):
 
     def refitter(self, problem: Problem, k: int) -> Refit:
         """What chooses k features again from halves of the rows. It holds all that the halves share."""
-        return partial(on_halves, problem, partial(self.leaders, k=k))
+        return partial(on_halves, problem.detached(), partial(self.leaders, k=k))
 
     def leaders(self, problem: Problem, k: int) -> np.ndarray:
         """The features that the method takes on merit: those that it ranks, and then its best scores."""
@@ -145,7 +145,8 @@ def _selection(method: Method, solution: Solution, problem: Problem, asked: int 
     k, scores = len(best), np.zeros(data.n_features)
     scores[prepared.kept] = _scores(solution, problem)
     order = np.concatenate([prepared.kept[ranked], np.delete(np.arange(data.n_features), prepared.kept)])
-    fills = [None] * k if prepared.fill is None else prepared.fill[best].tolist()
+    is_filled = prepared.fill is not None and method.settings.missing != "keep"
+    fills = [None] * k if prepared.fill is None or not is_filled else prepared.fill[best].tolist()
     described = zip(order[:k].tolist(), fills, marks_of(problem, best), strict=True)
     features = tuple(
         Feature(

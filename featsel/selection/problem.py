@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from featsel.compute.memory import hold, require_memory
-from featsel.data.categories import Indicators, with_categories
+from featsel.data.categories import Indicators, number_count, with_categories
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import for_copying, in_memory, take_columns, to_dense
+from featsel.data.moments import column_moments
+from featsel.data.outliers import clipped
 from featsel.data.prepare import Prepared, prepare, required_target
 from featsel.data.settings import SCALES
-from featsel.data.splits import Fold, Splitter, splitter_for
+from featsel.data.splits import Splitter, splitter_for
 from featsel.errors import FeatselError, UsageError, counted, some_of
 from featsel.linalg.matrices import Scaled, adjusted
 from featsel.linalg.prepared import compacted, graph_rows, scaled_matrix
-from featsel.linalg.subsets import keep_rows, sample_centered, split_centered
+from featsel.linalg.subsets import keep_rows, sample_centered
 from featsel.selection.settings import SelectionSettings, count_of
 from featsel.selection.solution import Rules
 from featsel.targets.base import Target
@@ -27,6 +30,7 @@ from featsel.targets.numbers import holds_numbers
 CENTERED_SCALES = ("standard", "center", "log-counts")
 ROUNDING = 1e-9
 """What is left of a sum of squares, by --adjust or in some of the rows, is nothing below this share."""
+_WIDE = 2  # features for each row
 _DEPENDENT = 1e-10  # of the covariates' largest singular value
 
 
@@ -38,10 +42,36 @@ class Needs:
     """How messages name the job, if it predicts the label. It then gets categories and labelled rows."""
     graph: bool = False
     """Its rows are joined in a neighbour graph, so very many are sampled."""
+    robust: bool = False
+    """It reads gaps and far values for itself, so no cell is replaced, and `x` has far values clipped."""
     centered: bool = False
     """Its columns must be centred, under any --scale."""
     scales: Mapping[str | None, str] = field(default_factory=dict)
     """The scale that it takes in place of another. None stands for data that calls for no scale."""
+
+
+@dataclass(frozen=True)
+class _Scaler:
+    """How prepared rows become a problem's matrix."""
+
+    scale: str
+    indicators: Indicators | None
+    clips: bool
+    centers: bool
+    recenters: bool = False
+    """The rows are a sample, whose mean is not that of their moments."""
+
+    def __call__(self, prepared: Prepared) -> Scaled:
+        data, n = compacted(prepared.data), prepared.data.n_samples
+        if self.clips and prepared.counts is None:
+            data = replace(data, x=clipped(for_copying(data.x), number_count(data)))
+            prepared = replace(prepared, moments=column_moments(data.x))
+        x = scaled_matrix(replace(prepared, data=data), self.scale, self.indicators)
+        if self.recenters:
+            return sample_centered(x, np.arange(n))
+        return (
+            adjusted(x, np.full((n, 1), n**-0.5)) if self.centers and self.scale not in CENTERED_SCALES else x
+        )
 
 
 @dataclass(frozen=True)
@@ -52,10 +82,7 @@ class Problem:
     """As it was read, with its categories where they are features. A selection's indices are of this."""
     prepared: Prepared
     """The rows and features that take part. Column j of `x` is its feature j."""
-    x: Scaled
-    """Scaled and adjusted. Beyond the features lie the further indicators of the categories."""
-    scale: str
-    is_centered: bool
+    scaler: _Scaler
     rules: Rules
     included: tuple[int, ...]
     """As --include gave them. `rules` leaves out those that are constant."""
@@ -65,6 +92,8 @@ class Problem:
     """A mask of the features that are constant, or that the covariates explain entirely."""
     covariates: np.ndarray | None
     """Orthonormal columns that span what --adjust took out."""
+    made: dict[str, Any]
+    """The forms of these rows that have been made so far, which copies with another label share."""
     target: Target | None = None
     """The label, if the job is to predict it."""
     y: np.ndarray | None = None
@@ -79,7 +108,7 @@ class Problem:
         _refuse_contradictions(settings)
         if prepared is None:
             data = with_categories(data) if needs.purpose else data
-            prepared = _prepared(data, settings)
+            prepared = _prepared(data, settings, needs)
         if needs.purpose and not (known := required_target(prepared.data, needs.purpose).known).all():
             prepared = prepared.keep_rows(
                 known, f"left out {counted(int((~known).sum()), 'row')} with no label"
@@ -89,27 +118,52 @@ class Problem:
 
         scale = needs.scales.get(prepared.scale, prepared.scale or SCALES[0])
         indicators = Indicators.fit(prepared.data) if prepared.data.levels else None
-        x, groups = scaled_matrix(prepared, scale, indicators), indicators.groups() if indicators else {}
-        idle, covariates, n = prepared.moments.constant, None, prepared.data.n_samples
+        groups, idle = indicators.groups() if indicators else {}, prepared.moments.constant
+        if needs.robust and prepared.holed is not None and idle.any():  # a constant's gaps may still tell
+            idle = idle.copy()
+            idle[idle] = np.isfinite(prepared.alone(np.flatnonzero(idle))).all(axis=0)
+        scaler = _Scaler(scale, indicators, needs.robust and not settings.keep_outliers, needs.centered)
+        covariates, made = None, {}
         if settings.adjust:
-            covariates, before = covariate_basis(prepared.data, settings.adjust), x.column_squares()
-            x = adjusted(x, covariates)
-            idle = idle | ~_varying(x.column_squares(), before, groups)[: len(idle)]
+            covariates, x = covariate_basis(prepared.data, settings.adjust), scaler(prepared)
+            before, made["x"] = x.column_squares(), adjusted(x, covariates)
+            idle = idle | ~_varying(made["x"].column_squares(), before, groups)[: len(idle)]
             hold(covariates)
-        if needs.centered and scale not in CENTERED_SCALES:
-            x = adjusted(x, np.full((n, 1), n**-0.5))
 
         included, forbidden = _places(data, prepared, settings)
         candidates = ~np.isin(np.arange(len(idle)), forbidden)
         barred = np.flatnonzero(~candidates | (idle & bool(settings.adjust)))
         rules = Rules(tuple(at for at in included if not idle[at]), tuple(barred.tolist()), groups)
-        is_centered = needs.centered or scale in CENTERED_SCALES
-        problem = cls(data, prepared, x, scale, is_centered, rules, included, candidates, idle, covariates)
+        problem = cls(data, prepared, scaler, rules, included, candidates, idle, covariates, made)
         if needs.purpose:
             problem = problem.with_target(required_target(prepared.data, needs.purpose))
         if not (candidates & ~idle).any():
             raise FeatselError(f"{data.source}: --forbid and --adjust leave no column that varies")
         return problem
+
+    @property
+    def x(self) -> Scaled:
+        """The features, scaled and adjusted, and then the categories' further indicators. Made on first use."""
+        if "x" not in self.made:
+            self.made["x"] = self.scaler(self.prepared)
+        return self.made["x"]
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.y) if self.y is not None else self.x.shape[0]
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the features so outnumber the rows that curves and products would mostly fit noise."""
+        return len(self.idle) > _WIDE * self.n_samples
+
+    @property
+    def scale(self) -> str:
+        return self.scaler.scale
+
+    @property
+    def is_centered(self) -> bool:
+        return self.scaler.centers or self.scale in CENTERED_SCALES
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -133,24 +187,36 @@ class Problem:
         """The rows with these rising numbers, scaled as the whole was, and centred if it was centred."""
         return self._on_rows(rows, (sample_centered if self.is_centered else keep_rows)(self.x, rows), rows)
 
-    def split(self, fold: Fold) -> tuple[Problem, Problem]:
-        """The training and the test rows, both centred on the training rows."""
-        train, test = split_centered(self.x, fold)
-        return self._on_rows(fold.train, train, fold.train), self._on_rows(fold.test, test, fold.train)
+    def sample(self, rows: np.ndarray) -> Problem:
+        """These rows, centred and with their prepared values. Their matrix is made only if it is used."""
+        wanted = np.zeros(self.n_samples, bool)
+        wanted[rows] = True
+        prepared = self.prepared.rows(wanted)
+        if "x" in self.made:
+            return replace(
+                self._on_rows(rows, sample_centered(self.x, rows), rows), data=self.data, prepared=prepared
+            )
+        return replace(
+            self._on_rows(rows, None, rows),
+            data=self.data,
+            prepared=prepared,
+            scaler=replace(self.scaler, recenters=True),
+        )
 
     def detached(self) -> Problem:
-        """The same problem without the rows as they were read, which a task has no need to carry."""
+        """The same problem with its matrix alone, and not the rows as they were read, for a task to carry."""
+        return self._with({"x": self.x}, _splitter=self.splitter)
+
+    def _with(self, made: dict[str, Any], **changes: Any) -> Problem:
         columns = Dataset(
             np.empty((0, len(self.idle))), levels=self.prepared.data.levels, source=self.data.source
         )
-        return replace(
-            self, data=columns, prepared=replace(self.prepared, data=columns), _splitter=self.splitter
-        )
+        prepared = replace(self.prepared, data=columns, holed=None, counts=None)
+        return replace(self, data=columns, prepared=prepared, made=made, **changes)
 
-    def _on_rows(self, rows: np.ndarray, x: Scaled, center: np.ndarray) -> Problem:
-        return replace(
-            self.detached(),
-            x=x,
+    def _on_rows(self, rows: np.ndarray, x: Scaled | None, center: np.ndarray) -> Problem:
+        return self._with(
+            {} if x is None else {"x": x},
             covariates=None if self.covariates is None else self.covariates[rows],
             target=self.target and self.target.subset(rows),
             y=None if self.y is None else self.y[rows] - self.y[center].mean(axis=0),
@@ -197,12 +263,13 @@ def count_allowed(k: int | float | str, candidates: np.ndarray, included: int, s
     return count
 
 
-def _prepared(data: Dataset, settings: SelectionSettings) -> Prepared:
+def _prepared(data: Dataset, settings: SelectionSettings, needs: Needs) -> Prepared:
+    spared = ("rows", "cells") if needs.robust else ("rows",) if needs.purpose else ()
     rest, places = without_covariates(data, settings.adjust)
-    rest = compacted(rest)
+    rest = rest if needs.robust else compacted(rest)
     hold(data.x, data.labels, rest.x)
     rest = replace(rest, x=for_copying(rest.x))
-    prepared = prepare(rest, settings.missing, settings.scale, settings.keep_outliers)
+    prepared = prepare(rest, settings.missing, settings.scale, settings.keep_outliers, spared)
     return replace(prepared, kept=places[prepared.kept])
 
 

@@ -17,12 +17,15 @@ METHODS = {
     "trace-ratio": ("rank", "featsel.rank.scores:Score"),
     "variance": ("rank", "featsel.rank.scores:Score"),
     "kernel": ("select", "featsel.predict.kernel:KernelSearch"),
+    "additive": ("select", "featsel.predict.additive:AdditiveSearch"),
     "linear": ("select", "featsel.predict.linear:LinearSearch"),
 }
 """Each method, with the command whose --method takes it, and its class.
 
-`evaluate` also takes those of `rank`. The searches of `select` race in this order, so the safest is first.
+`evaluate` also takes those of `rank`. Where searches of `select` race, the first wins a draw.
 """
+TOLERANCE = 0.002
+"""The default share of what all columns predict that the automatic k may give up."""
 NEIGHBORS = 5
 """The default number of a row's neighbours in a graph."""
 GROUP_CORRELATION = 0.5

@@ -76,6 +76,15 @@ class Target(ABC):
     def tallies(self, predicted: np.ndarray, reference: Any) -> Tallies:
         """The measures of these rows, given a judge's `predicted` outputs and the folds' `reference`."""
 
+    def estimates(self, predicted: np.ndarray) -> np.ndarray:
+        """Predictions of the regression matrix, for any rows, as the outputs that `tallies` takes."""
+        return predicted
+
+    @property
+    def main_measure(self) -> str:
+        """The measure that `select` gives its held-out score in."""
+        return self.deciding[0]
+
     def reference(self, population: Self | None) -> Any:
         """What the tallies of all folds share. These are all the test rows, sampled from `population`."""
         return None

@@ -86,6 +86,14 @@ class Classes(Target):
     def spread(self) -> np.ndarray:
         return np.ones(len(self.classes))
 
+    def estimates(self, predicted: np.ndarray) -> np.ndarray:
+        """Scores whose largest names the likeliest class, were all classes as common."""
+        return predicted / np.sqrt(np.maximum(self.sizes, 1))
+
+    @property
+    def main_measure(self) -> str:
+        return "auc" if len(self.classes) == 2 else "balanced_accuracy"
+
     def reference(self, population: Self | None) -> np.ndarray:
         """How many rows of the population each class's test rows stand for."""
         return self.spread if population is None else population.sizes / np.maximum(self.sizes, 1)

@@ -18,7 +18,8 @@ _SMOOTH = 0.6  # the correlation between the sizes of neighbouring values; about
 _RANGES = 10  # tenths of a numeric target, so that every fold gets some of its extremes
 _REACH = 4  # standard deviations: a target must stay linear in the columns wherever it is not skewed
 _MAD_TO_SD = 1.4826
-_TYPICAL_ROWS = 500  # enough for a median and a spread
+TYPICAL_ROWS = 500
+"""Enough rows for a median and a spread."""
 
 
 class Numbers(Target):
@@ -58,6 +59,10 @@ class Numbers(Target):
 
     def matrix(self) -> np.ndarray:
         return with_short_tails(self.values, _REACH)
+
+    def estimates(self, predicted: np.ndarray) -> np.ndarray:
+        pairs = zip(predicted.T, np.sort(self.matrix().T), np.sort(self.values.T), strict=True)
+        return np.column_stack([np.interp(*each) for each in pairs])
 
     def reference(self, population: Self | None) -> np.ndarray:
         """The mean that R² is measured from."""
@@ -111,12 +116,7 @@ def with_short_tails(values: np.ndarray, reach: float, dtype: type = np.float64)
 
     Values within `reach` robust standard deviations of the median stay nearly as they are.
     """
-    typical = np.sort(values[:: 1 + len(values) // _TYPICAL_ROWS], axis=0)
-    median = typical[len(typical) // 2]
-    distances = np.sort(np.abs(typical - median), axis=0)
-    # The median of the distances that are not 0, since counts and indicators are mostly at their median.
-    middle = np.minimum((np.count_nonzero(distances == 0, axis=0) + len(distances)) // 2, len(distances) - 1)
-    spreads = _MAD_TO_SD * np.take_along_axis(distances, middle[None], axis=0)[0]
+    median, spreads = robust_spread(values[:: 1 + len(values) // TYPICAL_ROWS])
     result = values - median
     if not spreads.all():
         spreads = np.where(spreads > 0, spreads, np.abs(result).max(axis=0))
@@ -126,3 +126,13 @@ def with_short_tails(values: np.ndarray, reach: float, dtype: type = np.float64)
     lengths = np.sqrt(np.einsum("ij,ij->j", result, result) / len(result))
     result /= np.where(lengths > 0, lengths, 1)
     return result
+
+
+def robust_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and its standard deviation as the median distance from that implies."""
+    typical = np.sort(values, axis=0)
+    median = typical[len(typical) // 2]
+    distances = np.sort(np.abs(typical - median), axis=0)
+    # The median of the distances that are not 0, since counts and indicators are mostly at their median.
+    middle = np.minimum((np.count_nonzero(distances == 0, axis=0) + len(distances)) // 2, len(distances) - 1)
+    return median, _MAD_TO_SD * np.take_along_axis(distances, middle[None], axis=0)[0]

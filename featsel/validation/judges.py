@@ -30,8 +30,11 @@ _TREE_ROWS = 4000  # drawn for each tree, which bounds the time
 _TREE_OUTPUTS = 16  # a tree's time and memory grow with these, so more are projected at random
 _KMEANS_STARTS = 3
 
+LINEAR_JUDGE, KERNEL_JUDGE = range(2)
+"""The places of the two in what `held_out_predictions` returns."""
 _KERNEL_ROWS = 1000
 _KERNEL_RIDGE = 0.3
+_MOST_LINEAR = 400  # columns. With more, the linear fit would cost more than the searches that it judges
 _CLIP = 6  # standard deviations; one far test row must not decide between two searches
 
 
@@ -176,16 +179,22 @@ def _single(x: Matrix) -> Matrix:
     )
 
 
-def held_out_predictions(train: np.ndarray, y: np.ndarray, test: np.ndarray, seed: int) -> list[np.ndarray]:
+def held_out_predictions(train: np.ndarray, y: np.ndarray, test: np.ndarray, seed: int) -> np.ndarray:
     """The regression matrix of the test rows, by a linear and by a kernel regression. All are centred.
 
     These two judge the searches of `select` and its k, where a few features are tried many times over.
     """
-    if not train.size:
-        return [np.zeros((len(test), y.shape[1]))] * 2
+    predictions, (n, d) = np.zeros((2, len(test), y.shape[1]), np.float32), train.shape
+    if not d:
+        return predictions
     test = np.clip(test, np.minimum(train.min(axis=0), -_CLIP), np.maximum(train.max(axis=0), _CLIP))
-    n, spread = len(train), np.sqrt(train.var(axis=0).sum()) or 1
-    linear = test @ RidgeRegression(train.T @ train, n, length=n**0.5).weights(train.T @ y, np.sum(y**2))
-    rows = np.random.default_rng(seed).permutation(n)[:_KERNEL_ROWS]
+    if d <= _MOST_LINEAR:
+        weights = RidgeRegression(train.T @ train, n, length=n**0.5).weights(train.T @ y, np.sum(y**2))
+        predictions[LINEAR_JUDGE] = test @ weights
+    rows, spread = (
+        np.random.default_rng(seed).permutation(n)[:_KERNEL_ROWS],
+        np.sqrt(train.var(axis=0).sum()) or 1,
+    )
     train, test = ((each / spread).astype(np.float32) for each in (train[rows], test))
-    return [linear, KernelFit(train, y[rows].astype(np.float32), _KERNEL_RIDGE).predict(test)]
+    predictions[KERNEL_JUDGE] = KernelFit(train, y[rows].astype(np.float32), _KERNEL_RIDGE).predict(test)
+    return predictions

@@ -21,6 +21,7 @@ from featsel.selection.result import Selection
 
 _GIVEN_AWAY = 0.95
 _MOST_UNAVOIDABLE = 0.25
+_MOST_ROWS = 5000
 _FEWEST_ROWS = 20  # among fewer, some column of many sorts them by chance
 
 _WORK = 1e10  # rows² × features
@@ -36,27 +37,26 @@ _MOST_TWINS = 0.5  # of the rows. Replicated proteomics has 0.85, and 25 other p
 _CURE = "score it on new rows, or use --method, which selects again in each fold"
 
 
-def giveaways(sample: Problem, features: np.ndarray) -> list[int]:
+def giveaways(problem: Problem, features: np.ndarray) -> list[int]:
     """The features that alone give the label away, as a copy of it does, or something recorded after it."""
-    assert sample.y is not None
-    columns = (sample.x.columns(sample.rules.columns_of([each])) for each in features)
-    return [int(at) for at, own in zip(features, columns, strict=True) if _gives_away(own, sample.y)]
+    if problem.y is None or len(problem.y) < _FEWEST_ROWS or not len(features):
+        return []
+    rows = np.random.default_rng(0).permutation(len(problem.y))[:_MOST_ROWS]  # or ties keep the file's order
+    columns, y = problem.prepared.alone(features, rows).T, problem.y[rows]
+    return [int(at) for at, values in zip(features, columns, strict=True) if _gives_away(values, y)]
 
 
-def _gives_away(columns: np.ndarray, y: np.ndarray) -> bool:
+def _gives_away(values: np.ndarray, y: np.ndarray) -> bool:
     """Whether rows that are next to each other by this feature have nearly the same label.
 
     This is Chatterjee's idea of dependence, which needs no fit and sees a relation of any shape.
     """
-    random = np.random.default_rng(0)
-    shuffled = random.permutation(len(y))  # or ties would keep the file's order
-    values = np.dot(columns, 1 + random.random(columns.shape[1]))  # one number for each level of a category
-    ordered = y.take(shuffled[np.argsort(values[shuffled])], axis=0)
+    ordered = y.take(np.argsort(values), axis=0)
     steps = ordered[1:] - ordered[:-1]
-    left = np.vdot(steps, steps) / (2 * np.vdot(ordered, ordered))
+    left = np.vdot(steps, steps) / (2 * np.vdot(ordered, ordered) or 1)
     # Even a copy of the class number changes class once between each two classes.
     unavoidable = min(y.shape[1] / len(y), _MOST_UNAVOIDABLE)
-    return len(y) >= _FEWEST_ROWS and bool(left <= 1 - _GIVEN_AWAY + unavoidable)
+    return bool(left <= 1 - _GIVEN_AWAY + unavoidable)
 
 
 def twins_notice(prepared: Prepared, scale: str) -> list[str]:

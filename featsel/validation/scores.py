@@ -10,7 +10,6 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from featsel.targets import TARGETS
 from featsel.targets.base import Measure, Tallies, ratio
@@ -62,12 +61,13 @@ def estimate(measure: str, tallies: list[np.ndarray]) -> Estimate | None:
         if np.count_nonzero(each[:, 1].any(axis=1)) < 2:
             return None
         total, power = each.sum(axis=0), all_measures()[kind_of(measure)].power
-        value = _mean_ratio(total) ** power
-        without = np.array([_mean_ratio(total - fold) for fold in each]) ** power
+        value = mean_ratio(total) ** power
+        without = np.array([mean_ratio(total - fold) for fold in each]) ** power
     return Estimate(value, value + (len(tallies) - 1) * (without.mean() - without))
 
 
-def _mean_ratio(tally: np.ndarray) -> float:
+def mean_ratio(tally: np.ndarray) -> float:
+    """The value of a tally, over those of its parts that have a denominator."""
     top, bottom = tally[:, tally[1] > 0]
     return float(np.mean(top / bottom))
 
@@ -110,6 +110,8 @@ def versus(found: list[Estimate], others: list[Estimate]) -> str:
 
     A one-sided paired t-test, widened as Nadeau and Bengio's is, because the folds share training rows.
     """
+    from scipy.special import stdtrit
+
     leads = found[0].by_fold - np.mean([each.by_fold for each in others], axis=0)
     folds = len(leads)
     margin = stdtrit(folds - 1, _CONFIDENCE) * leads.std(ddof=1) * np.sqrt(1 / folds + 1 / (folds - 1))

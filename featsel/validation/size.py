@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,28 +12,36 @@ import numpy as np
 
 from featsel.compute.memory import how_many_fit
 from featsel.compute.runner import Progress, Runner, ThreadRunner
+from featsel.data.encoding import COMMON_LEVELS
+from featsel.data.moments import column_medians
+from featsel.data.outliers import clipped
 from featsel.data.splits import Fold, sample_rows
 from featsel.errors import FeatselError
 from featsel.linalg.kernel import kernel_bytes
-from featsel.linalg.subsets import loaded
+from featsel.linalg.matrices import dot_columns
 from featsel.selection.method import Method
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Solution
 from featsel.validation.judges import held_out_predictions
+from featsel.validation.scores import mean_ratio
 
-SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 45, 70, 100)
-"""Values of k tried by -k auto."""
+MOST_FEATURES = 100
+"""The largest k that -k auto tries."""
+SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 14, 20, 30, 45, 70, MOST_FEATURES)
+"""Values of k tried by -k auto, where each needs a fit of its own."""
 MOST_CELLS = 2**23
 """Rows × columns of the sample that searches are compared on, which bounds their memory and time."""
 _FEWEST_COLUMNS = 1024  # rows give way before the columns fall below this
 _SAMPLE_BYTES = 48  # for each cell: the sample, a fold of it, and a search's own copies
-_FOLDS = 4
+_FOLDS = 5
 _LEAST_ROWS = 8  # to hold some out
-_TEST_ROWS, _TEST_ROWS_FOR_K = 250, 1400  # two searches that differ by less than 250 rows show are alike
-_MOST_TEST_ROWS = 1500  # in one fold
+_FEW_ROWS = 200  # these are split twice over, since the luck of one split would decide
+_TEST_ROWS = 250, 1400  # that the judges need, with a given k and without
+_TEST_CELLS = 200_000  # of the label, to settle k by: a weak signal or a rare class needs many rows
+_MOST_TEST_ROWS = 1500  # that the judges predict in one fold
 _SMALL_TASK = 2**24  # bytes; on less, threads mostly wait for Python's lock, and lose a tenth
 _MARGIN = 1.0  # standard errors, by which a candidate must beat the first
-_NOISE = 1.5  # standard errors, within which a smaller k is as good
+_NOISE = 1.25  # standard errors, within which a smaller k is as good
 _CHANCE = 9
 """On n independent rows noise gains a share of z² / n at most. The best of many entries needs z = 3."""
 
@@ -47,57 +55,123 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Race:
-    """The losses of some methods, at some sizes, on the same held-out rows."""
+    """What some methods, at some sizes, predict of the same held-out rows."""
 
-    losses: dict[Entry, np.ndarray]
-    """For each entry, the losses of the two judges (rows) on the held-out rows (columns)."""
-    baseline: np.ndarray
-    """Each row's loss with no feature."""
-    units: np.ndarray
-    """For each held-out row, the number of its subject. Rows of one subject err together."""
+    problem: Problem
+    folds: list[Fold]
+    predictions: dict[Entry, np.ndarray]
+    """For each entry, models × test rows × the columns of the regression matrix."""
     solutions: list[dict[Method, Solution]]
     """What each candidate found in each fold. Most are drafts, which have no scores."""
+    is_tested: bool = False
+    """Each feature had to show its evidence, so that the larger sizes hold little noise."""
+    _losses: dict[Entry, np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        """The regression matrix of the test rows, less the mean of their folds' training rows."""
+        y = self.problem.y
+        assert y is not None
+        return np.vstack([y[test] - y[train].mean(axis=0) for train, test in self.folds])
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each test row, the number of its subject. Rows of one subject err together."""
+        tested, groups = np.concatenate([fold.test for fold in self.folds]), self.problem.splitter.groups
+        return np.unique(tested if groups is None else groups[tested], return_inverse=True)[1]
+
+    def predictions_for(self, entry: Entry, folds: list[Fold]) -> np.ndarray:
+        """An entry's predictions of the test rows of `folds`, which are parts of the first folds here."""
+        tested = [np.isin(own.test, part.test) for own, part in zip(self.folds, folds, strict=False)]
+        return self.predictions[entry][:, np.flatnonzero(np.concatenate(tested))]
+
+    def stretched(self, predictions: np.ndarray) -> np.ndarray:
+        """Each model's predictions times the one factor that suits them, so that a ridge is not held against it."""
+        sums = np.einsum("mij,ij->m", predictions, self.y), np.einsum("mij,mij->m", predictions, predictions)
+        return predictions * (np.maximum(sums[0], 0) / np.where(sums[1] > 0, sums[1], 1))[:, None, None]
+
+    def losses(self, entry: Entry) -> np.ndarray:
+        """Models × test rows."""
+        if entry not in self._losses:
+            self._losses[entry] = self.losses_of(self.predictions[entry])
+        return self._losses[entry]
+
+    def losses_of(self, predictions: np.ndarray) -> np.ndarray:
+        """Models × test rows, for any predictions of those rows."""
+        target = self.problem.target
+        assert target is not None
+        return np.stack([target.loss(self.y, each) for each in self.stretched(predictions)])
+
+    @cached_property
+    def baseline(self) -> float:
+        """The loss with no feature."""
+        return float(self.losses_of(np.zeros((1, *self.y.shape))).sum()) or 1
 
     def share(self, entry: Entry) -> float:
-        """The share of the label's variance that the better judge predicts."""
-        return float(1 - self.losses[entry].sum(axis=1).min() / (self.baseline.sum() or 1))
+        """The share of the label's variance that the best model predicts."""
+        return float(1 - self.losses(entry).sum(axis=1).min() / self.baseline)
+
+    def score(self, predictions: np.ndarray) -> float:
+        """The target's main measure, for the best of these models. Under --adjust, the share that is left."""
+        target, y = self.problem.target, self.problem.y
+        assert target is not None and y is not None
+        totals = self.losses_of(predictions).sum(axis=1)
+        if self.problem.covariates is not None:
+            return float(1 - totals.min() / self.baseline)
+        tests = [fold.test for fold in self.folds]
+        predicted = y[np.concatenate(tests)] - self.y + self.stretched(predictions)[totals.argmin()]
+        parts = np.split(target.estimates(predicted), np.cumsum(list(map(len, tests)))[:-1])
+        reference = target.subset(np.concatenate(tests)).reference(None)
+        tallies = (
+            target.subset(rows).tallies(part, reference) for rows, part in zip(tests, parts, strict=True)
+        )
+        total = np.sum([each[target.main_measure] for each in tallies], axis=0)
+        return mean_ratio(total) if total[1].any() else np.nan
+
+    def best(self, candidate: Method) -> Entry:
+        """The candidate's entry with the least loss."""
+        return min((entry for entry in self.predictions if entry.candidate == candidate), key=self._cost)
 
     def winner(self) -> Entry:
         """Each candidate enters with its best size. The first wins, unless another is clearly ahead."""
-        candidates = dict.fromkeys(entry.candidate for entry in self.losses)
-        first, *others = (
-            min((e for e in self.losses if e.candidate == c), key=self._cost) for c in candidates
-        )
-        leads = {entry: self._lead(entry, first) for entry in others}
-        margins = {first: 0.0} | {entry: lead - _MARGIN * error for entry, (lead, error) in leads.items()}
-        return max(margins, key=margins.__getitem__)
+        first, *others = map(self.best, dict.fromkeys(entry.candidate for entry in self.predictions))
+        leads = {entry: self.lead(self.losses(entry), self.losses(first), _MARGIN) for entry in others}
+        return max(margins := {first: 0.0} | leads, key=margins.__getitem__)
 
-    def fewest(self, best: Entry) -> Entry | None:
-        """The smallest size of this candidate that beats chance and is within noise of its best, if any."""
-        if not self._beats_chance(best):
-            return None
-        smaller = (entry for entry in self.losses if entry.candidate == best.candidate and entry.k < best.k)
-        useful = filter(self._beats_chance, smaller)  # with few subjects, even nothing is within noise
-        return next((e for e in useful if (lead := self._lead(best, e))[0] <= _NOISE * lead[1]), best)
+    def fewest(self, candidate: Method, tolerance: float) -> Entry | None:
+        """The candidate's smallest size within `tolerance` of its best. None if that does not beat chance.
 
-    def _beats_chance(self, entry: Entry) -> bool:
-        return beats_chance(self.share(entry), self.units.max() + 1)
+        Unless the race `is_tested`, a size may be a standard error further behind: noise may have won.
+        """
+        shares = {entry: self.share(entry) for entry in self.predictions if entry.candidate == candidate}
+        best, units = max(shares, key=shares.__getitem__), self.units.max() + 1
+
+        def is_enough(entry: Entry) -> bool:
+            own, least = (min(self.losses(each), key=np.sum) for each in (entry, best))
+            error = 0 if self.is_tested else _NOISE * self._error(own - least) / self.baseline
+            return (
+                beats_chance(shares[entry], units) and shares[entry] >= (1 - tolerance) * shares[best] - error
+            )
+
+        return next(filter(is_enough, shares), None)
+
+    def lead(self, losses: np.ndarray, others: np.ndarray, margin: float) -> float:
+        """How much lower these losses are than the others, as a log ratio, less `margin` standard errors."""
+        own, theirs = self._totals(losses), self._totals(others)
+        error = self._error((others / theirs).mean(axis=0) - (losses / own).mean(axis=0))
+        return float(np.log(theirs).mean() - np.log(own).mean() - margin * error)
+
+    def _error(self, values: np.ndarray) -> float:
+        """The standard error of the sum of these values, one for each test row."""
+        sums = np.bincount(self.units, values)
+        return float(np.sqrt(len(sums) * sums.var()))
 
     def _cost(self, entry: Entry) -> float:
-        """The mean logarithm of the judges' losses, so that halving either counts alike."""
-        return float(np.log(self._totals(entry)).mean())
+        """The mean logarithm of the models' losses, so that halving any counts alike."""
+        return float(np.log(self._totals(self.losses(entry))).mean())
 
-    def _totals(self, entry: Entry) -> np.ndarray:
-        return self.losses[entry].sum(axis=1) + 1e-6 * self.baseline.sum() + 1e-30
-
-    def _lead(self, entry: Entry, other: Entry) -> tuple[float, float]:
-        """How much lower the cost of `entry` is, and the standard error of that."""
-        relative = [(self.losses[each] / self._totals(each)[:, None]).mean(axis=0) for each in (other, entry)]
-        return self._cost(other) - self._cost(entry), self._summed(relative[0] - relative[1])[1]
-
-    def _summed(self, values: np.ndarray) -> tuple[float, float]:
-        sums = np.bincount(self.units, values)
-        return float(sums.sum()), float(np.sqrt(len(sums) * sums.var()))
+    def _totals(self, losses: np.ndarray) -> np.ndarray:
+        return losses.sum(axis=1, keepdims=True) + 1e-6 * self.baseline
 
 
 def beats_chance(share: float, units: int) -> bool:
@@ -105,73 +179,97 @@ def beats_chance(share: float, units: int) -> bool:
     return bool(share * units >= _CHANCE)
 
 
-def sizes_to_try(problem: Problem, k: int | None) -> list[int]:
+def sizes_to_try(problem: Problem, k: int | None, usual: Sequence[int] = SIZES) -> list[int]:
     """How many features a search is to supply: for the given k, or for each that -k auto tries."""
     if k is not None:
         return [problem.searched(k)]
     least = max(len(problem.rules.included), 1)
-    most = min(problem.searched(SIZES[-1] + len(problem.included)), SIZES[-1], problem.x.shape[0] // 3)
-    return sorted({least, max(least, most), *(size for size in SIZES if least < size < most)})
+    most = min(problem.searched(MOST_FEATURES + len(problem.included)), MOST_FEATURES, problem.n_samples)
+    return sorted({least, max(least, most), *(size for size in usual if least < size < most)})
+
+
+def race_folds(problem: Problem, k: int | None, seed: int) -> list[Fold]:
+    """The folds that settle k, or fewer that only give a score. Where there are none, a k must be given."""
+    assert problem.y is not None
+    n, outputs = problem.y.shape
+    test_rows = _TEST_ROWS[0] if k else max(_TEST_CELLS // max(outputs, 10), _TEST_ROWS[1])
+    seeds = (seed, seed + 1) if k is None and n < _FEW_ROWS and not problem.splitter.ordered else (seed,)
+    folds = [fold for each in seeds for fold in problem.splitter.last_folds(_FOLDS, test_rows, each)]
+    if k is None and (n < _LEAST_ROWS or not folds):
+        raise FeatselError(f"{n} samples are too few, or too closely related, to hold some out; give -k")
+    return folds if n >= _LEAST_ROWS else []
+
+
+def judged_folds(folds: list[Fold], k: int | None, seed: int) -> list[Fold]:
+    """The first of these folds, with as few test rows as show which of two searches is better."""
+    count = 1 + np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), _TEST_ROWS[k is None])
+    random = np.random.default_rng(seed)
+    return [Fold(train, np.sort(random.permutation(test)[:_MOST_TEST_ROWS])) for train, test in folds[:count]]
 
 
 def sampled_rows(problem: Problem, seed: int) -> tuple[np.ndarray, bool]:
     """The numbers of the rows that searches are compared on, and whether it is memory that allows no more."""
-    n, width = problem.x.shape[0], min(problem.x.shape[1], _FEWEST_COLUMNS)
+    n, width = (
+        problem.n_samples,
+        min(len(problem.rules.columns_of(problem.rules.groups)) + len(problem.idle), _FEWEST_COLUMNS),
+    )
     usual = min(n, MOST_CELLS // width)
     count = how_many_fit(usual, _SAMPLE_BYTES * width, reserved=kernel_bytes(n))
     rows = np.arange(n) if count == n else np.flatnonzero(sample_rows(problem.splitter.strata, count, seed))
     return rows, count < usual
 
 
-def race_sample(problem: Problem, seed: int) -> tuple[Problem, tuple[str, ...]]:
-    """The problem on its `sampled_rows`, in memory if they fit, and a notice if they are not all."""
-    (rows, lacks_memory), n = sampled_rows(problem, seed), problem.x.shape[0]
-    if len(rows) == n:
-        return replace(problem.detached(), x=loaded(problem.x)), ()
-    note = f"a random {len(rows):,} of the {n:,} rows chose the search, and serve the kernel search"
-    return problem.subset(rows), ("to fit in memory, " * lacks_memory + note,)
+def fold_runner(runner: Runner | None, tasks: int, task_bytes: float) -> Runner:
+    """The given runner, or else the one that suits so many tasks of this size."""
+    return runner or (
+        ThreadRunner(task_bytes=task_bytes) if tasks > 1 and task_bytes > _SMALL_TASK else Runner()
+    )
 
 
 def run_race(
-    candidates: Sequence[Method], sample: Problem, k: int | None, runner: Runner | None, progress: Progress
-) -> Race | None:
-    """Race the candidates at k, or at every size. With no rows to hold out it is None, and needs a k."""
-    (n, d), seed, sizes = sample.x.shape, candidates[0].settings.seed, sizes_to_try(sample, k)
-    folds = sample.splitter.last_folds(_FOLDS, _TEST_ROWS if k else _TEST_ROWS_FOR_K, seed)
-    if n < _LEAST_ROWS or not folds:
-        if k is None:
-            raise FeatselError(f"{n} samples are too few, or too closely related, to hold some out; give -k")
-        return None
-    random = np.random.default_rng(seed)
-    folds = [Fold(train, np.sort(random.permutation(test)[:_MOST_TEST_ROWS])) for train, test in folds]
-
+    candidates: Sequence[Method],
+    problem: Problem,
+    sizes: Sequence[int],
+    folds: list[Fold],
+    runner: Runner | None,
+    progress: Progress,
+    drafted: Sequence[Mapping[Method, Solution]] = (),
+) -> Race:
+    """Let each candidate choose in each fold, unless it has `drafted` there, and the two judges predict."""
+    seed = candidates[0].settings.seed
+    is_sampled = np.isin(np.arange(problem.n_samples), sampled_rows(problem, seed)[0])
     # The variants of one method share their work, so they are one task.
     methods = [list(variants) for _, variants in groupby(candidates, lambda each: each.name)]
-    tasks = [partial(_run_fold, variants, sample, sizes, fold) for fold in folds for variants in methods]
-    task_bytes = kernel_bytes(n) + _SAMPLE_BYTES * n * d
-    runner = runner or (ThreadRunner(task_bytes=task_bytes) if task_bytes > _SMALL_TASK else Runner())
-    losses: dict[Entry, list[np.ndarray]] = {}
+    tasks = [
+        partial(_run_fold, variants, problem, sizes, Fold(train[is_sampled[train]], test), known)
+        for (train, test), known in zip(folds, drafted or [{}] * len(folds), strict=False)
+        for variants in methods
+    ]
+    rows = int(is_sampled.sum())
+    runner = fold_runner(runner, len(tasks), kernel_bytes(rows) + _SAMPLE_BYTES * rows * len(problem.idle))
+    predictions: dict[Entry, list[np.ndarray]] = {}
     solutions: list[dict[Method, Solution]] = [{} for _ in folds]
-    for number, (found, measured) in enumerate(runner.collect(tasks, "comparing searches", progress)):
+    for number, (found, predicted) in enumerate(runner.collect(tasks, "comparing searches", progress)):
         solutions[number // len(methods)] |= found
-        for entry, values in measured.items():
-            losses.setdefault(entry, []).append(values)
-
-    target, y, groups = sample.target, sample.y, sample.splitter.groups
-    assert target is not None and y is not None
-    baseline = np.concatenate([target.loss(y[test], y[train].mean(axis=0)) for train, test in folds])
-    tested = np.concatenate([fold.test for fold in folds])
-    units = np.arange(len(tested)) if groups is None else np.unique(groups[tested], return_inverse=True)[1]
-    return Race({entry: np.hstack(parts) for entry, parts in losses.items()}, baseline, units, solutions)
+        for entry, values in predicted.items():
+            predictions.setdefault(entry, []).append(values)
+    return Race(problem, folds, {entry: np.hstack(parts) for entry, parts in predictions.items()}, solutions)
 
 
 def _run_fold(
-    variants: Sequence[Method], sample: Problem, sizes: Sequence[int], fold: Fold
+    variants: Sequence[Method],
+    problem: Problem,
+    sizes: Sequence[int],
+    fold: Fold,
+    known: Mapping[Method, Solution],
 ) -> tuple[dict[Method, Solution], dict[Entry, np.ndarray]]:
-    train, test = sample.split(fold)
-    drafts = variants[0].drafts(variants, train, sizes[-1], in_order=len(sizes) > 1)
+    if variants[0] in known:
+        drafts = [known[each] for each in variants]
+    else:
+        drafts = variants[0].drafts(variants, problem.sample(fold.train), sizes[-1], in_order=len(sizes) > 1)
     solutions = dict(zip(variants, drafts, strict=True))
-    judged = cache(partial(_held_out_losses, train, test, variants[0].settings.seed))
+    features = np.unique(np.concatenate([each.order[: sizes[-1]] for each in drafts]))
+    judged = cache(Judges(problem, fold, features, variants[0].settings.seed).predict)
     return solutions, {
         Entry(variant, k): judged(frozenset(solution.order[:k].tolist()))
         for variant, solution in solutions.items()
@@ -179,14 +277,46 @@ def _run_fold(
     }
 
 
-def _held_out_losses(train: Problem, test: Problem, seed: int, features: frozenset[int]) -> np.ndarray:
-    """Judges × test rows. Each feature is scaled to a variance of 1 on the training rows."""
-    assert test.target is not None and train.y is not None and test.y is not None
-    columns = train.rules.columns_of(sorted(features))
-    x = train.x.columns(columns)
-    variances = x.var(axis=0)
-    for own in train.rules.among(columns).groups.values():
-        variances[own] = variances[own].sum()
-    spreads = np.where(variances > 1e-12 * variances.max(initial=0), np.sqrt(variances), np.inf)
-    predictions = held_out_predictions(x / spreads, train.y, test.x.columns(columns) / spreads, seed)
-    return np.stack([test.target.loss(test.y, each) for each in predictions])
+class Judges:
+    """The linear and the kernel judge of one fold, for any of some features. They know no other column."""
+
+    def __init__(self, problem: Problem, fold: Fold, features: np.ndarray, seed: int) -> None:
+        assert problem.y is not None
+        rows, self.count, self.seed = np.concatenate(fold), len(fold.train), seed
+        self.y = problem.y[fold.train] - problem.y[fold.train].mean(axis=0)
+        values, is_number = (
+            problem.prepared.alone(features, rows),
+            ~np.isin(features, list(problem.prepared.data.levels)),
+        )
+        numbers, blocks, owners = values[:, is_number], [], [features[is_number]]
+        if (is_holed := (is_gap := ~np.isfinite(numbers)).any(axis=0)).any():
+            numbers = np.where(is_gap, np.nan_to_num(column_medians(numbers), posinf=0), numbers)
+            blocks, owners = [is_gap[:, is_holed]], [*owners, owners[0][is_holed]]
+        for feature, codes in zip(features[~is_number], values[:, ~is_number].T.astype(np.intp), strict=True):
+            blocks.append(codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[:COMMON_LEVELS])
+            owners.append(np.full(blocks[-1].shape[1], feature))
+        x, self.owners = np.hstack([clipped(numbers, numbers.shape[1]), *blocks]), np.concatenate(owners)
+        x -= x[: self.count].mean(axis=0)
+        spread = np.sqrt(np.bincount(self.owners, dot_columns(x[: self.count], x[: self.count]) / self.count))
+        x /= np.where(spread > 0, spread, np.inf)[self.owners]
+        if problem.covariates is not None:
+            covariates = problem.covariates[rows] - problem.covariates[fold.train].mean(axis=0)
+            x -= covariates @ np.linalg.lstsq(covariates[: self.count], x[: self.count])[0]
+        self.x = x
+
+    def predict(self, features: Iterable[int]) -> np.ndarray:
+        """Judges × test rows × the columns of the regression matrix. Each feature has a variance of 1."""
+        x = self.x[:, np.isin(self.owners, list(features))]
+        return held_out_predictions(x[: self.count], self.y, x[self.count :], self.seed)
+
+
+def score_of_all(race: Race, seed: int) -> float:
+    """What the judges score with every feature, or with as many as a sample may hold."""
+    problem, parts = race.problem, []
+    features = np.flatnonzero(problem.candidates & ~problem.idle)
+    for train, test in race.folds:
+        fold = Fold(np.sort(np.random.default_rng(seed).permutation(train)[:_MOST_TEST_ROWS]), test)
+        rows = len(fold.train) + len(test)
+        some = features[:: 1 + (len(features) - 1) // how_many_fit(MOST_CELLS // rows, _SAMPLE_BYTES * rows)]
+        parts.append(Judges(problem, fold, some, seed).predict(some))
+    return race.score(np.hstack(parts))

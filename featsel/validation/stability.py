@@ -41,7 +41,7 @@ def with_stability(
         raise FeatselError("a list of names does not say how it was chosen, so the choice cannot be repeated")
     method = method_named(selection.method, selection.params, selection.origin.used_labels)
     problem = data if isinstance(data, Problem) else _problem_again(selection, method, data)
-    refit = method.refitter(problem.detached(), len(selection.features))
+    refit = method.refitter(problem, len(selection.features))
     choices = resampled_choices(problem, refit, resamples, method.settings.seed, runner or Runner(), progress)
     has_groups = selection.features[0].stands_for is not None
     grouped = selection if has_groups else with_groups(selection, problem, GROUP_CORRELATION)
