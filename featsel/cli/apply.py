@@ -29,7 +29,7 @@ from featsel.io.settings import ReadSettings
 def apply(selection: str, data: str, output: str | None, reading: ReadSettings, missing: str | None) -> None:
     """Cut DATA down to the columns of a SELECTION.
 
-    SELECTION is a saved one, or a list of names. This writes the original values, best column first,
+    SELECTION is a saved one, or a list of names. This writes the original cells, best column first,
     with IDs and labels. Without -o it writes CSV to standard output. Columns are matched by name, or
     by position where a side has no names.
 
@@ -38,11 +38,12 @@ def apply(selection: str, data: str, output: str | None, reading: ReadSettings, 
       featsel rsr select sample_data/breast_cancer.csv -k 5 -o chosen.json
       featsel apply chosen.json sample_data/breast_cancer.csv -o small.mat
     """
+    from featsel.io.cut import write_selected
     from featsel.io.saved.selection import load_selection, wanted_by
-    from featsel.io.write import check_matrix_path, write_selected
+    from featsel.io.write import check_matrix_path, output_format
 
-    if output:
-        check_matrix_path(output)
+    check_matrix_path(output)
     check_outputs([output], [selection, data, reading.labels])
     chosen = load_selection(selection)
-    notice(*write_selected(chosen, read_rows(data, reading, wanted_by(chosen)), missing, output))
+    chunks = read_rows(data, reading, wanted_by(chosen), output_format(output))
+    notice(*write_selected(chosen, chunks, missing, output))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from featsel.cli.console import notice, progress_bar
-from featsel.cli.files import read
+from featsel.cli.files import read, read_to_cut
 from featsel.cli.options import (
     USUAL_SCALE,
     Decorator,
@@ -23,6 +24,7 @@ from featsel.cli.outputs import (
     check_selection_outputs,
     output_options,
     print_selection,
+    write_reduced,
     write_selection,
 )
 from featsel.cli.reading import names_option, ordered_option, reading_options
@@ -103,12 +105,17 @@ def run_selection(
     A cluster runs the folds and resamples. If the method `streams`, it reads the file's blocks too.
     """
     check_selection_outputs(outputs, [path, reading.labels])
-    with cluster_runner(scheduler) as runner:
+    with cluster_runner(scheduler) as runner, closing(ExitStack()) as resources:
         streams = streams and runner is not None
-        data = read(path, reading, stream=streams)
+        if outputs.reduced:
+            data, assigned = read_to_cut(path, reading, outputs.reduced, resources, streams)
+        else:
+            data = read(path, reading, stream=streams)
         data = _on_cluster(data, runner) if streams else data
         selection = _selection(method_for(data), data, outputs, runner)
         notice(*([summary(selection)] if summary else []), *selection.notes)
+        if outputs.reduced:
+            write_reduced(selection, assigned, outputs.reduced)
         write_selection(selection, data, outputs)
     if "-" not in (outputs.scores, outputs.reduced):
         print_selection(selection, outputs.form or ("json" if outputs.output == "-" else "table"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
     from featsel.data.dataset import Dataset
     from featsel.fsae.model import Model
+    from featsel.io.formats import Format
+    from featsel.io.roles.assign import Assigned
     from featsel.selection.result import Selection
 
 
@@ -38,6 +41,20 @@ def read(path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
     data = read_dataset(path, reading, stream=stream)
     notice(describe(data, data.n_samples))
     return data
+
+
+def read_to_cut(
+    path: str, reading: ReadSettings, output: str, resources: ExitStack, stream: bool
+) -> tuple[Dataset, Assigned]:
+    """`read`, with the table that is to be cut and written to `output` while `resources` is open."""
+    from featsel.io.read import read_assigned
+    from featsel.io.roles.kinds import settle_label
+    from featsel.io.write import output_format
+
+    assigned = read_assigned(path, reading, resources, output_format(output), stream)
+    data = settle_label(assigned.data, reading)
+    notice(describe(data, data.n_samples))
+    return data, assigned
 
 
 def read_for(selection: Selection | None, path: str, reading: ReadSettings, stream: bool = False) -> Dataset:
@@ -67,19 +84,21 @@ def open_any(path: str, reading: ReadSettings) -> Selection | Model | Dataset:
     return load_model(path) if is_model(path) else read(path, reading)
 
 
-def read_rows(path: str, reading: ReadSettings, wanted: Wanted | None = None) -> Iterator[Dataset]:
-    """The file in runs of rows. The notice comes last, when the count is known.
+def read_rows(
+    path: str, reading: ReadSettings, wanted: Wanted, output: Format | None = None
+) -> Iterator[Assigned]:
+    """The file in runs of rows, to be cut if there is an `output`. The notice comes last, with the count.
 
     `wanted` names the columns that a saved selection or model needs; see `Wanted`.
     """
-    from featsel.io.read import read_chunks
+    from featsel.io.read import read_assigned_chunks
 
     samples, last = 0, None
-    for last in read_chunks(path, replace(reading, wanted=wanted or reading.wanted)):
-        samples += last.n_samples
+    for last in read_assigned_chunks(path, replace(reading, wanted=wanted), output):
+        samples += last.data.n_samples
         yield last
     if last is not None:
-        notice(describe(last, samples, whole=False))
+        notice(describe(last.data, samples, whole=False))
 
 
 def describe(data: Dataset, samples: int, whole: bool = True) -> str:

@@ -54,7 +54,7 @@ def transform(
     check_outputs([output], [model, data, reading.labels])
     trained = load_model(model)
     wanted = Wanted(trained.names, trained.indices.tolist(), trained.categories(), trained.roles)
-    chunks = read_rows(data, reading, wanted)
+    chunks = (chunk.data for chunk in read_rows(data, reading, wanted))
     first = next(chunks)
     if not any_scale:
         fsae_encoding.check_scale(trained, first, missing, "give --any-scale")

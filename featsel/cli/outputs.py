@@ -11,15 +11,13 @@ import click
 
 from featsel.cli.console import notice, print_lines, show_table
 from featsel.cli.files import check_outputs, write_scores
-from featsel.cli.options import (
-    FILE,
-    bundled,
-)
+from featsel.cli.options import FILE, bundled
 from featsel.errors import UsageError
 from featsel.selection.settings import GROUP_CORRELATION
 
 if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
+    from featsel.io.roles.assign import Assigned
     from featsel.selection.result import Selection
 
 FORMS = ("table", "indices", "names", "columns", "json", "groups")
@@ -93,14 +91,10 @@ def _is_json(path: str) -> bool:
 
 
 def write_selection(selection: Selection, data: Dataset, outputs: Outputs) -> None:
-    """Write the files that --reduced, --scores and -o name."""
+    """Write the files that --scores and -o name."""
     from featsel.io.saved.selection import save_selection
-    from featsel.io.write import write_selected, write_table
+    from featsel.io.write import write_table
 
-    if outputs.reduced and not selection.features:
-        _leave_nothing_at(outputs.reduced)
-    elif outputs.reduced:
-        write_selected(selection, [data], selection.params["missing"], outputs.reduced)
     if outputs.scores and selection.scores is not None:
         write_scores(selection.candidates_in(data), selection.scores, outputs.scores, selection.order)
     if outputs.output and outputs.output != "-":
@@ -110,10 +104,15 @@ def write_selection(selection: Selection, data: Dataset, outputs: Outputs) -> No
             write_table(feature_table(selection), outputs.output)
 
 
-def _leave_nothing_at(path: str) -> None:
-    """No format holds a table without columns, and an earlier file would pass for this result."""
+def write_reduced(selection: Selection, assigned: Assigned, path: str) -> None:
+    """Write the file that --reduced names, as `apply` would."""
+    from featsel.io.cut import write_selected
     from featsel.io.output import is_stream
 
+    if selection.features:
+        write_selected(selection, [assigned], selection.params["missing"], path)
+        return
+    # No format holds a table without columns, and an earlier file would pass for this result.
     is_stale = path != "-" and not is_stream(path) and os.path.isfile(path)
     if is_stale:
         os.remove(path)

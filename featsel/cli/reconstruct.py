@@ -122,7 +122,7 @@ def _rebuilt(rebuilder: Rebuilder, path: str, reading: ReadSettings) -> Iterator
     alike = ReadSettings(**{name: getattr(reading, name) for name in _LAYOUT})
     failures = []
     for settings in dict.fromkeys([alike, ReadSettings()] if os.path.isfile(path) else [alike]):
-        chunks = map(rebuilder.rebuild, read_rows(path, settings, wanted))
+        chunks = (rebuilder.rebuild(chunk.data) for chunk in read_rows(path, settings, wanted))
         try:
             first = next(chunks)
         except FeatselError as error:

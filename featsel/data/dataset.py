@@ -119,7 +119,7 @@ class Dataset:
     kinds: dict[str, Kind] = field(default_factory=dict)
     """The kind of each carried column. One that is not listed is text."""
     carried_columns: dict[str, int] = field(default_factory=dict)
-    """The 1-based position in the file of each carried column that has one."""
+    """The 1-based position in the file of each label, ID and carried column that has one."""
     levels: dict[int, np.ndarray] = field(default_factory=dict)
     """The texts of each feature that is a category, by its index. `x` holds places in these arrays."""
     ordered: bool = False
@@ -231,12 +231,14 @@ class Dataset:
         """Give their roles to the columns that had them in another file. The features stay as they are."""
         names, carried, label = self.names or [], dict(self.carried), roles.get("label", "")
         targets = [label] if label in names or label in carried else split_names(label)
+        places = dict(self.carried_columns)
         for name in (*targets, roles.get("id", ""), roles.get("subject", "")):
             if name in names and not isinstance(self.x, RowBlocks):
                 at = names.index(name)
                 values = to_dense(take_columns(self.x, np.array([at]))).ravel()
                 carried[name] = self.levels[at][values.astype(np.intp)] if at in self.levels else values
-        data = replace(self, carried=carried)
+                places[name] = self.column(at)
+        data = replace(self, carried=carried, carried_columns=places)
         if self.labels is None and targets and all(name in carried for name in targets):
             first, *others = (carried.pop(name) for name in targets)
             data = replace(data, labels=first, label_name=label)

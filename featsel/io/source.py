@@ -65,10 +65,15 @@ class _Replayed(io.RawIOBase):
         return self._head.readinto(buffer) or self._rest.readinto1(buffer)
 
 
+def source_name(path: str) -> str:
+    """What messages call an input."""
+    return "standard input" if path == "-" else one_line(path)
+
+
 @contextmanager
 def open_source(path: str) -> Iterator[Source]:
     """Open a file or a folder, or standard input for `-`."""
-    name = "standard input" if path == "-" else one_line(path)
+    name = source_name(path)
     with reading(name), ExitStack() as stack:
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise FeatselError("nothing is piped to standard input; give a file in place of -")

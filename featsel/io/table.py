@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -98,6 +100,22 @@ class SideColumns:
         return [("label" if isinstance(name, ConventionalName) else name, values) for name, values in targets]
 
 
+class Cut(NamedTuple):
+    """A table to be written, and where its cells are in the table that was read."""
+
+    table: Table
+    """With its side columns in their places, as `Table.flat` gives it."""
+    rows: np.ndarray
+    columns: np.ndarray
+    """The position of each column, or -1 for one that comes from elsewhere."""
+    filled: np.ndarray | None
+    """A mask of the cells in `table.x` that were gaps, if any were filled."""
+
+
+StoredCells = Callable[[Cut, slice], dict[int, Any]]
+"""Gives some rows of a cut by position, as they were stored, for the writer of the same format."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns of numbers as one block, and every other column by its position."""
@@ -138,6 +156,10 @@ class Table:
     """The decimal mark of any numbers in `text`, or empty where the file has shown none."""
     text_rows: dict[int, np.ndarray] = field(default_factory=dict)
     """In a text table that is yet to be turned, the rows of words, by position. They are NaN in `x`."""
+    stored: StoredCells | None = None
+    """Where `x` and `text` lose a cell's spelling or type, and the request asked for them."""
+    copy: Callable[[slice], dict[int, Any]] | None = None
+    """In a table to be written, gives the stored cells that take the place of those in `flat`."""
 
     @property
     def width(self) -> int:
@@ -153,6 +175,25 @@ class Table:
         if at in self.text:
             return self.text[at]
         return _matrix_column(self.x, at - sum(other < at for other in self.text))
+
+    def runs(self) -> dict[int, slice | None]:
+        """By first position, each run of neighbouring columns of `x`, and None for each column of text."""
+        runs: dict[int, slice | None] = {}
+        for passed, (before, at) in enumerate(pairwise([-1, *sorted(self.text), self.width])):
+            if at > before + 1:
+                runs[before + 1] = slice(before + 1 - passed, at - passed)
+            if at in self.text:
+                runs[at] = None
+        return runs
+
+    def flat(self) -> Table:
+        """The table with its side columns in their places: the ID and carried ones first, the label last."""
+        before, after = self.side.before_features(), self.side.after_features()
+        text = {at: values for at, (_, values) in enumerate(before)}
+        text |= {len(before) + at: values for at, values in self.text.items()}
+        text |= {at: values for at, (_, values) in enumerate(after, len(before) + self.width)}
+        names = [*(name for name, _ in before), *(self.names or ()), *(name for name, _ in after)]
+        return Table(self.x, names, text)
 
     def turned(self) -> Table:
         """The table with its rows as columns. The first column of text gives the new headings."""

@@ -26,7 +26,7 @@ SHEET = [
 def read_sheet(grid, **options):
     settings = ReadSettings(**options)
     roles = Roles(settings)
-    return roles.place(read_grid(grid, settings.for_codec(), roles, "book"))
+    return roles.place(read_grid(grid, settings.for_codec(), roles, "book")).data
 
 
 def test_a_sheet():

@@ -28,16 +28,16 @@ class Export:
         self.names = self.outline.names or []
         self.number_names = [self.names[at] for at in self.outline.numeric().tolist()]
 
-    def matrices(self) -> Iterator[Matrix]:
-        """The numbers of each run of rows."""
+    def runs(self) -> Iterator[Table]:
+        """Each run of rows."""
         for table in self._tables:
             categories = {self.names[at]: texts for at, texts in table.text.items()}
             kinds = table.side.kinds | dict.fromkeys(categories, Kind.CATEGORY)
             self._sides.append(replace(table.side, carried=table.side.carried | categories, kinds=kinds))
-            yield table.x
+            yield table
 
     def side(self) -> SideColumns:
-        """The labels, IDs and carried columns of all rows, once the matrices are taken.
+        """The labels, IDs and carried columns of all rows, once the runs are taken.
 
         The features that are categories are the last of the carried columns.
         """

@@ -64,7 +64,7 @@ def write(tables: Iterable[Table], path: str) -> None:
     from scipy import sparse
 
     export, parts, size = Export(tables), [], 0
-    for x in export.matrices():
+    for x in (table.x for table in export.runs()):
         size += 12 * x.nnz if is_sparse(x) else x.nbytes
         if size >= _LARGEST_VARIABLE:
             raise FeatselError(f"cannot write {path}: a .mat file holds under 2 GiB a matrix; write .h5")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 import tempfile
 import threading
 import weakref
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ from featsel.io.formats.protocol import Codec, Request
 from featsel.io.names import distinct, tidy
 from featsel.io.output import atomic_path
 from featsel.io.source import Source
-from featsel.io.table import ROLES_KEY, DeclaredRoles, Table, fits_a_float
+from featsel.io.table import ROLES_KEY, Cut, DeclaredRoles, Table, fits_a_float
 
 _PANDAS_INDEX = "__index_level_0__"
 _MOST_COLUMNS = 256  # Arrow keeps buffers for each column that it reads, however short the column is
@@ -42,7 +43,8 @@ _last = threading.local()
 
 def read(source: Source, settings: FileSettings, request: Request) -> Table:
     """The columns of numbers as a matrix that may stay on disk, and the other columns in memory."""
-    with source.on_disk() as source:
+    with ExitStack() as stack:
+        source = (request.resources or stack).enter_context(source.on_disk())
         with decoding(source.name), pq.ParquetFile(source.path) as file:
             fields, nested = _fields(file)
             names, declared = [_heading(field) for field in fields], _declared_roles(file)
@@ -57,6 +59,8 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
             apart = {at for at, name in enumerate(names) if name in declared.kinds or request.cells_only}
             apart |= set() if settings.transpose else request.keep_apart(outline)
             table = _filled(outline, file, fields, apart, source)
+        if request.resources is not None:
+            table = replace(table, stored=_StoredColumns(source, fields, request.resources))
         return opened(table.turned() if settings.transpose else table, source, request)
 
 
@@ -218,28 +222,87 @@ def _numbers(column: pa.ChunkedArray) -> np.ndarray:
     return column.to_numpy()
 
 
+class _StoredColumns:
+    """Copies columns in their own types from a file, whose rows must be asked for in order."""
+
+    def __init__(self, source: Source, fields: list[pa.Field], resources: ExitStack) -> None:
+        self._source, self._names, self._resources = source, [field.name for field in fields], resources
+        self._batches: Iterator[pa.RecordBatch] | None = None
+        self._held: list[pa.RecordBatch] = []
+        self._start = 0
+        """The first of the rows that are held."""
+
+    def __call__(self, cut: Cut, rows: slice) -> dict[int, pa.ChunkedArray]:
+        """These rows of each column, but for a column whose type cannot hold what fills its gaps."""
+        names = {at: self._names[column] for at, column in enumerate(cut.columns.tolist()) if column >= 0}
+        with decoding(self._source.name):
+            taken = self._take(cut.rows[rows], list(dict.fromkeys(names.values())))
+        copied = {at: taken[name] for at, name in names.items()}
+        filled = () if cut.filled is None else cut.filled[rows].T
+        for at, values, gaps in zip(cut.table.numeric(), cut.table.x[rows].T, filled, strict=False):
+            if at in copied and gaps.any():
+                copied[at] = _with_gaps_filled(copied[at], values, gaps)
+        return {at: column for at, column in copied.items() if column is not None}
+
+    def _take(self, rows: np.ndarray, names: list[str]) -> pa.Table:
+        if self._batches is None:
+            file = pq.ParquetFile(self._source.path, buffer_size=2**14, pre_buffer=False)
+            self._resources.callback(file.close)
+            self._batches = file.iter_batches(
+                rows_per_block(64 * len(names)), columns=names, use_threads=False
+            )
+        stop = self._start + sum(map(len, self._held))
+        while stop <= rows[-1]:
+            self._held.append(next(self._batches))
+            stop += len(self._held[-1])
+        held, rows = pa.Table.from_batches(self._held), rows - self._start
+        self._held, self._start = self._held[-1:], stop - len(self._held[-1])
+        return held.slice(rows[0], len(rows)) if rows[-1] - rows[0] < len(rows) else held.take(rows)
+
+
+def _with_gaps_filled(column: pa.ChunkedArray, values: np.ndarray, gaps: np.ndarray) -> Any:
+    """The column with `values` in its gaps, or None if its type cannot hold them. A float's may round."""
+    try:
+        fill = pa.chunked_array([values[gaps][:1]]).cast(column.type)
+    except pa.ArrowException:
+        return None
+    if not (pa.types.is_floating(column.type) or _numbers(fill)[0] == values[gaps][0]):
+        return None
+    return pa.chunked_array([*column.chunks, *fill.chunks]).take(
+        np.where(gaps, len(gaps), np.arange(len(gaps)))
+    )
+
+
 def write(tables: Iterable[Table], path: str) -> None:
     """Write the ID and the carried columns, then the features, then the label.
 
-    The types come first in the file, and only the last chunk settles them, so the numbers wait on disk.
+    The types come first in the file, and only the last chunk settles them, so the chunks wait on disk.
     """
-    export, dtypes = Export(tables), []
+    export, dtypes, stored = Export(tables), [], []
     with atomic_path(path) as temporary, tempfile.TemporaryFile(dir=os.path.dirname(temporary)) as waiting:
-        for x in chain.from_iterable(map(dense_parts, export.matrices())):
-            np.save(waiting, x)
-            dtypes.append(x.dtype)
+        for table in export.runs():
+            copied = table.copy(slice(None)) if table.copy else {}
+            stored.append({at: column.type for at, column in copied.items()})
+            for x in dense_parts(table.x):
+                pickle.dump((x, copied), waiting, protocol=5)
+                dtypes.append(x.dtype)
         waiting.seek(0)
         dtype, start = np.result_type(*set(dtypes)), 0
         others, order, roles = _layout(export)
+        kept = {at: kind for at, kind in stored[0].items() if all(at in each for each in stored)}
         types = {name: _array(values[:0]).type for name, values in others.items()}
+        types |= {order[at]: kind for at, kind in kept.items()}
         fields = [(name, types.get(name, pa.from_numpy_dtype(dtype))) for name in order]
         schema = pa.schema(fields, {ROLES_KEY: roles.to_json()})
         with pq.ParquetWriter(temporary, schema) as writer:
             for _ in dtypes:
-                x = np.load(waiting).astype(dtype, order="F", copy=False)
-                columns = dict(zip(export.number_names, map(pa.array, x.T), strict=True))
-                columns |= {name: _array(values[start : start + len(x)]) for name, values in others.items()}
-                writer.write_table(pa.table([columns[name] for name in order], schema=schema))
+                x, copied = pickle.load(waiting)  # written above, never by the input
+                columns = dict(zip(export.number_names, x.astype(dtype, "F", copy=False).T, strict=True))
+                columns |= {name: values[start : start + len(x)] for name, values in others.items()}
+                arrays = [
+                    copied[at] if at in kept else _array(columns[name]) for at, name in enumerate(order)
+                ]
+                writer.write_table(pa.table(arrays, schema=schema))
                 start += len(x)
 
 

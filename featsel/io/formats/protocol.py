@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -70,6 +71,8 @@ class Request:
     """Words, in lower case, that show a row to be the header."""
     not_matrix: str | None = None
     """The name of an array that is wanted for another purpose than as the matrix."""
+    resources: ExitStack | None = None
+    """Asks for `Table.stored`, and keeps open whatever that reads from."""
 
     def heads_codes(self, heading: str) -> bool:
         """Whether a word among the numbers under this heading is a code, and no error."""

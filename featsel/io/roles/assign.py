@@ -6,17 +6,17 @@ options that it has used off the draft, so that no later step applies them again
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from featsel.data.dataset import Dataset, Kind, Schema, join_names
+from featsel.data.dataset import Dataset, Kind, Schema, join_names, split_names
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.cells import as_text, text_array, to_number
 from featsel.io.formats.protocol import ColumnPlan, Preview, Request
-from featsel.io.names import absent_note, find_column, resolve_names, tidy, unknown_name
+from featsel.io.names import absent_note, find_column, heading_of, resolve_names, tidy, unknown_name
 from featsel.io.roles import headings
 from featsel.io.roles.columns import (
     Positions,
@@ -29,7 +29,7 @@ from featsel.io.roles.columns import (
 from featsel.io.roles.headings import CONVENTIONAL_LABELS, usual_label
 from featsel.io.roles.kinds import ColumnKinds, settle_label
 from featsel.io.settings import ReadSettings
-from featsel.io.table import ID_NAMES, LABEL_NAMES, Annotations, ConventionalName, Table
+from featsel.io.table import ID_NAMES, LABEL_NAMES, Annotations, ConventionalName, StoredCells, Table
 
 if TYPE_CHECKING:
     from featsel.io.formats.variables import Variables
@@ -48,6 +48,26 @@ class Draft:
     positions: Positions | None
     """The roles of the table's columns, if a text codec needed them beforehand."""
     excluded_samples: Sequence[str] = ()
+    samples: np.ndarray | None = None
+    """In text with features in rows, the position in the file of each sample's column."""
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """The columns of a table in their roles, and the way back to its cells as they were stored."""
+
+    data: Dataset
+    """Its labels are as the file spells them, since only the whole of them shows their kind."""
+    stored: StoredCells | None = None
+    samples: np.ndarray | None = None
+    """The position in the table of each sample, where that is not its index."""
+    joined: Container[str] = ()
+    """The columns that came from a file of labels."""
+
+    def rows_of(self, part: Dataset) -> np.ndarray:
+        """The position in the table of each row of a part of `data`."""
+        rows = np.arange(part.n_samples) if part.rows is None else part.rows - 1
+        return rows if self.samples is None else self.samples[rows]
 
 
 class Roles(Request):
@@ -91,7 +111,7 @@ class Roles(Request):
 
         return with_companions(table, variables, matrix, self._settings)
 
-    def place(self, table: Table) -> Dataset:
+    def place(self, table: Table) -> Assigned:
         """Take the label, the ID and the text out of the table, by the steps in STEPS."""
         known = Dataset(
             table.x,
@@ -115,24 +135,24 @@ class Roles(Request):
             raise FeatselError(f"{table.source} has no rows of data")
         if self._settings.samples and not draft.data.transposed:
             raise UsageError("--samples names the columns that are samples, so it needs --transpose")
-        return draft.data
+        return Assigned(draft.data, table.stored, draft.samples)
 
-    def settle(self, data: Dataset, whole: bool = True) -> Dataset:
-        """Give each column of a placed Dataset its kind, and join any file of labels.
+    def settle(self, placed: Assigned, whole: bool = True) -> Assigned:
+        """Give each column of a placed table its kind, and join any file of labels.
 
-        The first call decides for every later run of rows. Only the `whole` data shows the kind of label.
+        The first call decides for every later run of rows. Only the `whole` data shows some subjects.
         """
-        labels = self._label_file
+        data, labels, joined = placed.data, self._label_file, []
         if self._kinds is None:
             self._kinds = ColumnKinds(data, self._settings, list(labels.annotations(data)) if labels else ())
         data = self._kinds.apply(data)
         if labels:
+            joined = list(labels.annotations(data))
             data = self._kinds.apply_to_annotations(labels.attach(data, whole), whole)
-        data = _with_features(self._kinds.with_asked_categories(data))
-        if not whole:
-            return data
-        self.finish()
-        return settle_label(data, self._settings)
+            joined += data.label_columns()
+        if whole:
+            self.finish()
+        return replace(placed, data=_with_features(self._kinds.with_asked_categories(data)), joined=joined)
 
     def finish(self) -> None:
         """After the last run of rows, check that the file of labels has as many."""
@@ -143,7 +163,7 @@ class Roles(Request):
 def assign_roles(table: Table, settings: ReadSettings) -> Dataset:
     """The Dataset of a whole table that is in memory already."""
     roles = Roles(settings)
-    return roles.settle(roles.place(table))
+    return settle_label(roles.settle(roles.place(table)).data, settings)
 
 
 def _follow_declared_roles(draft: Draft) -> None:
@@ -239,11 +259,17 @@ def _take_annotated_ids(draft: Draft) -> None:
 
 def _respell_number_labels(draft: Draft) -> None:
     """A label was kept as text, so it may still have a decimal comma or marks between thousands."""
-    table, roles = draft.table, draft.positions
-    if roles is not None and roles.label is not None:
-        targets = (roles.label, *roles.targets)
-        plain = {at: _with_plain_numbers(table.text[at], table.decimal) for at in targets}
-        draft.table = replace(table, text=table.text | plain)
+    table, roles, settings = draft.table, draft.positions, draft.settings
+    if roles is None:
+        return
+    trained = settings.wanted.roles.get("label", "") if settings.wanted and not settings.transpose else ""
+    names, targets = {trained, *split_names(trained)} - {""}, (roles.label, *roles.targets)
+    plain = {
+        at: _with_plain_numbers(cells, table.decimal)
+        for at, cells in table.text.items()
+        if at in targets or heading_of(table.names, at) in names
+    }
+    draft.table = replace(table, text=table.text | plain)
 
 
 def _turn_text(draft: Draft) -> None:
@@ -268,6 +294,7 @@ def _turn_text(draft: Draft) -> None:
     draft.settings = replace(
         settings, id=settings.id if is_row else None, exclude=tuple(absent), samples=samples
     )
+    draft.samples = np.arange(table.width) if upright.columns is None else upright.columns - 1
     draft.data = replace(draft.data, ids=ids, transposed=True, notes=notes)
 
 
@@ -280,7 +307,10 @@ def _take_columns(draft: Draft) -> None:
 def _keep_samples(draft: Draft) -> None:
     """Of a file with features in rows, leave out the columns that are no samples."""
     if draft.data.transposed:
-        draft.data = with_samples_only(draft.data, draft.settings)
+        data = with_samples_only(draft.data, draft.settings)
+        if draft.samples is not None and data.rows is not None:
+            draft.samples = draft.samples[data.rows - 1]
+        draft.data = replace(data, rows=None)
 
 
 def _keep_annotated(draft: Draft) -> None:

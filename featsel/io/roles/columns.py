@@ -146,6 +146,10 @@ def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
         data = replace(
             data, unnamed_ids=bool(table.names and table.names[roles.id].lower() in ("", RESAVED_INDEX))
         )
+    places = dict(zip(data.label_columns(), (roles.label, *roles.targets), strict=False))
+    places[data.id_name] = roles.id
+    found = {heading: at + 1 for heading, at in places.items() if at is not None}
+    data = replace(data, carried_columns=found | data.carried_columns)
     if data.transposed and data.lines is not None:
         data = replace(data, lines=data.lines[numeric[features]])
     notes = []
@@ -292,7 +296,7 @@ def with_samples_only(data: Dataset, settings: ReadSettings) -> Dataset:
     if aside:
         left_out = [f"column {at + 1}" if ids is None else ids[at] for at in sorted(aside)]
         data = data.keep_rows(~np.isin(np.arange(data.n_samples), list(aside)))
-        data = replace(data, rows=None, notes=(*data.notes, annotations_note(left_out)))
+        data = replace(data, notes=(*data.notes, annotations_note(left_out)))
     tallies = [
         at for at, name in enumerate(data.names or ()) if name[:2] in ("__", "N_") and _TALLY.fullmatch(name)
     ]

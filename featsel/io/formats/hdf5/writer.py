@@ -31,7 +31,7 @@ def write(tables: Iterable[Table], path: str) -> None:
     """Write the matrix as X, and the other columns as datasets beside it."""
     export = Export(tables)
     with _created(path) as file:
-        _write_matrix(file, export.matrices())
+        _write_matrix(file, export)
         for name, value in export.variables().items():
             _store(file, name, value)
 
@@ -43,9 +43,9 @@ def write_table(columns: dict[str, Any], path: str) -> None:
             _store(file, name, value)
 
 
-def _write_matrix(file: h5py.File, matrices: Iterator[Matrix]) -> int:
-    """Write these runs of rows as X, and count the rows."""
-    first = next(matrices)
+def _write_matrix(file: h5py.File, export: Export) -> int:
+    """Write the numbers as X, and count the rows."""
+    first = next(matrices := (table.x for table in export.runs()))
     if not first.shape[1]:  # every feature is a category, and HDF5 has no chunks without width
         rows = first.shape[0] + sum(x.shape[0] for x in matrices)
         return len(_store(file, "X", np.empty((rows, 0))))
@@ -138,7 +138,7 @@ def write_h5ad(tables: Iterable[Table], path: str) -> None:
     """Write an AnnData, as its specification of elements lays down."""
     export = Export(tables)
     with _created(path) as file:
-        rows = _write_matrix(file, export.matrices())
+        rows = _write_matrix(file, export)
         _mark(file, "anndata")
         if isinstance(file["X"], h5py.Dataset):
             _mark(file["X"], "array")

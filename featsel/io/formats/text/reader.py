@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
@@ -31,6 +32,7 @@ from featsel.io.formats.text.lines import (
     read_opening,
 )
 from featsel.io.formats.text.rows import BATCH_CHARACTERS, Rows, parse_records, read_rows
+from featsel.io.formats.text.spelling import Spellings
 from featsel.io.formats.text.writer import write, write_table
 from featsel.io.source import Source, reading, rereadable
 from featsel.io.table import Table
@@ -53,13 +55,22 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
         dialect, layout = _read_layout(lines, settings, request, late_text)
         assembler = _Assembler(layout, settings, request)
         matrix = _MatrixBuilder(source, lines, dialect, layout, settings.encoding, request.stream)
-        for _ in assembler.take(
-            matrix.add(rows, assembler.text_bytes) for rows in read_rows(lines, dialect, layout)
-        ):
-            pass
-        return assembler.table(matrix.finish(assembler.n_rows))
+        batches = (matrix.add(rows, assembler.text_bytes) for rows in read_rows(lines, dialect, layout))
+        spans = [(rows.batch[0], len(rows.batch[1])) for rows in assembler.take(batches)]
+        table = assembler.table(matrix.finish(assembler.n_rows))
+        if request.resources is None:
+            return table
+        return replace(table, stored=Spellings(read_again(spans), table, layout, dialect))
 
-    with rereadable(source) as from_start:
+    def read_again(spans: list[tuple[int, int]]) -> Iterator[tuple[int, str]]:
+        with reading(source.name):
+            lines = Lines(from_start(True), settings.encoding, source.name)
+            for first, count in spans:
+                lines.skip_to(first)
+                yield first, "".join(lines.take(0, count))
+
+    with ExitStack() as stack:
+        from_start = (request.resources or stack).enter_context(rereadable(source))
         return with_late_text(read_once)
 
 
@@ -68,15 +79,32 @@ def read_chunks(source: Source, settings: FileSettings, request: Request) -> Ite
     lines = Lines(source.stream, settings.encoding, source.name)
     dialect, layout = _read_layout(lines, settings, request, frozenset())
     assembler = _Assembler(layout, settings, request)
-    size = rows_per_block(8 * layout.width + _TEXT_CELL_BYTES * len(layout.text))
-    parts = []
-    for x in assembler.take(read_rows(lines, dialect, layout)):
-        parts.append(x)
-        if assembler.n_rows >= size:
-            yield assembler.table(np.concatenate(parts), whole=False)
-            parts = []
+    row_bytes = 8 * layout.width + _TEXT_CELL_BYTES * len(layout.text)
+    parts: list[np.ndarray] = []
+    batches: list[tuple[int, str]] = []
+
+    def chunk() -> Table:
+        table = assembler.table(np.concatenate(parts), whole=False)
+        stored = Spellings(_drained(batches[::-1]), table, layout, dialect) if batches else None
+        parts.clear()
+        batches.clear()
+        return replace(table, stored=stored)
+
+    for rows in assembler.take(read_rows(lines, dialect, layout)):
+        parts.append(rows.x)
+        if request.resources is not None:
+            batches.append((rows.batch[0], "".join(rows.batch[1])))
+        characters = len(batches) * len(batches[0][1]) if batches else 0
+        if assembler.n_rows >= rows_per_block(row_bytes + characters / max(assembler.n_rows, 1)):
+            yield chunk()
     if assembler.n_rows:
-        yield assembler.table(np.concatenate(parts), whole=False)
+        yield chunk()
+
+
+def _drained(batches: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """The batches from last to first, each freed once it is used."""
+    while batches:
+        yield batches.pop()
 
 
 def _read_cells(source: Source, settings: FileSettings) -> Table:
@@ -169,8 +197,8 @@ def _read_grid_once(
     spans = range(layout.first_line - 1, len(grid), step)
     batches = (_records(grid, at, at + step, width, layout.decimal or ".") for at in spans)
     assembler = _Assembler(layout, settings, request)
-    parts = list(assembler.take(parse_records(records, layout) for records in batches if records))
-    return assembler.table(np.concatenate(parts))
+    parsed = assembler.take(parse_records(records, layout) for records in batches if records)
+    return assembler.table(np.concatenate([rows.x for rows in parsed]))
 
 
 def _records(grid: Grid, start: int, stop: int, width: int, decimal: str) -> list[Record]:
@@ -197,12 +225,12 @@ class _Assembler:
         self._kept: list[Rows] = []
         self.n_rows = self.text_bytes = 0
 
-    def take(self, batches: Iterator[Rows]) -> Iterator[np.ndarray]:
-        """The numbers of each batch, without any rows of totals."""
+    def take(self, batches: Iterator[Rows]) -> Iterator[Rows]:
+        """Each batch, without any rows of totals."""
         for rows in batches if self._settings.all_rows else self._totals.without_totals(batches):
             self._checks.add(self._without_unwanted_words(rows))
             text = {at: self._compact(rows.text[at], shared) for at, shared in self._shared.items()}
-            self._kept.append(replace(rows, x=np.empty(0), text=text, words=[]))
+            self._kept.append(replace(rows, x=np.empty(0), text=text, words=[], batch=(0, ())))
             self.n_rows += len(rows.x)
             if not fits_in_memory(self.text_bytes):
                 raise FeatselError(
@@ -210,7 +238,7 @@ class _Assembler:
                     f"that is available at {self._layout.unit} {rows.lines[0]:,}; give more --memory, or "
                     "leave out columns of text with --exclude"
                 )
-            yield rows.x
+            yield rows
 
     def table(self, x: Matrix, whole: bool = True) -> Table:
         """The rows that were taken since the last call, given their numbers."""

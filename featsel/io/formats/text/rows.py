@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -39,6 +39,8 @@ class Rows:
     """The line, the column and the text of each cell that should be a number and is not. It is NaN in `x`."""
     text_rows: list[Record] = field(default_factory=list)
     """In a transposed file, the rows of text. They are NaN in `x`."""
+    batch: tuple[int, Sequence[str]] = (0, ())
+    """The number of the first line that the rows were parsed from, and those lines."""
 
     @cached_property
     @np.errstate(all="ignore")
@@ -58,14 +60,15 @@ def read_rows(lines: Lines, dialect: Dialect, layout: Layout) -> Iterator[Rows]:
     """The rest of the table in small batches, none of them empty."""
     plain = PlainParser(layout, dialect)
     while batch := lines.take(BATCH_CHARACTERS):
+        first = lines.number - len(batch)
         if parsed := plain.parse(batch):
-            yield Rows(*parsed, np.arange(lines.number - len(batch), lines.number))
+            yield Rows(*parsed, np.arange(first, lines.number), batch=(first, batch))
             continue
         found = list(lines.records(batch, dialect))
         records = [record for record in found if not _is_comment(record, layout)]
         lines.count_blank(len(found) - len(records), sum(map(len, batch)) if found and not records else 0)
         if records:
-            yield parse_records(records, layout)
+            yield replace(parse_records(records, layout), batch=(first, batch))
 
 
 def parse_records(records: list[Record], layout: Layout) -> Rows:
@@ -160,7 +163,7 @@ class PlainParser:
     def _hide_separators(self, lines: list[str]) -> list[str]:
         text = "".join(lines)
         codes = np.frombuffer(text.encode(), np.uint8)
-        inside = _odd_so_far(codes == ord(self._quote))
+        inside = odd_so_far(codes == ord(self._quote))
         if _HIDDEN in text or inside[-1] or (inside & (codes == ord("\n"))).any():
             raise ValueError("a cell that spans lines")
         inside &= codes == ord(self._separator)
@@ -244,7 +247,7 @@ class PlainParser:
         return cell
 
 
-def _odd_so_far(marks: np.ndarray) -> np.ndarray:
+def odd_so_far(marks: np.ndarray) -> np.ndarray:
     """Whether an odd number of marks lies at or before each place. Worked out 64 places at a time."""
     packed = np.packbits(marks, bitorder="little")
     words = np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")

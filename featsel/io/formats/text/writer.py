@@ -6,7 +6,7 @@ import gzip
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,9 @@ def write(tables: Iterable[Table], path: str) -> None:
         for number, table in enumerate(tables):
             if not number:
                 stream.write(_header(table, separator, shown))
-            step = max(1, _BATCH_CELLS // max(table.width, 1))
-            for start in range(0, table.x.shape[0], step):
-                columns = _columns(table, slice(start, start + step), separator, shown)
-                stream.write(b"\n".join(map(separator.encode().join, zip(*columns, strict=True))) + b"\n")
+            flat, step = table.flat(), max(1, _BATCH_CELLS // max(table.width, 1))
+            for rows in (slice(start, start + step) for start in range(0, table.x.shape[0], step)):
+                stream.write(_lines(flat, rows, table.copy(rows) if table.copy else {}, separator, shown))
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
@@ -68,26 +67,42 @@ def _opened(path: str) -> Iterator[Any]:
 def _header(table: Table, separator: str, shown: Callable[[str], str]) -> bytes:
     # The apostrophe keeps a feature called label or id from being read back as one.
     features = [f"'{name}" if name.lower() in RESERVED_NAMES else name for name in table.names or ()]
-    before, after = table.side.before_features(), table.side.after_features()
-    ordered = list(map(shown, [*(name for name, _ in before), *features, *(name for name, _ in after)]))
+    ordered = list(map(shown, replace(table, names=features).flat().names or ()))
     # Quotes mark a header of numbers as names.
     quote = any(is_gap(name) or is_meant_as_number(name) for name in ordered)
     return _encoded(separator.join(_cell(name, quote) for name in ordered) + "\n")
 
 
-def _columns(table: Table, rows: slice, separator: str, shown: Callable[[str], str]) -> Iterator[list[bytes]]:
-    """For each column of text, and each run of numbers between them, its part of these lines."""
-    yield from (_text_cells(values[rows], shown) for _, values in table.side.before_features())
-    x = to_dense(table.x[rows])
-    for passed, (before, at) in enumerate(pairwise([-1, *sorted(table.text), table.width])):
-        if at > before + 1:
-            yield _number_rows(x[:, before + 1 - passed : at - passed], separator)
-        if at in table.text:
-            yield _text_cells(table.text[at][rows], shown)
-    yield from (_text_cells(values[rows], shown) for _, values in table.side.after_features())
+def _lines(
+    table: Table, rows: slice, copied: dict[int, np.ndarray], separator: str, shown: Callable[[str], str]
+) -> bytes:
+    """These rows of a flat table. The `copied` cells take the place of its own."""
+    x, columns, mark = to_dense(table.x[rows]), [], separator.encode()
+    for at, run in table.runs().items():
+        if at in copied:
+            columns.append(_copied_rows(copied[at], separator))
+        else:
+            columns.append(
+                number_rows(x[:, run], separator) if run else _text_cells(table.text[at][rows], shown)
+            )
+    lines = list(map(mark.join, zip(*columns, strict=True)))
+    if copied and x.size and np.isnan(x[:, 0]).any():  # a reader would pass over a row of blank cells
+        first, blank = int(table.numeric()[0]), mark * (table.width - 1)
+        lines = [blank[:first] + b"NaN" + blank[first:] if line == blank else line for line in lines]
+    return b"\n".join(lines) + b"\n"
 
 
-def _number_rows(x: np.ndarray, separator: str) -> list[bytes]:
+def _copied_rows(cells: np.ndarray, separator: str) -> list[bytes]:
+    if cells.shape[1] == 1:
+        return cells[:, 0].tolist()
+    padded = cells.astype(f"S{cells.itemsize + 1}", order="C")
+    ends = padded.view(np.uint8)[:, cells.itemsize :: padded.itemsize]
+    ends[:, :-1], ends[:, -1] = ord(separator), ord("\n")
+    return padded.tobytes().translate(None, b"\0").split(b"\n")[:-1]
+
+
+def number_rows(x: np.ndarray, separator: str) -> list[bytes]:
+    """Each row of numbers in the shortest spelling that reads back exactly."""
     # float32 is widened first: its own shortest spelling would read back as another float64.
     x = np.ascontiguousarray(x, {"f": np.float64, "u": np.uint64}.get(x.dtype.kind, np.int64))
     text = orjson.dumps(x, option=orjson.OPT_SERIALIZE_NUMPY)
