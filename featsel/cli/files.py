@@ -116,11 +116,7 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     if data.labels is not None and whole:
         kind = counted(len(data.classes()[1]), "class") if data.label_kind == "classes" else data.label_kind
         parts.append(f"took the label as {kind}")
-    headings = {
-        Kind.SUBJECT: "subject",
-        Kind.ID: "IDs, not features:",
-        Kind.CATEGORY: "categories",
-    }
+    headings = {Kind.SUBJECT: "subject", Kind.ID: "IDs, not features:", Kind.CATEGORY: "categories"}
     listed = {words: data.carried_of(kind) for kind, words in headings.items()}
     unused = data.carried_of(Kind.TEXT)
     listed["annotations, not features:"] = [name for name in unused if name in data.schema.obs]

@@ -65,15 +65,12 @@ def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
     moments, (codes, classes) = column_moments(data.x), data.classes()
     sizes = np.bincount(codes[codes >= 0]).tolist()
     targets = None if data.target is None else data.target.measurements
+    held = "sparse" if is_sparse(data.x) else "dense"
     known = np.empty(0) if targets is None else targets[~np.isnan(targets)]
     return {
         "samples": data.n_samples,
         "features": data.n_features,
-        "storage": "streamed"
-        if isinstance(data.x, RowBlocks)
-        else "sparse"
-        if is_sparse(data.x)
-        else "dense",
+        "storage": "streamed" if isinstance(data.x, RowBlocks) else held,
         "names": data.names,
         "range": [float(moments.low.min()), float(moments.high.max())] if moments.count.any() else None,
         "missing_values": int((data.n_samples - moments.count).sum()),

@@ -1,3 +1,5 @@
+"""The `reconstruct` command."""
+
 from __future__ import annotations
 
 import os
@@ -19,12 +21,6 @@ if TYPE_CHECKING:
     from featsel.data.dataset import Dataset
     from featsel.selection.reconstruction import Errors, Rebuilder, Training
     from featsel.selection.result import Selection
-
-_LAYOUT = (
-    *("key", "sheet", "transpose", "header", "skip_rows", "all_rows"),
-    *("delimiter", "decimal", "encoding", "format"),
-)
-"""The reading options that may hold for DATA too. The others name columns that only TRAINING need have."""
 
 
 @click.command()
@@ -119,7 +115,7 @@ def _rebuilt(rebuilder: Rebuilder, path: str, reading: ReadSettings) -> Iterator
         [columns.name(index) for index in chosen if index in columns.levels],
         columns.roles(),
     )
-    alike = ReadSettings(**{name: getattr(reading, name) for name in _LAYOUT})
+    alike = ReadSettings(**vars(reading.for_codec()))  # the other options name columns of TRAINING
     failures = []
     for settings in dict.fromkeys([alike, ReadSettings()] if os.path.isfile(path) else [alike]):
         chunks = (rebuilder.rebuild(chunk.data) for chunk in read_rows(path, settings, wanted))

@@ -52,17 +52,20 @@ class Source:
             yield replace(self, path=path, temporary=True)
 
 
-class _Replayed(io.RawIOBase):
-    """A pipe, with the bytes that were already taken from it put back."""
+class _Pipe(io.RawIOBase):
+    """A pipe, with the bytes that were already taken from it put back. What it gives may go to a `copy`."""
 
-    def __init__(self, head: bytes, rest: Any) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
+    def __init__(self, head: bytes, rest: Any, copy: Any = None) -> None:
+        self._head, self._rest, self._copy = io.BytesIO(head), rest, copy
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._head.readinto(buffer) or self._rest.readinto1(buffer)
+        count = self._head.readinto(buffer) or self._rest.readinto1(buffer)
+        if self._copy is not None:
+            self._copy.write(buffer[:count])
+        return count
 
 
 def source_name(path: str) -> str:
@@ -105,22 +108,7 @@ def _peek(name: str, stream: Any, path: str) -> Source:
     head = stream.read(_HEAD)
     if path:
         stream.seek(0)
-    return Source(name, stream if path else io.BufferedReader(_Replayed(head, stream), 2**16), head, path)
-
-
-class _Recording(io.RawIOBase):
-    """A pipe that copies whatever is read from it."""
-
-    def __init__(self, stream: Any, copy: Any) -> None:
-        self._stream, self._copy = stream, copy
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._stream.readinto(buffer)
-        self._copy.write(buffer[:count])
-        return count
+    return Source(name, stream if path else io.BufferedReader(_Pipe(head, stream), 2**16), head, path)
 
 
 @contextmanager
@@ -132,7 +120,7 @@ def rereadable(source: Source) -> Iterator[Callable[[bool], Any]]:
     import tempfile
 
     with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY, prefix="featsel-") as copy:
-        yield lambda again: _rewound(copy) if again else io.BufferedReader(_Recording(source.stream, copy))
+        yield lambda again: _rewound(copy) if again else io.BufferedReader(_Pipe(b"", source.stream, copy))
 
 
 def _rewound(stream: Any) -> Any:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from featsel.data.dataset import ColumnType, Kind, named_targets
-from featsel.data.matrix import Matrix, RowBlocks, is_sparse
+from featsel.data.matrix import Matrix, in_memory, take_columns, to_dense
 from featsel.io.cells import as_text, text_array
 from featsel.io.names import tidy
 
@@ -174,7 +173,7 @@ class Table:
         """The values of the column at this position."""
         if at in self.text:
             return self.text[at]
-        return _matrix_column(self.x, at - sum(other < at for other in self.text))
+        return columns_of(self.x, [at - sum(other < at for other in self.text)])[0]
 
     def runs(self) -> dict[int, slice | None]:
         """By first position, each run of neighbouring columns of `x`, and None for each column of text."""
@@ -240,15 +239,11 @@ def fits_a_float(integers: np.ndarray) -> bool:
     return max(int(integers.max(initial=0)), -int(integers.min(initial=0))) <= _LARGEST_EXACT
 
 
-def annotations_of(
-    index: Iterable[str] | None, columns: Iterable[tuple[str, np.ndarray]] = ()
-) -> Annotations:
-    """Annotations from an index and from named columns of numbers, text or bytes."""
-    tidied = {name: values if values.dtype.kind in "biuf" else as_text(values) for name, values in columns}
-    return Annotations(None if index is None else text_array(list(index)), tidied)
+def annotations_of(index: np.ndarray | None, columns: Iterable[tuple[str, np.ndarray]] = ()) -> Annotations:
+    """Annotations from an index and from named columns of numbers or text."""
+    return Annotations(None if index is None else as_text(index), dict(columns))
 
 
-def _matrix_column(x: Matrix, index: int) -> np.ndarray:
-    if isinstance(x, RowBlocks):
-        return np.concatenate(list(x.map(partial(_matrix_column, index=index))))
-    return x[:, [index]].toarray().ravel() if is_sparse(x) else x[:, index].copy()
+def columns_of(x: Matrix, indices: Sequence[int]) -> np.ndarray:
+    """These columns of any matrix, dense and in memory, as the rows of an array."""
+    return to_dense(in_memory(take_columns(x, np.array(indices, np.intp)))).T

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,21 +15,18 @@ from featsel.errors import FeatselError, UsageError
 from featsel.io.blocks import split_rows
 from featsel.io.cells import text_array
 from featsel.io.formats import FORMATS, TEXT, Format, format_by_extension
-from featsel.io.formats.protocol import Codec
 from featsel.io.output import is_stream
 from featsel.io.table import Annotations, SideColumns, Table
-
-Writer = TypeVar("Writer")
 
 
 def check_matrix_path(path: str | None) -> None:
     """Refuse a path whose extension names no format that a matrix is written in."""
-    _writer(path, lambda codec: codec.write)
+    _writer(path, "write")
 
 
 def check_table_path(path: str | None) -> None:
     """Refuse a path whose extension names no format that a small table is written in."""
-    _writer(path, lambda codec: codec.write_table)
+    _writer(path, "write_table")
 
 
 def write_chunks(chunks: Iterable[Dataset], path: str | None) -> None:
@@ -40,7 +37,7 @@ def write_chunks(chunks: Iterable[Dataset], path: str | None) -> None:
 
 def write_tables(tables: Iterable[Table], path: str | None) -> None:
     """Write runs of rows that `table_to_write` made."""
-    writer, runs = _writer(path, lambda codec: codec.write), (each for each in tables if each.x.shape[0])
+    writer, runs = _writer(path, "write"), (each for each in tables if each.x.shape[0])
     if (first := next(runs, None)) is None:
         raise FeatselError("no rows are left to write")
     writer(chain([first], runs), path or "-")
@@ -48,7 +45,7 @@ def write_tables(tables: Iterable[Table], path: str | None) -> None:
 
 def write_table(columns: dict[str, Any], path: str | None) -> None:
     """Write named columns of numbers or text, by the extension of `path`; TSV on standard output."""
-    _writer(path, lambda codec: codec.write_table)(columns, path or "-")
+    _writer(path, "write_table")(columns, path or "-")
 
 
 def table_to_write(data: Dataset, path: str | None) -> Table:
@@ -79,10 +76,11 @@ def output_format(path: str | None) -> Format | None:
     return TEXT if found is None and (path is None or path == "-" or is_stream(path)) else found
 
 
-def _writer(path: str | None, pick: Callable[[Codec], Writer | None]) -> Writer:
+def _writer(path: str | None, function: str) -> Callable[[Any, str], None]:
+    """The function of this name in the codec that writes the path."""
     found = output_format(path)
-    if found and found.written and (writer := pick(found.load())):
+    if found and found.written and (writer := getattr(found.load(), function)):
         return writer
-    able = dict.fromkeys(each for each in FORMATS.values() if each.written and pick(each.load()))
+    able = dict.fromkeys(each for each in FORMATS.values() if each.written and getattr(each.load(), function))
     extensions = ", ".join(extension for each in able for extension in each.extensions)
     raise UsageError(f"cannot tell what to write from the name {path!r}; end it with one of {extensions}")

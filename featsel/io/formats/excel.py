@@ -52,9 +52,8 @@ def _choose_sheet(
     for name in names:
         if (sheet := book.get_sheet_by_name(name)).height:
             others = [other for other in names if other != name]
-            return sheet, (
-                f"took the sheet {name!r}, where --sheet can name {some_of(others)}",
-            ) if others else ()
+            note = f"took the sheet {name!r}, where --sheet can name {some_of(others)}"
+            return sheet, (note,) if others else ()
     raise FeatselError(f"{source} has nothing on the sheet {some_of(names)}")
 
 

@@ -28,6 +28,7 @@ from featsel.io.source import Source, open_source
 from featsel.io.table import Annotations, Table, annotations_of
 
 _TABLE_BEGIN = ("!series_matrix_table_begin", "!dataset_table_begin")
+_ANY_TABLE = (*_TABLE_BEGIN, "!platform_table", "!sample_table")
 _TABLE_END = ("!series_matrix_table_end", "!dataset_table_end")
 _GEO_SAMPLE = re.compile(r"GSM\d+")
 _DESCRIPTION = re.compile(r"!Sample_(title|source_name|characteristics)(?:_ch1|(_ch\d))?\t(.*)")
@@ -82,9 +83,7 @@ def _open_table(
 ) -> tuple[Iterator[Record], list[str], list[int], Annotations]:
     """The rows of the table, its header, the positions of the samples, and what is said about them."""
     lines, metadata = Lines(source.stream, settings.encoding, source.name), []
-    while (taken := lines.take(0)) and not taken[0].startswith(
-        (*_TABLE_BEGIN, "!platform_table", "!sample_table")
-    ):
+    while (taken := lines.take(0)) and not taken[0].startswith(_ANY_TABLE):
         if taken[0].startswith(("!Sample_", "!subset_", "^SUBSET")):
             metadata.append(taken[0].rstrip("\r\n"))
         else:
@@ -127,17 +126,13 @@ def _characteristics(metadata: list[str], count: int) -> dict[str, list[str]]:
 
 def _subsets(metadata: list[str], ids: list[str]) -> dict[str, list[str]]:
     """Each subset lists the samples with one value of one type, such as `normal` of `disease state`."""
-    subsets: list[dict[str, str]] = []
-    for key, _, value in (line.partition("=") for line in metadata):
-        if key.startswith("^") or not subsets:
-            subsets.append({})
-        subsets[-1][key.strip().removeprefix("!subset_")] = value.strip()
     values: dict[str, dict[str, str]] = {}
-    for subset in subsets:
-        members = map(str.strip, subset.get("sample_id", "").split(","))
-        values.setdefault(subset.get("type", "subset"), {}).update(
-            dict.fromkeys(members, subset.get("description", ""))
-        )
+    for block in re.split(r"(?m)^\^", "\n".join(metadata)):
+        subset = {key: value.strip() for key, value in re.findall(r"(?m)^!subset_(\w+) *=(.*)", block)}
+        for member in subset["sample_id"].split(",") if "sample_id" in subset else ():
+            values.setdefault(subset.get("type", "subset"), {})[member.strip()] = subset.get(
+                "description", ""
+            )
     return {kind: [by_id.get(name, "") for name in ids] for kind, by_id in values.items()}
 
 
@@ -156,9 +151,8 @@ def read_10x(source: Source, settings: FileSettings, request: Request) -> Table:
             f"folder; convert it in Python: scipy.io.savemat('data.mat', {{'X': scipy.io.mmread({file!r})}})"
         )
     genes = _tsv_columns(features, settings)
-    var = annotations_of(
-        genes[min(len(genes) - 1, 1)], zip(("gene_ids", "feature_types"), genes[:3:2], strict=False)
-    )
+    described = zip(("gene_ids", "feature_types"), genes[:3:2], strict=False)
+    var = annotations_of(genes[min(len(genes) - 1, 1)], described)
     obs = annotations_of(_tsv_columns(barcodes, settings)[0])
     with open_source(str(path)) as packed, packed.on_disk() as matrix:
         x = isolated(partial(_load_mtx, matrix), matrix)  # scipy crashes on a file that ends within a line
@@ -220,11 +214,11 @@ def _cells_of(record: Record, width: int, source: str) -> list[str]:
     return cells[:width]
 
 
-def _described(index: Iterable[str], columns: Iterable[tuple[str, list[str]]]) -> Annotations:
+def _described(index: list[str], columns: Iterable[tuple[str, list[str]]]) -> Annotations:
     """Annotations from columns of text. A column that holds only numbers becomes numbers."""
     pairs = list(columns)
     values = (tidy_labels(text_array(cells)) for _, cells in pairs)
-    return annotations_of(index, zip(distinct(name for name, _ in pairs), values, strict=True))
+    return annotations_of(text_array(index), zip(distinct(name for name, _ in pairs), values, strict=True))
 
 
 def _read_genes(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import struct
 import sys
 import warnings
@@ -30,10 +31,8 @@ from featsel.io.table import COMPLEX, Table, table_of
 _BANNER = b"MATLAB 5.0 MAT-file, written by featsel".ljust(116)
 """The file's first bytes. The banner that scipy writes holds the time, so no two runs would agree."""
 _LARGEST_VARIABLE = 2**31
-_CLASSES = {name: np.dtype(name) for name in ("double", "single")}
-_CLASSES |= {
-    f"{sign}int{bits}": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
+_NUMERIC_CLASS = re.compile(r"double|single|u?int\d+")
+"""numpy knows these types by the same names."""
 _ENCODINGS = {b"IM": "utf-16-le", b"MI": "utf-16-be"}
 """By the mark of byte order that ends the header."""
 _COPIES = 2  # one in the child process, and one in its parent
@@ -117,7 +116,7 @@ def _mat5_variables(source: Source) -> Variables:
             raise damaged(source.name, "a variable is cut short")
     if len({name for name, *_ in listed}) < len(listed):
         raise damaged(source.name, "two variables have one name")
-    others = [name for name, _, kind in listed if kind not in _CLASSES]
+    others = [name for name, _, kind in listed if not _NUMERIC_CLASS.fullmatch(kind)]
     loaded = _load_others(source, others) if others else {}
     variables: Variables = {}
     for name, shape, kind in listed:
@@ -150,15 +149,15 @@ def _load(source: Source, names: list[str], **options: Any) -> dict[str, Any]:
 
 def _load_matrix(source: Source, name: str, shape: tuple[int, ...], kind: str) -> np.ndarray:
     """The matrix in its MATLAB class. A file may hold small whole doubles as bytes."""
-    size = math.prod(shape) * _CLASSES[kind].itemsize
+    size = math.prod(shape) * np.dtype(kind).itemsize
     what = f"{source.name}: the {' × '.join(f'{side:,}' for side in shape)} matrix {name!r}"
-    check_declared_size(size, what, source.path, _CLASSES[kind].itemsize)
+    check_declared_size(size, what, source.path, np.dtype(kind).itemsize)
     require_memory(_COPIES * size, what, "saved with -v7.3 it could be read in blocks")
     allow_time_for(size)
     values = _load(source, [name])[name]
     if values.dtype.kind == "c":
         raise FeatselError(f"{source.name}: {name!r} {COMPLEX}")
-    return values.astype(_CLASSES[kind], copy=False)
+    return values.astype(np.dtype(kind), copy=False)
 
 
 def _load_others(source: Source, names: list[str]) -> Variables:
@@ -226,25 +225,19 @@ def _cells(name: str, cells: np.ndarray) -> Iterator[tuple[str, Variable]]:
         yield name, as_variable(rows)
     else:
         cure = f"choose one, as in --key '{name}{{1}}'" if is_listed else "join them into one matrix"
-        yield (
-            name,
-            unusable(f"is a cell array of arrays that are not rows of one length; {cure}", cells.shape),
-        )
+        problem = f"is a cell array of arrays that are not rows of one length; {cure}"
+        yield name, unusable(problem, cells.shape)
     for number, cell in enumerate(cells.ravel(order="F") if is_listed else (), 1):
         yield from flatten(f"{name}{{{number}}}", cell)
 
 
 def _rows(cells: np.ndarray) -> np.ndarray | None:
     """The matrix whose rows are in a list of cells, one a cell."""
-    lengths = {
-        cell.size
-        if isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf" and cell.size in cell.shape
-        else 0
-        for cell in cells.flat
-    }
-    if cells.size not in cells.shape or len(lengths) != 1 or 0 in lengths:
+    rows = [cell for cell in cells.flat if isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf"]
+    lengths = [row.size for row in rows if row.size and row.size in row.shape]
+    if cells.size not in cells.shape or len(lengths) < cells.size or len(set(lengths)) != 1:
         return None
-    return np.stack([cell.ravel() for cell in cells.flat])
+    return np.stack([row.ravel() for row in rows])
 
 
 def _scalars(cells: np.ndarray) -> np.ndarray | None:
@@ -276,7 +269,7 @@ def _table(frame: Any) -> Variable:
     try:
         return as_variable(_columns(frame))
     except ValueError as error:
-        return Variable("table", frame.shape, tuple, f"cannot be used: {error}")
+        return unusable(f"cannot be used: {error}", frame.shape, "table")
 
 
 def _columns(frame: Any) -> Table:

@@ -73,14 +73,10 @@ class Request:
     """The name of an array that is wanted for another purpose than as the matrix."""
     resources: ExitStack | None = None
     """Asks for `Table.stored`, and keeps open whatever that reads from."""
-
-    def heads_codes(self, heading: str) -> bool:
-        """Whether a word among the numbers under this heading is a code, and no error."""
-        return False
-
-    def heads_row_names(self, corner: str) -> bool:
-        """Whether this word, in a table's top left corner, says that the first column names the rows."""
-        return False
+    heads_codes: Callable[[str], object] = lambda heading: False
+    """Whether a word among the numbers under a heading is a code, and no error."""
+    heads_row_names: Callable[[str], object] = lambda corner: False
+    """Whether the word in a table's top left corner says that the first column names the rows."""
 
     def plan_text(self, preview: Preview) -> ColumnPlan:
         """How to read the columns of a text table or a sheet."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -20,6 +19,7 @@ from featsel.io.formats.protocol import Request
 from featsel.io.names import matching, unknown_name
 from featsel.io.table import COMPLEX, LABEL_NAMES, Table, table_of
 
+Content = Literal["numbers", "text", "table", "other"]
 MATRIX_VARIABLES = ("x", "fea", "data", "features", "matrix")
 LABEL_VARIABLES = ("y", "gnd", *LABEL_NAMES, "targets")
 """A variable with one of these names is taken for the matrix only where there is no other."""
@@ -29,7 +29,7 @@ LABEL_VARIABLES = ("y", "gnd", *LABEL_NAMES, "targets")
 class Variable:
     """One named array of a file, described without loading it."""
 
-    kind: Literal["numbers", "text", "table", "other"]
+    kind: Content
     shape: tuple[int, ...]
     read: Callable[[], Any]
     """Gives an array, a sparse array, a DiskMatrix or a Table."""
@@ -72,9 +72,7 @@ def as_variable(value: Any) -> Variable:
     return Variable("numbers" if value.dtype.kind in "biuf" else "text", value.shape, lambda: value)
 
 
-def unusable(
-    problem: str, shape: tuple[int, ...] = (), kind: Literal["numbers", "other"] = "other"
-) -> Variable:
+def unusable(problem: str, shape: tuple[int, ...] = (), kind: Content = "other") -> Variable:
     """A variable that cannot be read. Give the kind `numbers` where it must be refused, not skipped."""
     return Variable(kind, shape, lambda: None, problem)
 
@@ -97,10 +95,7 @@ def listing(variables: Variables, names: Iterable[str], limit: int = 12) -> str:
 def find_variable(variables: Variables, wanted: str) -> str | None:
     """Find a variable by its whole path, or by the end of it where only one path ends so."""
     names, path = list(variables), folded_path(wanted)
-    found = matching(wanted.strip("/"), names) or [
-        at for at, name in enumerate(names) if folded_path(name) == path
-    ]
-    if found:
+    if found := matching(wanted.strip("/"), names) or matching(path, list(map(folded_path, names))):
         return names[found[0]]
     ending = [name for name in names if folded_path(name).endswith(f"/{path}")]
     return ending[0] if len(ending) == 1 else None
@@ -120,14 +115,12 @@ def choose_matrix(variables: Variables, key: str | None, other: str | None, sour
         raise unknown_name(source, "--key", key, list(variables), "variable")
     other = other and find_variable(variables, other)
     numeric = [name for name in inside if variables[name].kind in ("numbers", "table") and name != other]
-    matrices = [
-        name for name in numeric if is_matrix(variables[name]) and folded_leaf(name) not in LABEL_VARIABLES
-    ]
+    matrices = data_matrices(variables, numeric)
     usual = [name for name in matrices if folded_leaf(name) in MATRIX_VARIABLES]
     if not matrices and (len(numeric) <= 2 or not all(variables[name].is_vector for name in numeric)):
         # A single row or column, an empty matrix, or a matrix that is named like labels.
         usual = [name for name in numeric if folded_leaf(name) in MATRIX_VARIABLES]
-        matrices = [name for name in numeric if is_matrix(variables[name])]
+        matrices = [name for name in numeric if _is_matrix(variables[name])]
     if not matrices and not usual:
         # An X that cannot be used must be refused, or its labels alone would pass for the data.
         usual = [
@@ -155,7 +148,14 @@ def _is_unfit(variable: Variable) -> bool:
     return bool(variable.problem) or (variable.kind == "text" and not variable.is_vector)
 
 
-def is_matrix(variable: Variable) -> bool:
+def data_matrices(variables: Variables, names: Iterable[str]) -> list[str]:
+    """Those of these variables that could be the data, and are not named like labels."""
+    return [
+        name for name in names if _is_matrix(variables[name]) and folded_leaf(name) not in LABEL_VARIABLES
+    ]
+
+
+def _is_matrix(variable: Variable) -> bool:
     """Whether the variable could be the data: a table, or numbers in several rows and columns."""
     if variable.kind == "numbers" and variable.problem and not variable.shape:
         return True
@@ -178,12 +178,10 @@ def table_of_variables(variables: Variables, settings: FileSettings, request: Re
         return chosen
     name = choose_matrix(variables, settings.key, request.not_matrix, source)
     if name is None:
-        table = replace(_table_of_vectors(variables, settings.key, source), source=source)
+        table = _table_of_vectors(variables, settings.key, source)
     else:
-        table = replace(
-            table_of_matrix(variables, name, source), source=source, notes=matrix_notes(variables, name)
-        )
-    table = table.turned() if settings.transpose else table
+        table = replace(table_of_matrix(variables, name, source), notes=matrix_notes(variables, name))
+    table = replace(table.turned() if settings.transpose else table, source=source)
     return table if name is None else request.read_beside(table, variables, name)
 
 
@@ -212,18 +210,12 @@ def table_of_matrix(variables: Variables, name: str, source: str) -> Table:
 
 def _table_of_vectors(variables: Variables, key: str | None, source: str) -> Table:
     """Where there is no matrix, vectors of one length are the columns of a table."""
-    inside = {
-        name: each
-        for name, each in variables.items()
-        if name.lower().startswith((key or "").strip("/").lower())
-    }
-    vectors = {name: each for name, each in inside.items() if each.is_vector and each.size > 1}
-    lengths = Counter(each.size for each in vectors.values())
-    if len(lengths) == 1:
-        return table_of(
-            (short_name(name), usable(variables, name, source).values().ravel()) for name in vectors
-        )
+    inside = _inside(variables, key)
+    vectors = [name for name in inside if variables[name].is_vector and variables[name].size > 1]
+    if len({variables[name].size for name in vectors}) == 1:
+        columns = (usable(variables, name, source).values().ravel() for name in vectors)
+        return table_of(zip(map(short_name, vectors), columns, strict=True))
     if len(inside) == 1:
-        usable(variables, next(iter(inside)), source)
+        usable(variables, inside[0], source)
     held = f"only {listing(variables, inside)}" if inside else "nor anything else"
     raise FeatselError(f"{source} holds no matrix of numbers, {held}")

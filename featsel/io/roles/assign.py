@@ -83,18 +83,12 @@ class Roles(Request):
             only_needed=bool(settings.wanted and settings.wanted.alone),
             known_headings=frozenset({*LABEL_NAMES, *ID_NAMES, *named}),
             not_matrix=settings.label,
+            heads_codes=headings.names_codes,
+            heads_row_names=headings.CORNER.fullmatch,
         )
         self._settings, self._label_file = settings, label_file
         self._positions: Positions | None = None
         self._kinds: ColumnKinds | None = None
-
-    def heads_codes(self, heading: str) -> bool:
-        """True of headings such as patient_id and mouse."""
-        return headings.names_codes(heading)
-
-    def heads_row_names(self, corner: str) -> bool:
-        """True of headings such as id, sample and gene."""
-        return bool(headings.CORNER.fullmatch(corner))
 
     def plan_text(self, preview: Preview) -> ColumnPlan:
         """Keep as text every column that is no feature, and remember their roles for `place`."""
@@ -107,9 +101,9 @@ class Roles(Request):
 
     def read_beside(self, table: Table, variables: Variables, matrix: str) -> Table:
         """Add the names, IDs and labels that the options or the usual names point to."""
-        from featsel.io.roles.variables import with_companions
+        from featsel.io.roles.variables import Companions
 
-        return with_companions(table, variables, matrix, self._settings)
+        return Companions(table, variables, matrix, self._settings).gather()
 
     def place(self, table: Table) -> Assigned:
         """Take the label, the ID and the text out of the table, by the steps in STEPS."""

@@ -29,9 +29,10 @@ from featsel.io.roles.kinds import code_headings, is_spelled_as_codes, kind_opti
 from featsel.io.settings import ReadSettings, Wanted
 from featsel.io.table import ID_NAMES, LABEL_NAMES, RESAVED_INDEX, RESERVED_NAMES, Table
 
-_TALLY = re.compile(
-    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)|N_(unmapped|multimapping|noFeature|ambiguous)"
-)
+_TALLIES = {
+    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+}
 """The rows in which HTSeq and STAR count the reads that belong to no gene."""
 _FEWEST_STEPS = 7  # fewer values may rise evenly by chance
 _UNEVEN_STEPS = 0.1  # a spectrometer's wavelengths drift by a few hundredths of a step from one to the next
@@ -73,16 +74,11 @@ def find_positions(
     No column among `features` takes a role by its heading. An empty --label or --id means none.
     """
     unique = None if names is None else distinct(names)
-
-    def find(option: str, wanted: str) -> int:
-        found = find_column(wanted, unique, width)
-        if found is None:
-            raise unknown_name(source, option, wanted, unique or (), "column")
-        return found
-
     targets = find_columns("--label", [settings.label or ""], unique, width, source)
     label = targets.pop(0) if targets else None
-    row_id = find("--id", settings.id) if settings.id else None
+    row_id = find_column(settings.id, unique, width) if settings.id else None
+    if settings.id and row_id is None:
+        raise unknown_name(source, "--id", settings.id, unique or (), "column")
     excluded, absent = resolve_names(settings.exclude, unique or (), width)
     if absent and not excluded:
         raise unknown_name(source, "--exclude", absent[0], unique or (), "column")
@@ -115,41 +111,32 @@ def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
     names = _filled_names(table, roles)
     features = np.flatnonzero(~np.isin(numeric, list(aside)))
 
-    def name(at: int) -> str:
-        return f"column {at + 1}" if names is None else names[at]
+    def name(at: int, role: str = "") -> str:
+        return role or f"column {at + 1}" if names is None else names[at]
 
+    carried = {name(at): at for at in sorted((table.text.keys() - aside) | set(roles.spare))}
+    kinds = {name(at): Kind.TEXT for at in roles.spare} | {name(at): Kind.NUMBER for at in roles.features}
     data = replace(
         known,
         x=table.x if len(features) == len(numeric) else take_columns(table.x, features),
         names=None if names is None else [names[at] for at in numeric[features].tolist()],
         columns=None if len(features) == table.width else numeric[features] + 1,
-    )
-    carried = {name(at): at for at in sorted((table.text.keys() - aside) | set(roles.spare))}
-    data = replace(
-        data,
-        carried=data.carried | {heading: as_text(table.column(at)) for heading, at in carried.items()},
-        carried_columns=data.carried_columns | {heading: at + 1 for heading, at in carried.items()},
-        kinds=data.kinds
-        | {name(at): Kind.TEXT for at in roles.spare}
-        | {name(at): Kind.NUMBER for at in roles.features},
+        carried=known.carried | {heading: as_text(table.column(at)) for heading, at in carried.items()},
+        kinds=known.kinds | kinds,
     )
     if roles.label is not None and roles.targets:
-        targets = (roles.label, *roles.targets)
-        labels = np.column_stack([as_text(table.column(at)) for at in targets])
-        data = replace(data, labels=labels, label_name=join_names(list(map(name, targets))))
+        targets = {name(at): at for at in (roles.label, *roles.targets)}
+        labels = np.column_stack([as_text(table.column(at)) for at in targets.values()])
+        data, carried = replace(data, labels=labels, label_name=join_names(list(targets))), targets | carried
     elif roles.label is not None:
-        data = replace(
-            data, labels=table.column(roles.label), label_name=name(roles.label) if names else "label"
-        )
+        data = replace(data, labels=table.column(roles.label), label_name=name(roles.label, "label"))
+        carried.setdefault(data.label_name, roles.label)
     if roles.id is not None:
-        data = replace(data, ids=as_text(table.column(roles.id)), id_name=name(roles.id) if names else "id")
-        data = replace(
-            data, unnamed_ids=bool(table.names and table.names[roles.id].lower() in ("", RESAVED_INDEX))
-        )
-    places = dict(zip(data.label_columns(), (roles.label, *roles.targets), strict=False))
-    places[data.id_name] = roles.id
-    found = {heading: at + 1 for heading, at in places.items() if at is not None}
-    data = replace(data, carried_columns=found | data.carried_columns)
+        unnamed = bool(table.names and table.names[roles.id].lower() in ("", RESAVED_INDEX))
+        ids = as_text(table.column(roles.id))
+        data = replace(data, ids=ids, id_name=name(roles.id, "id"), unnamed_ids=unnamed)
+        carried.setdefault(data.id_name, roles.id)
+    data = replace(data, carried_columns={heading: at + 1 for heading, at in carried.items()})
     if data.transposed and data.lines is not None:
         data = replace(data, lines=data.lines[numeric[features]])
     notes = []
@@ -270,8 +257,11 @@ def annotation_columns(
     }
     rest = [name for at, name in enumerate(names) if at not in headed and at not in text]
     if results := [name for name in rest if headings.RESULT.fullmatch(name)]:
-        raise _unclear(
-            source, f"{some_of(results)} cannot be", [name for name in rest if name not in results]
+        stems = Counter(re.sub(r"(?<=[ _.])[^ _.]*$", "", name) for name in rest if name not in results)
+        example = [f", such as --samples {stem + '*'!r}" for stem, count in stems.most_common(1) if count > 1]
+        raise FeatselError(
+            f"{source}: {some_of(results)} cannot be samples, and other columns may not be either; name the "
+            f"samples in --samples{''.join(example)}"
         )
     # Where every heading is such a word, the words are the samples' names.
     return {*text, *(headed if rest else ())}
@@ -297,9 +287,7 @@ def with_samples_only(data: Dataset, settings: ReadSettings) -> Dataset:
         left_out = [f"column {at + 1}" if ids is None else ids[at] for at in sorted(aside)]
         data = data.keep_rows(~np.isin(np.arange(data.n_samples), list(aside)))
         data = replace(data, notes=(*data.notes, annotations_note(left_out)))
-    tallies = [
-        at for at, name in enumerate(data.names or ()) if name[:2] in ("__", "N_") and _TALLY.fullmatch(name)
-    ]
+    tallies = [at for at, name in enumerate(data.names or ()) if name in _TALLIES]
     if tallies and not settings.all_rows:
         names = some_of([data.name(at) for at in tallies])
         note = f"left out {names}, which are no genes (--all-rows overrules)"
@@ -322,12 +310,3 @@ def _is_axis(data: Dataset, row: int) -> bool:
         even = np.abs(steps[:, 1:] / steps[:, :-1] - 1) <= _UNEVEN_STEPS
     # An instrument may change its step, or its detector, in a few places.
     return bool((steps[0] * steps[0, 0] > 0).all() and even[0].mean() > 0.95 and even[1].mean() < 0.95)
-
-
-def _unclear(source: str, cause: str, others: list[str]) -> FeatselError:
-    stems = Counter(re.sub(r"(?<=[ _.])[^ _.]*$", "", name) for name in others).most_common(1)
-    example = f", such as --samples {stems[0][0] + '*'!r}" if stems and stems[0][1] > 1 else ""
-    return FeatselError(
-        f"{source}: {cause} samples, and other columns may not be either; name the samples in "
-        f"--samples{example}"
-    )

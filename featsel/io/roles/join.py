@@ -7,13 +7,12 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from featsel.data.dataset import ColumnType, Dataset, Kind, join_names, split_names
-from featsel.data.matrix import in_memory, take_columns, to_dense
 from featsel.errors import FeatselError, counted, some_of
 from featsel.io.cells import as_text, counts_rows, text_array, tidy_labels
 from featsel.io.formats.protocol import Request
@@ -23,11 +22,9 @@ from featsel.io.roles import headings
 from featsel.io.roles.headings import usual_label
 from featsel.io.roles.kinds import carry_features
 from featsel.io.settings import ReadSettings
-from featsel.io.table import LABEL_NAMES, Table
+from featsel.io.table import LABEL_NAMES, Table, columns_of
 
 _TEXT = ColumnType(np.dtype(object))
-
-
 _PADDING = re.compile(r"0*(\d+?)(\.0*)?")
 _UNNAMED = re.compile(rf"(?i:|unnamed: 0)|{headings.INDEX.pattern}")
 
@@ -83,12 +80,7 @@ class LabelFile:
             rows = np.arange(start, self._rows)
             notes = [f"took the labels from {self._name} in order"]
         else:
-            keys = list(
-                zip(
-                    *(self._join.spelled(_key_values(data, name)) for name in self._join.data_key),
-                    strict=True,
-                )
-            )
+            keys = self._join.keys(_key_values(data, name) for name in self._join.data_key)
             rows = np.array([self._row_of.get(key, -1) for key in keys])
             by = "ID" if self._join.data_key == (data.id_name,) else some_of(list(self._join.data_key))
             notes = [f"matched the labels in {self._name} by {by}"]
@@ -158,10 +150,7 @@ class LabelFile:
             if header and at not in used
         }
         if self._join is not None:
-            keys = zip(
-                *(self._join.spelled(self._columns[at][header:]) for at in self._join.file_key), strict=True
-            )
-            self._index(list(keys))
+            self._index(self._join.keys(self._columns[at][header:] for at in self._join.file_key))
 
     def _named_columns(self) -> list[int]:
         if self._settings.label and len(self._columns) > 1:
@@ -237,9 +226,9 @@ class Join:
     is_code: bool = False
     """The key is a column of whole numbers that had been taken for a feature."""
 
-    def spelled(self, keys: Sequence[str]) -> list[str]:
-        """The keys in the form in which they are compared."""
-        return _unpadded(keys) if self.as_numbers else list(keys)
+    def keys(self, columns: Iterable[list[str]]) -> list[tuple[str, ...]]:
+        """Each row's key in these columns, in the form in which keys are compared."""
+        return list(zip(*(map(_unpadded, columns) if self.as_numbers else columns), strict=True))
 
 
 def _key_values(data: Dataset, name: str) -> list[str]:
@@ -249,8 +238,7 @@ def _key_values(data: Dataset, name: str) -> list[str]:
     elif name in data.carried:
         values = data.carried[name]
     else:
-        at = (data.names or []).index(name)
-        values = to_dense(in_memory(take_columns(data.x, np.array([at])))).ravel()
+        values = columns_of(data.x, [(data.names or []).index(name)])[0]
     return [tidy(key) for key in as_text(values)]
 
 
@@ -276,7 +264,7 @@ def _find_join(
     best = max(filter(None, weighed), key=lambda found: found[0], default=(None, None))[1]
     if best is None or _numbers_rows(columns[best.file_key[0]]):
         together = list(zip(*(columns[at] for at in shared), strict=True))
-        if len(shared) > 1 and len(set(together)) == len(together):  # such as a subject and a visit
+        if len(shared) > 1 and _is_distinct(together):  # such as a subject and a visit
             return Join(tuple(shared.values()), tuple(shared), has_header=True, as_numbers=True)
         unmatched = [name for name in shared.values() if name in identifying or headings.ID.fullmatch(name)]
         if best is None or unmatched:
@@ -312,8 +300,8 @@ def _identifies(data: Dataset, name: str, keys: list[str]) -> bool:
     return is_id or 2 * len(set(keys)) > len(keys)
 
 
-def _is_distinct(column: list[str]) -> bool:
-    return len(set(column)) == len(column)
+def _is_distinct(cells: Sequence[object]) -> bool:
+    return len(set(cells)) == len(cells)
 
 
 def _is_numeric(name: str, settings: ReadSettings) -> bool:

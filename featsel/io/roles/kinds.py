@@ -14,7 +14,7 @@ import numpy as np
 
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind, split_names
-from featsel.data.matrix import RowBlocks, append_columns, in_memory, take_columns, to_dense
+from featsel.data.matrix import RowBlocks, append_columns, to_dense
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.cells import (
     PLAIN_NUMBER,
@@ -28,6 +28,7 @@ from featsel.io.cells import (
 from featsel.io.names import column_number, matching, resolve_names, unknown_name
 from featsel.io.roles import headings
 from featsel.io.settings import ReadSettings
+from featsel.io.table import columns_of
 from featsel.targets.numbers import holds_numbers
 
 _NEARLY_DISTINCT = 0.9  # a list of names has a few namesakes
@@ -162,9 +163,8 @@ def remembered_kinds(names: Sequence[str], settings: ReadSettings) -> dict[int, 
     was = dict.fromkeys(targets, Kind.TEXT)
     was |= {wanted.roles[role]: Kind(role) for role in ("id", "subject") if role in wanted.roles}
     if wanted.categories is not None:
-        was |= dict.fromkeys(wanted.names or (), Kind.NUMBER) | dict.fromkeys(
-            wanted.categories, Kind.CATEGORY
-        )
+        was |= dict.fromkeys(wanted.names or (), Kind.NUMBER)
+        was |= dict.fromkeys(wanted.categories, Kind.CATEGORY)
     present = set(names)
     in_any_case = {name.casefold(): kind for name, kind in was.items() if name not in present}
     found = ((at, was.get(name) or in_any_case.get(name.casefold())) for at, name in enumerate(names) if name)
@@ -215,10 +215,8 @@ def carry_features(data: Dataset, names: Sequence[str]) -> Dataset:
     moved = {at: name for at in range(data.n_features) if (name := _heading(data, at)) in leaving}
     if not moved:
         return data
-    values = _columns(data, list(moved))
-    carried = data.carried | {
-        name: as_text(column) for name, column in zip(moved.values(), values.T, strict=True)
-    }
+    texts = map(as_text, columns_of(data.x, list(moved)))
+    carried = data.carried | dict(zip(moved.values(), texts, strict=True))
     places = data.carried_columns | {name: data.column(at) for at, name in moved.items()}
     rest = data.keep_features(np.delete(np.arange(data.n_features), list(moved)))
     return replace(
@@ -241,10 +239,6 @@ def _places_by_name(data: Dataset) -> dict[str, int]:
 
 def _heading(data: Dataset, at: int) -> str:
     return f"column {data.column(at)}" if data.names is None else data.names[at]
-
-
-def _columns(data: Dataset, indices: list[int]) -> np.ndarray:
-    return to_dense(in_memory(take_columns(data.x, np.array(indices, np.intp))))
 
 
 def _text_kind(name: str, cells: Sequence[str] | np.ndarray, settings: ReadSettings) -> Kind:
@@ -274,7 +268,7 @@ def _coded_features(data: Dataset, settings: ReadSettings) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
     if not (suspects := sorted({*counters, *headed})):
         return kinds
-    for at, values in zip(suspects, _columns(data, suspects).T, strict=True):
+    for at, values in zip(suspects, columns_of(data.x, suspects), strict=True):
         name = _heading(data, at)
         if at in counters and (values == values[0] + np.arange(len(values))).all():
             kinds[name] = Kind.ID

@@ -15,10 +15,9 @@ from featsel.io.formats.variables import (
     MATRIX_VARIABLES,
     Variable,
     Variables,
+    data_matrices,
     find_variable,
-    folded_leaf,
     folded_path,
-    is_matrix,
     listing,
     short_name,
     usable,
@@ -33,15 +32,11 @@ SAMPLE_IDS = ("sample_ids", "sample_names", "samples", "barcodes", "samples/geo_
 COLUMN_NAMES = ("names", "columns", "colnames")
 ROW_NAMES = ("ids", "id", "rownames")
 """COLUMN_NAMES and ROW_NAMES follow an axis, so they change places under --transpose."""
+_WRITTEN = {"label": "Y", "id": "ids"}
 _ABOUT_FEATURES = {"var", "genes", "features", "row_attrs"}
 
 
-def with_companions(table: Table, variables: Variables, matrix: str, settings: ReadSettings) -> Table:
-    """The table of the variable `matrix`, with the names, IDs and labels that lie beside it."""
-    return _Companions(table, variables, matrix, settings).gather()
-
-
-class _Companions:
+class Companions:
     """Looks beside the matrix for its names, IDs and labels."""
 
     def __init__(self, table: Table, variables: Variables, matrix: str, settings: ReadSettings) -> None:
@@ -50,6 +45,7 @@ class _Companions:
         self._samples, self._features = table.x.shape
 
     def gather(self) -> Table:
+        """The table of the matrix, with the names, IDs and labels that lie beside it."""
         transpose, axes = self._settings.transpose, [COLUMN_NAMES, ROW_NAMES]
         along, across = axes[::-1] if transpose else axes
         # Under --transpose, names that were saved for the turned matrix are known by their count.
@@ -101,10 +97,15 @@ class _Companions:
             name = self._fitting(self._samples, usual)
         if name is None:
             return
+        ids = self._texts(name, "ID")
+        self._side = replace(self._side, ids=ids, id_name=self._stored_name("id", name) or "id")
+
+    def _texts(self, name: str, noun: str) -> np.ndarray:
+        """The variable's values, which must be one for each sample."""
         variable = usable(self._variables, name, self._source)
         if not variable.is_vector or variable.size != self._samples:
-            raise self._misfit(name, "ID")
-        self._side = replace(self._side, ids=variable.texts(), id_name=self._stored_name("id", name) or "id")
+            raise self._misfit(name, noun)
+        return variable.texts()
 
     def _gather_labels(self) -> bool:
         """Whether labels were found that fit the rows."""
@@ -122,17 +123,13 @@ class _Companions:
         variable = usable(self._variables, name, self._source)
         is_block = variable.kind == "numbers" and len(variable.shape) == 2 and not variable.is_vector
         may_be_targets = is_block and variable.shape[0] == self._samples
-        labels = (
-            None
-            if may_be_targets and self._stored_name("label", name)
-            else _labels_in(variable, self._samples)
-        )
-        if labels is None and may_be_targets and (asked or self._stored_name("label", name)):
+        is_written = may_be_targets and self._stored_name("label", name)
+        labels = None if is_written else _labels_in(variable, self._samples)
+        if labels is None and may_be_targets and (asked or is_written):
             labels = variable.values()
         if labels is not None:
-            self._side = replace(
-                self._side, labels=self._aligned(name, labels), label_name=self._label_name(name)
-            )
+            labels = self._aligned(name, labels)
+            self._side = replace(self._side, labels=labels, label_name=self._label_name(name))
         elif asked or variable.is_vector or _labels_in(variable, self._features) is not None:
             raise self._misfit(name, "label")
         else:
@@ -142,22 +139,16 @@ class _Companions:
 
     def _asked_targets(self) -> dict[str, np.ndarray]:
         """The vectors that --label A,B names, or the columns of Y that featsel wrote as A and B."""
-        label, written = self._settings.label or "", split_names(self._stored_name("label", "Y") or "")
+        label, written = self._settings.label or "", split_names(self._stored_name("label", "Y"))
         found, absent = resolve_names([label], written)
         if found and not absent and len(written) > 1 and not self._variables["Y"].is_vector:
             columns = self._variables["Y"].values().T
             return {written[at]: columns[at] for at in found}
         wanted = split_names(label)
-        paths = {name: find_variable(self._variables, name) for name in wanted} if len(wanted) > 1 else {}
-        targets = {}
-        for name, path in paths.items():
-            if path is None:
-                return {}
-            variable = usable(self._variables, path, self._source)
-            if not variable.is_vector or variable.size != self._samples:
-                raise self._misfit(path, "label")
-            targets[name] = self._aligned(path, variable.texts())
-        return targets
+        paths = {name: path for name in wanted if (path := find_variable(self._variables, name))}
+        if len(wanted) < 2 or len(paths) < len(set(wanted)):
+            return {}
+        return {name: self._aligned(path, self._texts(path, "label")) for name, path in paths.items()}
 
     def _aligned(self, name: str, labels: np.ndarray) -> np.ndarray:
         """The values of a pandas Series in the order of the frame's rows, as pandas would align them."""
@@ -166,24 +157,17 @@ class _Companions:
             return labels
         has_ids = table.names and table.names[0] == "" and 0 in table.text
         ids = (table.text[0] if has_ids else as_text(np.arange(self._samples))).tolist()
-        places = {key: at for at, key in enumerate(index.tolist())}
-        return (
-            labels[[places[key] for key in ids]]
-            if len(places) == len(ids) and places.keys() == set(ids)
-            else labels
-        )
+        places = {key: at for at, key in enumerate(as_text(index).tolist())}
+        is_same = len(places) == len(ids) and places.keys() == set(ids)
+        return labels[[places[key] for key in ids]] if is_same else labels
 
     def _asked(self, option: str) -> str | None:
         """The variable that --label or --id names, unless it names a column."""
         wanted, table = getattr(self._settings, option), self._table
         if not wanted:
             return None
-        written = {"label": "Y", "id": "ids"}[option]
-        if (
-            written in self._variables
-            and (self._stored_name(option, written) or "").lower() == wanted.lower()
-        ):
-            return written
+        if self._stored_name(option, _WRITTEN[option]).lower() == wanted.lower():
+            return _WRITTEN[option]
         name = find_variable(self._variables, wanted)
         is_column = find_column(wanted, table.names, table.width) is not None
         if name is None and not is_column and self._table.is_matrix:
@@ -197,18 +181,13 @@ class _Companions:
         usual = set(map(short_name, LABEL_VARIABLES)) - set(LABEL_NAMES)
         return ConventionalName(called) if called.lower() in usual and called in name else called
 
-    def _stored_name(self, option: str, name: str) -> str | None:
+    def _stored_name(self, option: str, name: str) -> str:
         """What the label or the ID was called in the file that this one was made from."""
         stored = self._variables.get(f"{option}_name")
-        if (
-            name in ("Y", "ids")
-            and name in self._variables
-            and stored
-            and stored.kind == "text"
-            and stored.size == 1
-        ):
-            return stored.texts()[0]
-        return None
+        is_written = name in _WRITTEN.values() and name in self._variables
+        return (
+            stored.texts()[0] if is_written and stored and stored.kind == "text" and stored.size == 1 else ""
+        )
 
     def _near(self, usual: tuple[str, ...]) -> Iterator[str]:
         return _nearby(self._variables, self._matrix, usual)
@@ -244,11 +223,7 @@ def _labels_in(variable: Variable, count: int) -> np.ndarray | None:
     values = variable.values()
     for marks in (values, values.T):
         hot = marks == 1
-        if (
-            len(marks) == count
-            and (hot | (marks == 0) | (marks == -1)).all()
-            and (hot.sum(axis=1) <= 1).all()
-        ):
+        if len(marks) == count and np.isin(marks, (1, 0, -1)).all() and (hot.sum(axis=1) <= 1).all():
             return np.where(hot.any(axis=1), hot.argmax(axis=1) + 1, np.nan)
     return None
 
@@ -292,16 +267,7 @@ def _nearby(variables: Variables, matrix: str, usual: tuple[str, ...]) -> Iterat
     anywhere = [path for path in by_path if path.endswith(endings)]
     if usual == LABEL_VARIABLES:
         anywhere = [path for path in anywhere if _may_label_samples(path, by_path)]
-    alone = (
-        len(
-            {
-                id(each)
-                for name, each in variables.items()
-                if is_matrix(each) and folded_leaf(name) not in LABEL_VARIABLES
-            }
-        )
-        == 1
-    )
+    alone = len({id(variables[name]) for name in data_matrices(variables, variables)}) == 1
     paths = dict.fromkeys([*twins, *near, *(anywhere if alone else ())])
     return (by_path[path] for path in paths if path in by_path)
 

@@ -20,6 +20,7 @@ from featsel.data.scaling import Scaling
 from featsel.errors import FeatselError, one_line
 from featsel.fsae.model import ACTIVATIONS, Layer, Model, Network, Projection, indicator_count
 from featsel.io.output import open_output
+from featsel.io.source import source_name
 
 FORMAT = b"featsel-fsae-model"
 VERSION = 2
@@ -107,8 +108,7 @@ def load_model(path: FilePath) -> Model:
     if os.path.isfile(path) and path != "-":
         require_memory(2 * os.path.getsize(path), f"reading {one_line(str(path))}")
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
-        name = "standard input" if path == "-" else one_line(str(path))
-        return _load(stream if stream.seekable() else io.BytesIO(stream.read()), name)
+        return _load(stream if stream.seekable() else io.BytesIO(stream.read()), source_name(str(path)))
 
 
 def _load(stream: BinaryIO, name: str) -> Model:

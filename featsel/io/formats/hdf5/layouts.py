@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickletools
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial, reduce
@@ -19,17 +20,8 @@ from featsel.io.table import Table, table_of
 
 SPARSE_PARTS = ("data", "indices", "indptr")
 _PICKLED_NONE = "N."
-_LITERALS = {
-    "UNICODE",
-    "BINUNICODE",
-    "SHORT_BINUNICODE",
-    "INT",
-    "LONG",
-    "BININT",
-    "BININT1",
-    "BININT2",
-    "FLOAT",
-}
+_LITERAL = re.compile(r"(SHORT_)?(BIN)?(UNICODE|INT[12]?)|LONG|FLOAT")
+"""The opcodes of a pickle whose argument is a text or a number."""
 
 
 def flat_variables(file: h5py.File, nodes: Nodes) -> Variables | None:
@@ -82,13 +74,10 @@ def _composite(group: h5py.Group, nodes: Nodes) -> Variable | None:
     keys = set(group)
     if keys.issuperset(SPARSE_PARTS):
         return _sparse(group, nodes)
-    if keys == {"codes", "categories"}:
-        return Variable("text", nodes.member(group, "codes").shape, partial(_categories, group, nodes))
-    if keys == {"values", "mask"}:
-        return Variable("text", nodes.member(group, "values").shape, partial(_masked, group, nodes))
-    if "pandas_type" in group.attrs:
-        return _pandas_frame(group, nodes)
-    return None
+    if keys in ({"codes", "categories"}, {"values", "mask"}):
+        shape = nodes.member(group, "codes" if "codes" in keys else "values").shape
+        return Variable("text", shape, lambda: as_text(nodes.column(group)[0]))  # type: ignore[index]
+    return _pandas_frame(group, nodes) if "pandas_type" in group.attrs else None
 
 
 def _sparse(group: h5py.Group, nodes: Nodes) -> Variable:
@@ -109,28 +98,13 @@ def _sparse(group: h5py.Group, nodes: Nodes) -> Variable:
     return nodes.sparse(group, SPARSE_PARTS, (d, n) if by_columns else (n, d), flipped=by_columns)
 
 
-def _categories(group: h5py.Group, nodes: Nodes) -> np.ndarray:
-    node = nodes.member(group, "categories")
-    categories = _masked(node, nodes) if isinstance(node, h5py.Group) else as_text(nodes.values(node))
-    return decode_categories(categories, nodes.values(nodes.member(group, "codes")))
-
-
-def _masked(group: h5py.Group, nodes: Nodes) -> np.ndarray:
-    values, mask = (nodes.values(nodes.member(group, key)) for key in ("values", "mask"))
-    return np.where(mask, "", as_text(values))
-
-
 def _pandas_frame(group: h5py.Group, nodes: Nodes) -> Variable | None:
     """What to_hdf wrote. pandas' own reader unpickles, which runs code, so h5py reads it."""
     kind = text_attribute(group, "pandas_type")
     if kind == "series" and "values" in group:
         return _series(group, nodes)
     if kind == "frame" and "axis0" in group:
-        rows = (
-            nodes.member(group, "axis1").size
-            if "axis1" in group
-            else nodes.member(group, "axis1_label0").size
-        )
+        rows = nodes.member(group, "axis1" if "axis1" in group else "axis1_label0").size
         return Variable("table", (rows, nodes.member(group, "axis0").size), partial(_fixed, group, nodes))
     if text_attribute(group, "table_type") == "appendable_series":
         return _appendable_series(group, nodes)
@@ -138,9 +112,7 @@ def _pandas_frame(group: h5py.Group, nodes: Nodes) -> Variable | None:
         shape = nodes.member(group, "table").size, len(_pickled_list(group, "non_index_axes")) - 1
         return Variable("table", shape, partial(_appendable, group, nodes))
     if kind.startswith(("frame", "series")):
-        return Variable(
-            "table", (2, 2), lambda: None, "is a pandas frame with a MultiIndex; flatten it first"
-        )
+        return unusable("is a pandas frame with a MultiIndex; flatten it first", (2, 2), "table")
     return None
 
 
@@ -148,12 +120,7 @@ def _series(group: h5py.Group, nodes: Nodes) -> Variable:
     node = nodes.member(group, "values")
     if node.dtype.kind == "O":
         return unusable("holds text that pandas pickled; save it with format='table'", (2,), "numbers")
-    return replace(nodes.dataset(node), index=partial(_index, group, nodes))
-
-
-def _index(group: h5py.Group, nodes: Nodes) -> np.ndarray | None:
-    found = _stored(group, nodes, "index")
-    return None if found is None else as_text(found)
+    return replace(nodes.dataset(node), index=partial(_stored, group, nodes, "index"))
 
 
 def _stored(group: h5py.Group, nodes: Nodes, key: str) -> np.ndarray | None:
@@ -220,9 +187,8 @@ def _appendable_series(group: h5py.Group, nodes: Nodes) -> Variable:
 def _typed(values: np.ndarray, kind: str) -> np.ndarray:
     """Times are stored as integers, and must not pass for features."""
     if kind.startswith(("datetime64", "timedelta64")):
-        return values.view(
-            kind.split(",")[0].removesuffix("]") + "]" if "[" in kind else f"{kind}[ns]"
-        ).astype(str)
+        with_unit = kind.split(",")[0].removesuffix("]") + "]" if "[" in kind else f"{kind}[ns]"
+        return values.view(with_unit).astype(str)
     return values
 
 
@@ -239,4 +205,4 @@ def _table(index: np.ndarray | None, order: list[str], columns: dict[str, np.nda
 def _pickled_list(node: h5py.HLObject, name: str) -> list[str]:
     """The literals in a pickled attribute, found by reading its opcodes. Nothing is run."""
     opcodes = pickletools.genops(bytes(node.attrs[name]))
-    return [str(argument) for opcode, argument, _ in opcodes if opcode.name in _LITERALS]
+    return [str(argument) for opcode, argument, _ in opcodes if _LITERAL.fullmatch(opcode.name)]

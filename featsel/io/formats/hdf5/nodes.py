@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,14 +14,17 @@ import numpy as np
 from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 
 from featsel.compute.memory import require_memory
+from featsel.data.dataset import ColumnType
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, one_line
+from featsel.io.cells import as_text, decode_categories
 from featsel.io.formats.disk import DiskMatrix, checked_sparse, raw_part
 from featsel.io.formats.guards import allow_time_for, check_declared_size
 from featsel.io.formats.variables import Variable, unusable
 from featsel.io.source import Source
-from featsel.io.table import COMPLEX, table_of_records
+from featsel.io.table import COMPLEX, fits_a_float, table_of_records
 
+Column = tuple[np.ndarray, ColumnType]
 _SMALL_BYTES = 2**20
 LINKED = "links to another file, which is never followed; read that file, or copy the data into this one"
 _CHECKSUM_BYTES = 4
@@ -56,7 +60,7 @@ class Nodes:
             require_memory(dataset.nbytes, what)
         allow_time_for(dataset.nbytes)
         _check_chunks(dataset)
-        if dataset.dtype.hasobject or not _has_bits(stored := dataset.id.get_type()):
+        if dataset.dtype.hasobject or not (stored := dataset.id.get_type()).detect_class(h5py.h5t.BITFIELD):
             return np.asarray(dataset[()])
         # HDF5 will not convert the bit fields in which PyTables keeps booleans, so they are read as stored.
         if stored.get_size() != dataset.dtype.itemsize:
@@ -65,13 +69,31 @@ class Nodes:
         dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values, stored)
         return values
 
-    def vectors(self, group: h5py.Group) -> dict[str, np.ndarray]:
-        """The members that are lists of numbers or text."""
-        return {
-            name: self.values(node)
-            for name, node in self.members(group)
-            if isinstance(node, h5py.Dataset) and node.ndim == 1 and node.dtype.kind in "biufSO"
+    def vectors(self, group: h5py.Group, names: Container[str] | None = None) -> dict[str, np.ndarray]:
+        """The members that are columns of numbers or text, or only those with these names."""
+        found = {
+            name: self.column(node) for name, node in self.members(group) if names is None or name in names
         }
+        return {name: column[0] for name, column in found.items() if column}
+
+    def column(self, node: Any) -> Column | None:
+        """A column as AnnData stores one: plain, with a mask of gaps, or as codes. None for anything else."""
+        if isinstance(node, h5py.Dataset):
+            return plain_column(self.values(node)) if node.ndim == 1 and node.dtype.kind in "biufSO" else None
+        if isinstance(node, h5py.Group) and "codes" in node:
+            return self.coded(self.member(node, "codes"), self.member(node, "categories"), node)
+        if not isinstance(node, h5py.Group) or set(node) != {"values", "mask"}:
+            return None
+        values, stored = plain_column(self.values(self.member(node, "values")))
+        mask = self.values(self.member(node, "mask"))
+        exact = values.dtype != object and fits_a_float(values)
+        masked = np.where(mask, np.nan, values) if exact else np.where(mask, "", as_text(values))
+        return masked, replace(stored, nullable=True)
+
+    def coded(self, codes: h5py.Dataset, categories: Any, owner: Any) -> Column | None:
+        """A categorical column. `owner` is the node that says whether its categories are ordered."""
+        found = self.column(categories)
+        return found and categorical_column(self.values(codes), found, bool(owner.attrs.get("ordered")))
 
     def dataset(self, dataset: h5py.Dataset, flipped: bool = False) -> Variable:
         """The dataset as a variable. `flipped` is for MATLAB, which stores the axes in reverse."""
@@ -81,9 +103,8 @@ class Nodes:
         if problem := _problem(dataset):
             return unusable(problem, shape, "numbers")
         if dtype.names:
-            return Variable(
-                "table", (dataset.size, len(dtype.names)), lambda: table_of_records(self.values(dataset))
-            )
+            shape = dataset.size, len(dtype.names)
+            return Variable("table", shape, lambda: table_of_records(self.values(dataset)))
         if h5py.check_string_dtype(dtype):
             return Variable("text", shape, partial(self.values, dataset))
         if dtype.kind not in "biuf":
@@ -108,7 +129,7 @@ class Nodes:
         if pointers.shape != (shape[0] + 1,) or data.shape != indices.shape:
             return unusable("is a damaged sparse matrix: its parts differ in length", seen, "numbers")
         part = partial(_sparse_part, self.source.path, (data.name, indices.name, pointers.name), shape)
-        starts = partial(_whole, self.source.path, pointers.name)
+        starts = partial(_dense_part, self.source.path, pointers.name)
         matrix = DiskMatrix(
             part, shape, data.dtype.itemsize, entries=data.size, pointers=starts, flipped=flipped
         )
@@ -122,6 +143,18 @@ class Nodes:
             check_declared_size(declared, what, self.source.path)
             _check_chunks(dataset)
         return matrix
+
+
+def plain_column(values: np.ndarray) -> Column:
+    """A column of numbers, or else of text."""
+    values = values if values.dtype.kind in "biuf" else as_text(values)
+    return values, ColumnType(values.dtype)
+
+
+def categorical_column(codes: np.ndarray, categories: Column, ordered: bool) -> Column:
+    """A column of the text of each code."""
+    texts = tuple(as_text(categories[0].ravel()))
+    return decode_categories(texts, codes), ColumnType(categories[1].dtype, texts, ordered)
 
 
 def text_attribute(node: Any, name: str) -> str:
@@ -149,23 +182,14 @@ def _raw_offset(dataset: h5py.Dataset) -> int | None:
     return dataset.id.get_offset() if whole and ordinary else None
 
 
-def _has_bits(kind: h5py.h5t.TypeID) -> bool:
-    return bool(kind.detect_class(h5py.h5t.BITFIELD))
-
-
 def _problem(dataset: h5py.Dataset) -> str:
     is_complex = dataset.dtype.kind == "c" or dataset.dtype.names == ("real", "imag")
     return COMPLEX if is_complex else storage_problem(dataset)
 
 
-def _whole(path: str, name: str) -> np.ndarray:
+def _dense_part(path: str, name: str, *spans: slice) -> np.ndarray:
     with h5py.File(path, "r") as file:
-        return file[name][()]
-
-
-def _dense_part(path: str, name: str, rows: slice, columns: slice) -> np.ndarray:
-    with h5py.File(path, "r") as file:
-        return file[name][rows, columns]
+        return file[name][spans]
 
 
 def _sparse_part(
@@ -182,10 +206,9 @@ def _sparse_part(
     if places.size and not 0 <= places.min() <= places.max() < shape[1]:
         raise ValueError("a sparse index is out of range")
     index = np.int32 if max(*shape, abs(starts).max()) < 2**31 else np.int64
-    values = values.astype(
-        np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("="), copy=False
-    )
-    parts = values, places.astype(index, copy=False), (starts - starts[0]).astype(index)
+    dtype = np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("=")
+    values, places = values.astype(dtype, copy=False), places.astype(index, copy=False)
+    parts = values, places, (starts - starts[0]).astype(index)
     return checked_sparse(sparse.csr_array(parts, shape=(len(span), shape[1])))
 
 

@@ -10,18 +10,17 @@ from typing import Any
 import h5py
 import numpy as np
 
-from featsel.data.dataset import ColumnType
 from featsel.errors import some_of
-from featsel.io.cells import as_text, decode_categories
+from featsel.io.cells import as_text
 from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import opened
 from featsel.io.formats.expression import genes_in_rows, of_one_type
 from featsel.io.formats.guards import decoding, isolated
 from featsel.io.formats.hdf5.layouts import flat_variables, hdf5_variables
-from featsel.io.formats.hdf5.nodes import Nodes, text_attribute
+from featsel.io.formats.hdf5.nodes import Column, Nodes, categorical_column, plain_column, text_attribute
 from featsel.io.formats.hdf5.writer import write, write_h5ad, write_table
 from featsel.io.formats.protocol import Codec, Request
-from featsel.io.formats.unsupported import BIOM
+from featsel.io.formats.unsupported import BIOM, refusal
 from featsel.io.formats.variables import (
     Variables,
     choose_matrix,
@@ -31,14 +30,15 @@ from featsel.io.formats.variables import (
     table_of_variables,
 )
 from featsel.io.source import Source
-from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, Table, annotations_of, fits_a_float
+from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, Table, annotations_of
 
-_Column = tuple[np.ndarray, ColumnType]
 _UNNAMED_INDEX = ("_index", "index")
 _CELL_RANGER_HEADINGS = {"id": "gene_ids", "genes": "gene_ids", "feature_type": "feature_types"}
 """The headings that scanpy gives these columns."""
-_LOOM_GENES = ("Gene", "var_names", "gene_name", "Accession", "gene_id")
-_LOOM_CELLS = ("CellID", "obs_names", "cell_id", "cell_names")
+_LOOM_NAMES = {
+    "row_attrs": ("Gene", "var_names", "gene_name", "Accession", "gene_id"),
+    "col_attrs": ("CellID", "obs_names", "cell_id", "cell_names"),
+}
 
 
 def read(source: Source, settings: FileSettings, request: Request) -> Table:
@@ -47,7 +47,7 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
     def find() -> Table:
         with h5py.File(source.path, "r") as file:
             if "observation" in file and "sample" in file and "format-url" in file.attrs:
-                raise BIOM.refusal(source.name)
+                raise refusal(BIOM, source.name)
             if not is_matlab:
                 return _find_table(file, hdf5_variables(file, nodes), nodes, settings, request)
             from featsel.io.formats.hdf5.matlab import matlab_variables
@@ -69,7 +69,7 @@ def _find_table(
     if not request.cells_only:
         table = _annotated_matrix(file, variables, nodes, settings, request)
     elif _is_loom(file):
-        table = Table(np.empty((0, 0)), obs=_read_cells(file, nodes))
+        table = Table(np.empty((0, 0)), obs=_attributes(file, "col_attrs", nodes))
     else:
         table = Table(np.empty((0, 0)), obs=_Frames(file, nodes).read("obs")) if _is_anndata(file) else None
     return table or table_of_variables(variables, settings, request, nodes.source.name)
@@ -91,7 +91,8 @@ def _annotated_matrix(
         return None
     x = table_of_matrix(variables, name, source).x
     if loom:
-        return _read_loom(file, x, nodes, settings)
+        genes = _attributes(file, "row_attrs", nodes)
+        return genes_in_rows(x, _attributes(file, "col_attrs", nodes), genes, settings, source)
     if root:
         table = _read_anndata(root, name, x, nodes)
         table = replace(table, notes=matrix_notes(variables, name) + table.notes)
@@ -166,48 +167,20 @@ class _Frames:
             "" if index in _UNNAMED_INDEX else index,
         )
 
-    def _records(self, dataset: h5py.Dataset) -> dict[str, _Column]:
+    def _records(self, dataset: h5py.Dataset) -> dict[str, Column]:
         """Before version 0.7, a frame was one dataset of records, with its categories in `uns`."""
         records, columns = self._nodes.values(dataset), {}
         for name in dataset.dtype.names:
-            columns[name] = _plain(records[name])
-            if (categories := self.find(f"uns/{name}_categories")) is not None and records[
-                name
-            ].dtype.kind == "i":
-                columns[name] = _categorical(records[name], _plain(self._nodes.values(categories)), False)
+            columns[name], categories = plain_column(records[name]), self.find(f"uns/{name}_categories")
+            if categories is not None and records[name].dtype.kind == "i":
+                texts = plain_column(self._nodes.values(categories))
+                columns[name] = categorical_column(records[name], texts, False)
         return columns
 
-    def _column(self, frame: str, key: str) -> _Column | None:
-        node = self.find(f"{frame}/{key}")
-        if isinstance(node, h5py.Group) and "codes" in node:
-            codes, categories = self._nodes.member(node, "codes"), self._nodes.member(node, "categories")
-        elif (categories := self.find(f"{frame}/__categories/{key}")) is not None:  # version 0.7
-            codes, node = node, categories
-        else:
-            return self._array(node)
-        found = self._array(categories)
-        return found and _categorical(self._nodes.values(codes), found, bool(node.attrs.get("ordered")))
-
-    def _array(self, node: Any) -> _Column | None:
-        if isinstance(node, h5py.Group) and set(node) == {"values", "mask"}:
-            values, stored = _plain(self._nodes.values(self._nodes.member(node, "values")))
-            mask = self._nodes.values(self._nodes.member(node, "mask"))
-            exact = values.dtype != object and fits_a_float(values)
-            masked = np.where(mask, np.nan, values) if exact else np.where(mask, "", as_text(values))
-            return masked, replace(stored, nullable=True)
-        if isinstance(node, h5py.Dataset) and node.ndim == 1 and node.dtype.kind in "biufSO":
-            return _plain(self._nodes.values(node))
-        return None
-
-
-def _plain(values: np.ndarray) -> _Column:
-    values = values if values.dtype.kind in "biuf" else as_text(values)
-    return values, ColumnType(values.dtype)
-
-
-def _categorical(codes: np.ndarray, categories: _Column, ordered: bool) -> _Column:
-    texts = tuple(as_text(categories[0].ravel()))
-    return decode_categories(texts, codes), ColumnType(categories[1].dtype, texts, ordered)
+    def _column(self, frame: str, key: str) -> Column | None:
+        """Version 0.7 kept a column's categories apart from its codes."""
+        node, categories = self.find(f"{frame}/{key}"), self.find(f"{frame}/__categories/{key}")
+        return self._nodes.column(node) if categories is None else self._nodes.coded(node, categories, node)
 
 
 def _is_cell_ranger(node: Any) -> bool:
@@ -218,40 +191,24 @@ def _read_cell_ranger(group: h5py.Group, x: Any, nodes: Nodes) -> Table:
     if "features" in group:
         columns = nodes.vectors(nodes.member(group, "features"))
     else:
-        columns = {
-            key: nodes.values(nodes.member(group, key)) for key in ("genes", "gene_names") if key in group
-        }
+        columns = nodes.vectors(group, ("genes", "gene_names"))
     names = columns.pop("name", columns.pop("gene_names", columns.get("genes")))
     described = (
-        (_CELL_RANGER_HEADINGS.get(key, key), values) for key, values in columns.items() if key[0] != "_"
+        (_CELL_RANGER_HEADINGS.get(key, key), each) for key, each in columns.items() if key[0] != "_"
     )
-    return Table(
-        x,
-        source=nodes.source.name,
-        is_matrix=True,
-        obs=annotations_of(as_text(nodes.values(nodes.member(group, "barcodes")))),
-        var=annotations_of(None if names is None else as_text(names), described),
-    )
+    obs = annotations_of(nodes.values(nodes.member(group, "barcodes")))
+    return Table(x, source=nodes.source.name, is_matrix=True, obs=obs, var=annotations_of(names, described))
 
 
 def _is_loom(file: h5py.File) -> bool:
     return all(key in file for key in ("matrix", "row_attrs", "col_attrs"))
 
 
-def _read_loom(file: h5py.File, x: Any, nodes: Nodes, settings: FileSettings) -> Table:
-    genes = _attributes(file, "row_attrs", _LOOM_GENES, nodes)
-    return genes_in_rows(x, _read_cells(file, nodes), genes, settings, nodes.source.name)
-
-
-def _read_cells(file: h5py.File, nodes: Nodes) -> Annotations:
-    return _attributes(file, "col_attrs", _LOOM_CELLS, nodes)
-
-
-def _attributes(file: h5py.File, key: str, usual: tuple[str, ...], nodes: Nodes) -> Annotations:
+def _attributes(file: h5py.File, key: str, nodes: Nodes) -> Annotations:
     """The attributes with one value for each row or column. Embeddings have several, and are passed over."""
     columns = nodes.vectors(nodes.member(file, key))
-    index = next((name for name in usual if name in columns), None)
-    return annotations_of(as_text(columns.pop(index)) if index else None, columns.items())
+    index = next((name for name in _LOOM_NAMES[key] if name in columns), None)
+    return annotations_of(columns.pop(index) if index else None, columns.items())
 
 
 CODEC = Codec(read, write=write, write_table=write_table)

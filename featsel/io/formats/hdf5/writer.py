@@ -49,7 +49,11 @@ def _write_matrix(file: h5py.File, export: Export) -> int:
     if not first.shape[1]:  # every feature is a category, and HDF5 has no chunks without width
         rows = first.shape[0] + sum(x.shape[0] for x in matrices)
         return len(_store(file, "X", np.empty((rows, 0))))
-    return (_write_sparse if is_sparse(first) else _write_dense)(file, chain([first], matrices))
+    if is_sparse(first):
+        return _write_sparse(file, chain([first], matrices))
+    for x in chain([first], matrices):
+        _append(file, "X", to_dense(x))
+    return len(file["X"])
 
 
 @contextmanager
@@ -86,12 +90,6 @@ def _store(group: h5py.Group, name: str, value: Any) -> h5py.Dataset:
         return group.create_dataset(name, data=values, dtype=dtype)
 
 
-def _write_dense(file: h5py.File, matrices: Iterable[Matrix]) -> int:
-    for x in matrices:
-        _append(file, "X", to_dense(x))
-    return len(file["X"])
-
-
 def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> int:
     """Write a CSR matrix as AnnData stores one."""
     group, rows, entries = file.create_group("X"), 0, 0
@@ -102,9 +100,7 @@ def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> int:
         for name, values in zip(SPARSE_PARTS, parts, strict=True):
             _append(group, name, values)
         rows, entries = rows + x.shape[0], entries + x.nnz
-    group.attrs.update(
-        {"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (rows, x.shape[1])}
-    )
+    _mark(group, "csr_matrix").attrs["shape"] = rows, x.shape[1]
     return rows
 
 
@@ -266,6 +262,6 @@ def _write_array(group: h5py.Group, key: str, values: np.ndarray) -> None:
 
 
 def _mark(node: h5py.HLObject, encoding: str) -> h5py.HLObject:
-    version = "0.1.0" if encoding in ("anndata", "dict") or encoding.startswith("nullable") else "0.2.0"
+    version = "0.1.0" if encoding.startswith(("anndata", "dict", "csr", "nullable")) else "0.2.0"
     node.attrs.update({"encoding-type": encoding, "encoding-version": version})
     return node

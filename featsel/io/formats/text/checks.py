@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -22,23 +21,6 @@ _LISTED = 50
 _TOTAL = re.compile(r"^ *(grand |sub)?(totals?|sum)( ?\(.*\))?[: ]*$", re.IGNORECASE | re.MULTILINE)
 _STATISTIC = re.compile(r"(mean|average|avg|median|sd|std|stdev|min|max|count):?", re.IGNORECASE)
 _AGREEING = 0.75  # a named total may hold something else under a year or a percentage
-Parsed = TypeVar("Parsed")
-
-
-class _LateText(Exception):
-    """Columns that held numbers or nothing in the first rows, and may be text."""
-
-
-def with_late_text(read: Callable[[frozenset[int]], Parsed]) -> Parsed:
-    """Call `read`, and once more if it meets text in columns that it had taken for numbers.
-
-    The second time it is given those columns, so that each of their cells keeps its spelling.
-    """
-    try:
-        return read(frozenset())
-    except _LateText as late:
-        columns = late.args[0]
-    return read(columns)
 
 
 class CellChecks:
@@ -64,17 +46,14 @@ class CellChecks:
                     place = self._layout.place(line, at)
                     raise FeatselError(f"{place}: {cell.strip()!r} is in a column with no name; add one")
 
-    def ask_for_late_text(self) -> None:
-        """Have the table read again if some column has more words than slips would explain."""
+    def late_text(self) -> frozenset[int]:
+        """The columns that were taken for numbers, and have more words than slips would explain."""
         layout = self._layout
-        if not self._words or layout.late or layout.transposed:
-            return
-        numbers = dict(
-            zip(np.delete(np.arange(layout.width), layout.text).tolist(), self._numbers, strict=True)
-        )
-        late = {at for at, words in self._words.items() if 100 * words >= numbers[at] or self._is_code(at)}
-        if late := late - layout.plan.numeric:
-            raise _LateText(frozenset(late))
+        if not self._words or layout.transposed:
+            return frozenset()
+        numbers = dict(zip(layout.numeric(), self._numbers, strict=True))
+        late = (at for at, words in self._words.items() if 100 * words >= numbers[at] or self._is_code(at))
+        return frozenset(late) - layout.plan.numeric
 
     def check_text(self, columns: dict[int, np.ndarray], lines: np.ndarray) -> None:
         """Find the columns that were read as text on the evidence of a part, and are numbers in the main."""
@@ -106,7 +85,7 @@ class CellChecks:
     def _heading(self, at: int) -> str:
         return heading_of(self._layout.names, at)
 
-    def _is_code(self, at: int) -> bool:
+    def _is_code(self, at: int) -> object:
         return self._request.heads_codes(self._heading(at))
 
     def _other_cures(self, line: int, cell: str) -> str:

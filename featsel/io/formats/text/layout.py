@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,7 @@ from featsel.io.cells import (
 )
 from featsel.io.formats import FileSettings
 from featsel.io.formats.protocol import ColumnPlan, Preview, Request
-from featsel.io.formats.text.lines import Head, Record, filled_width, is_directive, spanned
+from featsel.io.formats.text.lines import Dialect, Head, Record, filled_width, is_directive, spanned
 from featsel.io.names import tidy
 from featsel.io.table import RESERVED_NAMES
 
@@ -30,6 +31,7 @@ _PROBED_ROWS = 30
 _UNIT = re.compile(
     r"[(\[].*|.*[%/°µμ²³^$€£].*|[kcmnpud]?([gmslvw]|mol|hz|pa)[23]?|units?|min|h|(day|year|count)s?|-", re.I
 )
+_ESCAPED_NAMES = {f"'{name}" for name in RESERVED_NAMES}
 _VOTING_COLUMNS = 2000
 _ENOUGH_VOTES = 100
 
@@ -41,6 +43,7 @@ class Layout:
     source: str
     unit: str
     """What messages call a record: a line, or a sheet's row."""
+    dialect: Dialect
     first_line: int
     """The line of the first sample."""
     width: int
@@ -53,14 +56,16 @@ class Layout:
     plan: ColumnPlan
     decimal: str
     """The decimal mark, or empty where the file has shown none."""
-    late: bool
-    """This is the second reading, after text turned up late in some columns."""
     notes: tuple[str, ...]
 
     @property
     def text(self) -> tuple[int, ...]:
         """The columns that are read as text, in order."""
         return self.plan.text
+
+    def numeric(self) -> list[int]:
+        """The columns that are read as numbers, in order."""
+        return np.delete(np.arange(self.width), self.text).tolist()
 
     def place(self, line: int, at: int) -> str:
         """Where a cell is in the file, for a message."""
@@ -80,9 +85,7 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
     if not top.body:
         raise FeatselError(f"{head.source} has no rows of data below its header")
     names, width = _names_and_width(top.header, top.body)
-    escaped = {
-        at for at, name in enumerate(names or ()) if name[:1] == "'" and name[1:].lower() in RESERVED_NAMES
-    }
+    escaped = {at for at, name in enumerate(names or ()) if name.lower() in _ESCAPED_NAMES}
     if names and escaped:
         names = [name[1:] if at in escaped else name for at, name in enumerate(names)]
     rows = [record.cells[:width] for record in top.body if len(record.cells) >= width]
@@ -91,12 +94,12 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
     text = _text_columns(rows) | late_text
     plan = request.plan_text(Preview(head.source, names, width, rows, text, escaped, spacers))
     numbers = np.delete(np.arange(width), plan.text).tolist()
-    decimal, notes = (
-        (settings.decimal, ()) if settings.decimal else _find_decimal(rows, numbers, head.separator)
-    )
+    separator = head.dialect.separator
+    decimal, notes = (settings.decimal, ()) if settings.decimal else _find_decimal(rows, numbers, separator)
     return Layout(
         source=head.source,
         unit=head.unit,
+        dialect=head.dialect,
         first_line=top.body[0].line,
         width=width,
         trailing=len(top.body[0].cells) == width + 1,
@@ -105,7 +108,6 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
         spacers=spacers,
         plan=plan,
         decimal=decimal,
-        late=bool(late_text),
         notes=top.notes + notes,
     )
 
@@ -180,19 +182,15 @@ class _HeaderFinder:
         notes, body = self._left_out(records[:start], "above the table", "--skip-rows"), records[start:]
         if forced is False or not body:
             return _Top(None, body, notes)
-        if (
-            comment
-            and self._is_names(comment)
-            and self._width - len(comment.cells) in (0, not body[0].cells[-1].strip())
-        ):
+        is_trailing = not body[0].cells[-1].strip()
+        if comment and self._is_names(comment) and self._width - len(comment.cells) in (0, is_trailing):
             return _Top(comment, body, notes)
         if forced or not (self._numeric or self._recurs(body[0])):
             return _Top(body[0], body[1:], notes)
         first = f"{self._unit} {body[0].line}"
         if self._numeric and self._is_header_of_numbers(body[0], body[1:]):
-            return _Top(
-                body[0], body[1:], (*notes, f"took {first} as the header (--no-header if it is a sample)")
-            )
+            notes += (f"took {first} as the header (--no-header if it is a sample)",)
+            return _Top(body[0], body[1:], notes)
         return _Top(None, body, (*notes, f"took {first} as a sample (--header if it holds names)"))
 
     def _below_names(self, header: int, start: int) -> _Top:
@@ -204,17 +202,12 @@ class _HeaderFinder:
         return _Top(records[header], records[end:], above + units)
 
     def _left_out(self, records: list[Record], what: str, option: str) -> tuple[str, ...]:
-        if not records:
-            return ()
-        return (
-            f"left out {spanned(self._unit, records[0].line, records[-1].line)} {what} ({option} overrules)",
-        )
+        lines = records and spanned(self._unit, records[0].line, records[-1].line)
+        return (f"left out {lines} {what} ({option} overrules)",) if lines else ()
 
     def _recurs(self, record: Record) -> bool:
         """Whether most of the record's words come again in their columns, as a sample's do and no heading."""
-        cells = {
-            at: cell for at in self._texts if at < len(record.cells) and (cell := record.cells[at].strip())
-        }
+        cells = {at: cell for at, cell in _cells_at(record, self._texts).items() if cell}
         return 2 * sum(self._texts[at].count(cell) > 1 for at, cell in cells.items()) > len(cells)
 
     def _holds_numbers(self, at: int) -> bool:
@@ -247,19 +240,11 @@ class _HeaderFinder:
         full = sum(1 for cell in record.cells if cell.strip()) >= 0.7 * (self._width - 1)
         numbers, names = self._count(record)
         is_sample = numbers >= names > 0 or self._recurs(record)
-        return (
-            bool(words & self._request.known_headings),
-            not is_sample,
-            full,
-            not self._names_units(record),
-            len(words),
-            at,
-        )
+        is_known = bool(words & self._request.known_headings)
+        return is_known, not is_sample, full, not self._names_units(record), len(words), at
 
     def _names_units(self, record: Record) -> bool:
-        cells = [
-            cell for at in self._numeric if at < len(record.cells) and (cell := record.cells[at].strip())
-        ]
+        cells = list(filter(None, _cells_at(record, self._numeric).values()))
         return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
 
     def _is_units(self, record: Record) -> bool:
@@ -270,7 +255,7 @@ class _HeaderFinder:
         first = record.cells[0].strip()
         if self._settings.transpose:  # there a named row of words is a variable, such as the labels
             return not first and self._names_units(record)
-        alike = len({record.cells[at].strip() for at in self._numeric if at < len(record.cells)}) == 1
+        alike = len(set(_cells_at(record, self._numeric).values())) == 1
         if first and 0 in self._texts and alike and not _UNIT.fullmatch(first):
             return False
         return self._names_units(record) or not (first or self._recurs(record))
@@ -300,7 +285,9 @@ class _HeaderFinder:
         corner = first.cells[0].strip()
         if 0 in self._numeric:
             return not corner and ids == [str(row) for row in range(len(ids))]
-        return not corner or len(first.cells) == self._width - 1 or self._request.heads_row_names(corner)
+        return (
+            not corner or len(first.cells) == self._width - 1 or bool(self._request.heads_row_names(corner))
+        )
 
     @np.errstate(all="ignore")
     def _stands_apart(self, first: Record, rest: list[Record]) -> bool:
@@ -337,6 +324,11 @@ class _HeaderFinder:
             [[to_number(row[at], self._settings.decimal or "") for at in self._numeric] for row in rows],
             float,
         )
+
+
+def _cells_at(record: Record, columns: Iterable[int]) -> dict[int, str]:
+    """The record's cells in those of these columns that it reaches, without the spaces round them."""
+    return {at: record.cells[at].strip() for at in columns if at < len(record.cells)}
 
 
 def _find_decimal(rows: list[list[str]], columns: list[int], separator: str) -> tuple[str, tuple[str, ...]]:

@@ -9,7 +9,6 @@ import re
 import weakref
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,18 +34,13 @@ MOST_COLUMNS = 2**22
 """Three times the cells of the largest single-cell tables that are shared as text."""
 MOST_LINES_ABOVE = 100_000
 """Blank lines and comments above the table. GEO's longest preambles are a tenth of this."""
+csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
-_SEPARATOR_NAMES = {
-    "\\t": "\t",
-    "tab": "\t",
-    "space": SPACES,
-    "whitespace": SPACES,
-    "comma": ",",
-    "semicolon": ";",
-}
+_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 _SINGLY_QUOTED = re.compile(r"(?:^|[,;|\t ])'[^']*'(?=[,;|\t\n ]|$)")
+_TOO_WIDE = "check --format, or save the table as HDF5 or .npy"
 _SAMPLE_CHARACTERS = 2**16
 _SAMPLE_LINES = 6
 _MOST_TITLES = 200
@@ -79,27 +73,24 @@ def is_directive(record: Record) -> bool:
     return record.cells[0].startswith("#q2:")
 
 
-@dataclass(frozen=True)
-class Head:
+class Dialect(NamedTuple):
+    """The characters that part and quote the cells."""
+
+    separator: str
+    quote: str = '"'
+
+
+class Head(NamedTuple):
     """The first records of a table, and what else its file has shown."""
 
     source: str
     records: list[Record]
     unit: str = "line"
-    separator: str = ""
+    dialect: Dialect = Dialect("")
     comment: Record | None = None
     """The last comment above the table. numpy and others write the header as one."""
-
-
-csv.field_size_limit(max(LONGEST_CELL, csv.field_size_limit()))
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """The characters that part and quote the cells."""
-
-    separator: str
-    quote: str = '"'
+    is_prose: bool = False
+    """That comment has a space after its #."""
 
 
 class Lines:
@@ -130,12 +121,10 @@ class Lines:
                 lines.append(line)
                 characters -= (length := len(line))
                 if length > longest:
-                    number = self.number + len(lines) - 1
-                    if longest < LONGEST_LINE:
-                        raise FeatselError(f"{self.name}, line {number}: the line is too long for --memory")
+                    limit = f"longer than {LONGEST_LINE:,} characters; {_TOO_WIDE}"
+                    cause = "too long for --memory" if longest < LONGEST_LINE else limit
                     raise FeatselError(
-                        f"{self.name}, line {number}: the line is longer than "
-                        f"{LONGEST_LINE:,} characters; check --format, or save the table as HDF5 or .npy"
+                        f"{self.name}, line {self.number + len(lines) - 1}: the line is {cause}"
                     )
         except UnicodeError as error:
             raise self._undecodable(error) from error
@@ -273,38 +262,8 @@ def gather(
     return x, text, np.array(lines, np.intp)
 
 
-@dataclass(frozen=True)
-class Opening:
-    """The first lines of a text file, and the dialect that they show."""
-
-    lines: list[str]
-    """The first lines below any comments, and the last that were taken."""
-    dialect: Dialect
-    comment: str
-    """The last comment above them."""
-    comment_line: int
-
-    def head(self, lines: Lines) -> Head:
-        """The first lines as records, with the cells that were quoted."""
-        start, quote = lines.number - len(self.lines), self.dialect.quote
-        records = list(lines.records(self.lines, self.dialect))
-        quoted = re.compile(f"{quote}([^{quote}]*){quote}").findall
-        for at, record in enumerate(records[:_QUOTED_RECORDS]):
-            records[at] = record._replace(quoted=frozenset(quoted(self.lines[record.line - start])))
-        return Head(lines.name, records, "line", self.dialect.separator, self._comment_record())
-
-    def _comment_record(self) -> Record | None:
-        if not self.comment:
-            return None
-        separator = None if self.dialect.separator == SPACES else self.dialect.separator
-        cells = self.comment.removeprefix("#").strip(" \n").split(separator)
-        if cells and not cells[0] and not self.comment.startswith("# "):
-            cells[0] = "id"  # a column headed "#" numbers the rows
-        return Record(self.comment_line, [cell.strip('"') for cell in cells])
-
-
-def read_opening(lines: Lines, settings: FileSettings) -> Opening:
-    """Pass any comments, and take the first lines. Refuses a file that is binary or far too wide."""
+def read_head(lines: Lines, settings: FileSettings) -> Head:
+    """Pass any comments, and look at the first records. Refuses a file that is binary or far too wide."""
     lines.skip_to(1)
     declared, comment, comment_line, skipped = None, "", 0, settings.skip_rows or 0
     while taken := lines.take(0):
@@ -325,8 +284,17 @@ def read_opening(lines: Lines, settings: FileSettings) -> Opening:
     if any("\0" in line for line in sample):
         raise lines.not_text()
     quote = _find_quote(sample)
-    dialect = Dialect(_given(settings) or declared or _detect(sample, quote), quote)
-    return Opening(sample, dialect, comment, comment_line)
+    dialect = Dialect(separator := _given(settings) or declared or _detect(sample, quote), quote)
+    records, is_prose = list(lines.records(sample, dialect)), comment.startswith("# ")
+    lines.put_back(sample)
+    quoted = re.compile(f"{quote}([^{quote}]*){quote}").findall
+    for at, record in enumerate(records[:_QUOTED_RECORDS]):
+        records[at] = record._replace(quoted=frozenset(quoted(sample[record.line - lines.number])))
+    cells = comment.removeprefix("#").strip(" \n").split(None if separator == SPACES else separator)
+    if cells and not cells[0] and not is_prose:
+        cells[0] = "id"  # a column headed "#" numbers the rows
+    above = Record(comment_line, [cell.strip('"') for cell in cells]) if comment else None
+    return Head(lines.name, records, "line", dialect, above, is_prose)
 
 
 def _sample(lines: Lines) -> list[str]:
@@ -339,10 +307,8 @@ def _sample(lines: Lines) -> list[str]:
             cells = 1 + max(more[-1].count(each) for each in _SEPARATORS if each != SPACES)
             cells = cells if cells > 1 else 1 + more[-1].count(SPACES) - more[-1].count(2 * SPACES)
             if cells > MOST_COLUMNS:
-                raise FeatselError(
-                    f"{lines.name}, line {lines.number - 1}: the line has more than {MOST_COLUMNS:,} cells; "
-                    "check --format, or save the table as HDF5 or .npy"
-                )
+                place = f"{lines.name}, line {lines.number - 1}"
+                raise FeatselError(f"{place}: the line has more than {MOST_COLUMNS:,} cells; {_TOO_WIDE}")
             size += 3 * len(more[-1]) + _CELL_BYTES * cells
             require_memory(size, f"reading the first lines of {lines.name}", "save the table as HDF5 or .npy")
         more = lines.take(0) if len(sample) < _MOST_TITLES and _long_lines(sample) < _SAMPLE_LINES else []

@@ -18,19 +18,9 @@ from featsel.io.blocks import fits_with_copy, rows_per_block
 from featsel.io.cells import is_number, spell, text_array, to_texts
 from featsel.io.formats import FileSettings
 from featsel.io.formats.protocol import Codec, ColumnPlan, Request
-from featsel.io.formats.text.checks import CellChecks, Totals, with_late_text
+from featsel.io.formats.text.checks import CellChecks, Totals
 from featsel.io.formats.text.layout import Layout, find_layout
-from featsel.io.formats.text.lines import (
-    SPACES,
-    Dialect,
-    Head,
-    Lines,
-    Opening,
-    Record,
-    filled_width,
-    is_directive,
-    read_opening,
-)
+from featsel.io.formats.text.lines import SPACES, Head, Lines, Record, filled_width, is_directive, read_head
 from featsel.io.formats.text.rows import BATCH_CHARACTERS, Rows, parse_records, read_rows
 from featsel.io.formats.text.spelling import Spellings
 from featsel.io.formats.text.writer import write, write_table
@@ -52,15 +42,18 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
 
     def read_once(late_text: frozenset[int]) -> Table:
         lines = Lines(from_start(bool(late_text)), settings.encoding, source.name)
-        dialect, layout = _read_layout(lines, settings, request, late_text)
+        layout = _read_layout(lines, settings, request, late_text)
         assembler = _Assembler(layout, settings, request)
-        matrix = _MatrixBuilder(source, lines, dialect, layout, settings.encoding, request.stream)
-        batches = (matrix.add(rows, assembler.text_bytes) for rows in read_rows(lines, dialect, layout))
-        spans = [(rows.batch[0], len(rows.batch[1])) for rows in assembler.take(batches)]
+        matrix = _MatrixBuilder(source, lines, layout, settings.encoding, request.stream)
+        batches = assembler.take(matrix.fill(read_rows(lines, layout), assembler))
+        spans = [(rows.batch[0], len(rows.batch[1])) for rows in batches]
+        if not late_text and (late_text := assembler.checks.late_text()):
+            del assembler, matrix
+            return read_once(late_text)
         table = assembler.table(matrix.finish(assembler.n_rows))
-        if request.resources is None:
-            return table
-        return replace(table, stored=Spellings(read_again(spans), table, layout, dialect))
+        return (
+            replace(table, stored=Spellings(read_again(spans), table, layout)) if request.resources else table
+        )
 
     def read_again(spans: list[tuple[int, int]]) -> Iterator[tuple[int, str]]:
         with reading(source.name):
@@ -71,13 +64,13 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
 
     with ExitStack() as stack:
         from_start = (request.resources or stack).enter_context(rereadable(source))
-        return with_late_text(read_once)
+        return read_once(frozenset())
 
 
 def read_chunks(source: Source, settings: FileSettings, request: Request) -> Iterator[Table]:
     """The table as runs of rows, in one pass."""
     lines = Lines(source.stream, settings.encoding, source.name)
-    dialect, layout = _read_layout(lines, settings, request, frozenset())
+    layout = _read_layout(lines, settings, request, frozenset())
     assembler = _Assembler(layout, settings, request)
     row_bytes = 8 * layout.width + _TEXT_CELL_BYTES * len(layout.text)
     parts: list[np.ndarray] = []
@@ -85,14 +78,14 @@ def read_chunks(source: Source, settings: FileSettings, request: Request) -> Ite
 
     def chunk() -> Table:
         table = assembler.table(np.concatenate(parts), whole=False)
-        stored = Spellings(_drained(batches[::-1]), table, layout, dialect) if batches else None
+        stored = Spellings(_drained(batches[::-1]), table, layout) if batches else None
         parts.clear()
         batches.clear()
         return replace(table, stored=stored)
 
-    for rows in assembler.take(read_rows(lines, dialect, layout)):
+    for rows in assembler.take(read_rows(lines, layout)):
         parts.append(rows.x)
-        if request.resources is not None:
+        if request.resources:
             batches.append((rows.batch[0], "".join(rows.batch[1])))
         characters = len(batches) * len(batches[0][1]) if batches else 0
         if assembler.n_rows >= rows_per_block(row_bytes + characters / max(assembler.n_rows, 1)):
@@ -110,12 +103,11 @@ def _drained(batches: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
 def _read_cells(source: Source, settings: FileSettings) -> Table:
     """Every column as text, header and all. A single row is taken for a column."""
     lines = Lines(source.stream, settings.encoding, source.name)
-    opening = read_opening(lines, settings)
-    head, dialect = opening.head(lines), opening.dialect
+    head = read_head(lines, settings)
+    dialect = head.dialect
     firsts = [record.cells[0] for record in head.records]
     if dialect.separator == SPACES and len(set(firsts)) < len(firsts):  # not IDs, so labels such as "type 1"
-        dialect = replace(dialect, separator="\t")
-    lines.put_back(opening.lines)
+        dialect = dialect._replace(separator="\t")
     records: list[Record] = []
     size = 0
     while batch := lines.take(BATCH_CHARACTERS):
@@ -127,7 +119,7 @@ def _read_cells(source: Source, settings: FileSettings) -> Table:
         raise FeatselError(f"{source.name} holds no labels")
     if len(records) == 1:
         return _table_of_cells([to_texts(records[0].cells)])
-    rows = _even_rows(records, opening, head.comment, source.name)
+    rows = _even_rows(records, head)
     return _table_of_cells(filter(any, map(to_texts, zip(*rows, strict=True))))
 
 
@@ -136,53 +128,40 @@ def _table_of_cells(columns: Iterable[Sequence[str]]) -> Table:
     return Table(np.empty((len(text.get(0, ())), 0)), text=text)
 
 
-def _even_rows(
-    records: list[Record], opening: Opening, comment: Record | None, source: str
-) -> list[list[str]]:
+def _even_rows(records: list[Record], head: Head) -> list[list[str]]:
     width = len(records[len(records) // 2].cells)
     while filled_width(records[0].cells) == 1 and width > 2 and len(records) > 2:  # a title
         del records[0]
-    if (
-        comment and len(comment.cells) == width > 1 and not opening.comment.startswith("# ")
-    ):  # QIIME's #SampleID
-        records.insert(0, comment)
+    if head.comment and len(head.comment.cells) == width > 1 and not head.is_prose:  # QIIME's #SampleID
+        records.insert(0, head.comment)
     if len(records[0].cells) == width - 1:
         records[0].cells.insert(0, "")
     for line, cells, _ in records:
         if len(cells) != width:
-            raise FeatselError(
-                f"{source}, line {line}: {counted(len(cells), 'cell')} where others have {width}"
-            )
+            count = counted(len(cells), "cell")
+            raise FeatselError(f"{head.source}, line {line}: {count} where others have {width}")
     return [record.cells for record in records]
 
 
-def _read_layout(
-    lines: Lines, settings: FileSettings, request: Request, late_text: frozenset[int]
-) -> tuple[Dialect, Layout]:
+def _read_layout(lines: Lines, settings: FileSettings, request: Request, late_text: frozenset[int]) -> Layout:
     """Leaves `lines` at the first sample."""
-    opening = read_opening(lines, settings)
-    start = lines.number - len(opening.lines)
-    layout = find_layout(opening.head(lines), settings, request, late_text)
-    lines.put_back(opening.lines[layout.first_line - start :])
-    return opening.dialect, layout
+    layout = find_layout(read_head(lines, settings), settings, request, late_text)
+    lines.skip_to(layout.first_line)
+    return layout
 
 
-def read_grid(grid: Grid, settings: FileSettings, request: Request, source: str) -> Table:
+def read_grid(
+    grid: Grid, settings: FileSettings, request: Request, source: str, late_text: frozenset[int] = frozenset()
+) -> Table:
     """The table in rows of cells, such as a sheet's, by the rules of delimited text.
 
     `grid` starts at the sheet's first row, so that messages give its row numbers. A cell is a number,
     text, None, or anything else that `str` can spell, such as a date. Rows may differ in length.
     """
-    if not request.cells_only:
-        return with_late_text(partial(_read_grid_once, grid, settings, request, source))
-    records = _records(grid, 0, len(grid), max(map(len, grid), default=0), ".")
-    return _table_of_cells(filter(any, zip(*(record.cells for record in records), strict=True)))
-
-
-def _read_grid_once(
-    grid: Grid, settings: FileSettings, request: Request, source: str, late_text: frozenset[int]
-) -> Table:
     width, decimal = max(map(len, grid), default=0), settings.decimal or "."
+    if request.cells_only:
+        rows = (record.cells for record in _records(grid, 0, len(grid), width, "."))
+        return _table_of_cells(filter(any, zip(*rows, strict=True)))
     step = max(_FEWEST_ROWS, _BATCH_CELLS // max(width, 1))
     start = settings.skip_rows or 0
     start = next((at for at in range(start, len(grid)) if any(map(spell, grid[at]))), start)
@@ -198,7 +177,11 @@ def _read_grid_once(
     batches = (_records(grid, at, at + step, width, layout.decimal or ".") for at in spans)
     assembler = _Assembler(layout, settings, request)
     parsed = assembler.take(parse_records(records, layout) for records in batches if records)
-    return assembler.table(np.concatenate([rows.x for rows in parsed]))
+    x = np.concatenate([rows.x for rows in parsed])
+    if not late_text and (late_text := assembler.checks.late_text()):
+        del assembler, x
+        return read_grid(grid, settings, request, source, late_text)
+    return assembler.table(x)
 
 
 def _records(grid: Grid, start: int, stop: int, width: int, decimal: str) -> list[Record]:
@@ -218,17 +201,15 @@ class _Assembler:
 
     def __init__(self, layout: Layout, settings: FileSettings, request: Request) -> None:
         self._layout, self._settings, self._request = layout, settings, request
-        self._totals, self._checks = Totals(layout), CellChecks(layout, request)
-        self._shared: dict[int, dict[str, str]] = {
-            at: {} for at in layout.text if at not in layout.plan.skipped
-        }
+        self._totals, self.checks = Totals(layout), CellChecks(layout, request)
+        self._shared: dict[int, dict[str, str]] = {at: {} for at in set(layout.text) - layout.plan.skipped}
         self._kept: list[Rows] = []
         self.n_rows = self.text_bytes = 0
 
     def take(self, batches: Iterator[Rows]) -> Iterator[Rows]:
         """Each batch, without any rows of totals."""
         for rows in batches if self._settings.all_rows else self._totals.without_totals(batches):
-            self._checks.add(self._without_unwanted_words(rows))
+            self.checks.add(self._without_unwanted_words(rows))
             text = {at: self._compact(rows.text[at], shared) for at, shared in self._shared.items()}
             self._kept.append(replace(rows, x=np.empty(0), text=text, words=[], batch=(0, ())))
             self.n_rows += len(rows.x)
@@ -244,15 +225,13 @@ class _Assembler:
         """The rows that were taken since the last call, given their numbers."""
         layout, batches = self._layout, self._kept
         self._kept, self.n_rows, self.text_bytes = [], 0, 0
-        if whole:
-            self._checks.ask_for_late_text()
         lines = np.concatenate([rows.lines for rows in batches])
         text = dict.fromkeys(layout.text, np.empty(0, object))
         for at in self._shared:
             text[at] = text_array(to_texts(chain.from_iterable(rows.text.pop(at) for rows in batches)))
         if whole:
-            self._checks.check_text(text, lines)
-        self._checks.refuse_words()
+            self.checks.check_text(text, lines)
+        self.checks.refuse_words()
         text_rows = chain.from_iterable(rows.text_rows for rows in batches)
         return Table(
             x,
@@ -271,17 +250,12 @@ class _Assembler:
     def _without_unwanted_words(self, rows: Rows) -> Rows:
         """With features in rows, a word matters only in a row that is wanted."""
         request, at = self._request, self._layout.plan.name_column
-        if (
-            not (rows.words and self._layout.transposed and request.only_needed and request.needed)
-            or at is None
+        if at is None or not (
+            rows.words and self._layout.transposed and request.only_needed and request.needed
         ):
             return rows
         names = {name.casefold() for name in request.needed}
-        lines = {
-            line
-            for line, name in zip(rows.lines, rows.text[at], strict=True)
-            if name.strip().casefold() in names
-        }
+        lines = set(rows.lines[[name.strip().casefold() in names for name in rows.text[at]]])
         return replace(rows, words=[word for word in rows.words if word[0] in lines])
 
     def _compact(self, cells: list[str], shared: dict[str, str]) -> list[str]:
@@ -298,9 +272,7 @@ class _Assembler:
 class _MatrixBuilder:
     """Keeps the rows while they fit, and meanwhile notes where in the file each block starts."""
 
-    def __init__(
-        self, source: Source, lines: Lines, dialect: Dialect, layout: Layout, encoding: str, stream: bool
-    ) -> None:
+    def __init__(self, source: Source, lines: Lines, layout: Layout, encoding: str, stream: bool) -> None:
         self._source, self._lines, self._layout, self._encoding = source, lines, layout, encoding
         self._width = layout.width - len(layout.text)
         self._can_stream = bool(source.path) and not layout.transposed
@@ -309,19 +281,19 @@ class _MatrixBuilder:
         self._block_rows = rows_per_block(8 * self._width)
         self._marks = [(0, (0, 1))]
         """The first row of each block, and its bookmark."""
-        self._dialect = dialect
 
-    def add(self, rows: Rows, text_bytes: int) -> Rows:
-        """`text_bytes` is the memory that the text of the earlier rows takes."""
-        start, self._rows = self._rows, self._rows + len(rows.x)
-        if self._x is not None and self._rows > len(self._x):
-            self._grow(text_bytes / max(start, 1))
-        if self._x is not None:
-            self._x[start : self._rows] = rows.x
-        full = self._can_stream and self._rows - self._marks[-1][0] >= self._block_rows
-        if full and (bookmark := self._lines.bookmark()):
-            self._marks.append((self._rows, bookmark))
-        return rows
+    def fill(self, batches: Iterator[Rows], assembler: _Assembler) -> Iterator[Rows]:
+        """Pass the batches on, and store their numbers in the memory that the assembler's text leaves."""
+        for rows in batches:
+            start, self._rows = self._rows, self._rows + len(rows.x)
+            if self._x is not None and self._rows > len(self._x):
+                self._grow(assembler.text_bytes / max(start, 1))
+            if self._x is not None:
+                self._x[start : self._rows] = rows.x
+            full = self._can_stream and self._rows - self._marks[-1][0] >= self._block_rows
+            if full and (bookmark := self._lines.bookmark()):
+                self._marks.append((self._rows, bookmark))
+            yield rows
 
     def finish(self, rows: int) -> Matrix:
         """The first `rows` rows."""
@@ -330,7 +302,7 @@ class _MatrixBuilder:
             return self._x
         # A task need not carry 100,000 names.
         bare = replace(self._layout, names=None, plan=ColumnPlan(self._layout.text))
-        read = partial(_read_block, self._source.path, self._encoding, self._dialect, bare)
+        read = partial(_read_block, self._source.path, self._encoding, bare)
         marks = [mark for mark in self._marks if mark[0] < rows]
         blocks = (
             Block(stop - start, partial(read, bookmark, stop - start))
@@ -340,11 +312,8 @@ class _MatrixBuilder:
 
     def _grow(self, text_bytes_a_row: float) -> None:
         assert self._x is not None
-        expected = self._rows
-        if self._source.path:
-            expected = max(
-                expected, expected * os.path.getsize(self._source.path) // self._lines.bytes_taken()
-            )
+        path, rows = self._source.path, self._rows
+        expected = max(rows, rows * os.path.getsize(path) // self._lines.bytes_taken()) if path else rows
         cells = expected * self._width
         size = 8 * cells + expected * text_bytes_a_row
         if self._can_stream and not fits_with_copy(size, cells):
@@ -360,14 +329,14 @@ class _MatrixBuilder:
 
 
 def _read_block(
-    path: str, encoding: str, dialect: Dialect, layout: Layout, bookmark: tuple[int, int], count: int
+    path: str, encoding: str, layout: Layout, bookmark: tuple[int, int], count: int
 ) -> np.ndarray:
     x, done = np.empty((count, layout.width - len(layout.text))), 0
     with reading(layout.source), open(path, "rb") as stream:
         lines = Lines(stream, encoding, layout.source)
         lines.go_to(bookmark)
         lines.skip_to(layout.first_line)
-        for rows in read_rows(lines, dialect, layout):
+        for rows in read_rows(lines, layout):
             part = rows.x[: count - done]
             x[done : done + len(part)] = part
             if (done := done + len(part)) == count:

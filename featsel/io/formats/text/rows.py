@@ -15,7 +15,7 @@ import numpy as np
 from featsel.errors import FeatselError, counted
 from featsel.io.cells import is_text, to_numbers
 from featsel.io.formats.text.layout import Layout
-from featsel.io.formats.text.lines import LONGEST_CELL, SPACES, Dialect, Lines, Record
+from featsel.io.formats.text.lines import LONGEST_CELL, SPACES, Lines, Record
 
 BATCH_CHARACTERS = 2**17  # stays in the processor's cache, and one odd cell slows no more than this
 _ROW_END = -8.765432101234567e-307
@@ -56,15 +56,15 @@ class Rows:
         self.text = {at: cells[:count] for at, cells in self.text.items()}
 
 
-def read_rows(lines: Lines, dialect: Dialect, layout: Layout) -> Iterator[Rows]:
+def read_rows(lines: Lines, layout: Layout) -> Iterator[Rows]:
     """The rest of the table in small batches, none of them empty."""
-    plain = PlainParser(layout, dialect)
+    plain = PlainParser(layout)
     while batch := lines.take(BATCH_CHARACTERS):
         first = lines.number - len(batch)
         if parsed := plain.parse(batch):
             yield Rows(*parsed, np.arange(first, lines.number), batch=(first, batch))
             continue
-        found = list(lines.records(batch, dialect))
+        found = list(lines.records(batch, layout.dialect))
         records = [record for record in found if not _is_comment(record, layout)]
         lines.count_blank(len(found) - len(records), sum(map(len, batch)) if found and not records else 0)
         if records:
@@ -73,7 +73,7 @@ def read_rows(lines: Lines, dialect: Dialect, layout: Layout) -> Iterator[Rows]:
 
 def parse_records(records: list[Record], layout: Layout) -> Rows:
     """The careful path, which takes any spelling of a number and finds the place of every fault."""
-    width, numeric = layout.width, np.delete(np.arange(layout.width), layout.text).tolist()
+    width, numeric = layout.width, layout.numeric()
     for line, cells, _ in records:
         if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
             raise FeatselError(
@@ -119,10 +119,10 @@ class PlainParser:
     would read differently from the careful path, they refuse, and those lines then take the careful path.
     """
 
-    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout, self._parse_json = layout, _json_parser()
-        self._separator, self._quote = dialect.separator, dialect.quote
-        self._quoted_cell = re.compile(" *Q([^Q]*(?:QQ[^Q]*)*)Q[ \n]*".replace("Q", dialect.quote))
+        self._separator, self._quote = layout.dialect
+        self._quoted_cell = re.compile(" *Q([^Q]*(?:QQ[^Q]*)*)Q[ \n]*".replace("Q", self._quote))
         before, after = max(pairwise((-1, *layout.text, layout.width)), key=lambda run: run[1] - run[0])
         self._start, self._stop = before + 1, after
         self._to_json = self._translation()
@@ -135,9 +135,7 @@ class PlainParser:
         try:
             quoted = self._quote in "".join(lines)
             runs, edges = self._cut(self._hide_separators(lines) if quoted else lines)
-            if len(lines[-1]) > LONGEST_CELL and any(
-                len(cells[-1]) > LONGEST_CELL for cells in edges.values()
-            ):
+            if any(len(cells[-1]) > LONGEST_CELL for cells in edges.values()):
                 return None
             x = self._numbers(runs, quoted)
             blank = f" \t\n{self._separator}{self._quote}"

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from featsel.errors import FeatselError
 from featsel.io.cells import to_number
 from featsel.io.formats.text.layout import Layout
-from featsel.io.formats.text.lines import SPACES, Dialect, Lines
+from featsel.io.formats.text.lines import SPACES, Lines
 from featsel.io.formats.text.rows import odd_so_far
 from featsel.io.formats.text.writer import number_rows
 from featsel.io.table import Cut, Table
@@ -25,11 +25,9 @@ _UNCOPIED = b'"'
 class Spellings:
     """Copies cells from the lines of a table, whose rows must be asked for in order."""
 
-    def __init__(
-        self, batches: Iterator[tuple[int, str]], table: Table, layout: Layout, dialect: Dialect
-    ) -> None:
+    def __init__(self, batches: Iterator[tuple[int, str]], table: Table, layout: Layout) -> None:
         """`batches` gives runs of whole records, each with the number of its first line."""
-        self._batches, self._layout, self._dialect = batches, layout, dialect
+        self._batches, self._layout = batches, layout
         self._lines = np.asarray(table.lines)
         self._text = set(table.text_rows if layout.transposed else table.text)
         self._held_lines, self._held = np.empty(0, int), np.empty((0, 0), "S1")
@@ -47,7 +45,8 @@ class Spellings:
         unfit |= columns < 0
         x, width = table.x[rows], len(numeric)
         if (gaps := np.isnan(x)).any():
-            words = [cell for cell in set(cells[:, :width][gaps].tolist()) if _is_word(cell)]
+            spelled = set(cells[:, :width][gaps].tolist())
+            words = [cell for cell in spelled if to_number(cell.decode(), ".") is None]
             unfit[:, :width] |= np.isin(cells[:, :width], words)
         if cut.filled is not None:
             unfit[:, :width] |= cut.filled[rows]
@@ -83,7 +82,7 @@ class Spellings:
 
     def _plain(self, first: int, text: str, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         """Each line's number and cells, without a Python object for each. None unless all are whole rows."""
-        separator, quote = self._dialect.separator, self._dialect.quote
+        separator, quote = self._layout.dialect
         width = self._layout.width + self._layout.trailing
         if separator == SPACES:
             text = "\n".join(" ".join(line.split()) for line in text.removesuffix("\n").split("\n"))
@@ -102,25 +101,21 @@ class Spellings:
         lengths = ends[places] - starts
         if (longest := max(lengths.max(), 1)) > _LONGEST or not separator.isascii():
             return None
+        masks = np.tri(longest + 1, longest, -1, np.uint8) * np.uint8(255)  # row n keeps the first n bytes
         cells = sliding_window_view(codes, longest).view(f"S{longest}")[starts, 0]
-        cells.view(np.uint8).reshape(*cells.shape, -1)[...] &= _masks(longest).take(lengths, axis=0)
-        if any(mark in cells.tobytes() for mark in f" \t{quote}".encode()):
-            cells = np.char.strip(cells, f" \t{quote}".encode())
+        cells.view(np.uint8).reshape(*cells.shape, -1)[...] &= masks.take(lengths, axis=0)
+        if any(map(cells.tobytes().__contains__, padding := f" \t{quote}".encode())):
+            cells = np.char.strip(cells, padding)
         return np.arange(first, first + count), cells
 
     def _careful(self, first: int, text: str, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lines = Lines(io.BytesIO(text.encode(errors="replace")), "utf-8", self._layout.source)
         lines.number = first
-        found = lines.records(lines.take(len(text)), self._dialect)
+        found = lines.records(lines.take(len(text)), self._layout.dialect)
         records = [record for record in found if len(record.cells) >= self._layout.width]
         cells = (record.cells[at].strip().encode() for record in records for at in columns.tolist())
         short = np.array([cell if len(cell) <= _LONGEST else _UNCOPIED for cell in cells], bytes)
         return np.array([record.line for record in records]), short.reshape(-1, len(columns))
-
-
-def _masks(width: int) -> np.ndarray:
-    """Row n keeps the first n of `width` bytes."""
-    return np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)
 
 
 def _with_decimal_points(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
@@ -132,7 +127,3 @@ def _with_decimal_points(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, n
     if decimal == ",":
         cells = np.frombuffer(text.replace(b",", b"."), cells.dtype).reshape(cells.shape)
     return cells, unfit
-
-
-def _is_word(cell: bytes) -> bool:
-    return to_number(cell.decode(), ".") is None
