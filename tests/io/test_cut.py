@@ -141,6 +141,11 @@ def test_columns_from_a_file_of_labels_are_not_sought_in_the_data(cli):
     assert result.stdout == "id,a,age,label\ns1,1.50,30,yes\ns2,2.50,40,no\n"
 
 
+def test_a_word_in_a_kept_column_of_a_file_without_names_is_refused(cli):
+    text = "".join(f"{at}.50,{at % 4}.0\n" for at in range(9)) + "9.50,=cmd\n"
+    assert "'=cmd' is not a number" in cli("apply", names_file("x1"), "-", stdin=text, status=1).stderr
+
+
 def test_keep_writes_gaps_back_whether_it_is_given_or_stored(cli):
     Path("in.csv").write_text("a,b,label\n10.0,NA,x\n,2.0,y\n50.0,3.0,x\n")
     cli(*RANK, "in.csv", "-k", 2, "--missing", "mean", "-o", "s.json")

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from featsel.data.dataset import Dataset, Kind, join_names
+from featsel.data.dataset import Dataset, Kind, join_names, placeholder_name
 from featsel.data.matrix import RowBlocks, take_columns, to_dense
 from featsel.errors import FeatselError, some_of
 from featsel.io.cells import as_text, counts_rows
@@ -201,6 +201,9 @@ def _for_rows_of_samples(preview: Preview, roles: Positions, settings: ReadSetti
         if wanted.names is None or preview.names is None:
             features = np.delete(np.arange(width), text).tolist()
             needed |= {features[index] for index in wanted.indices if index < len(features)}
+            needed |= {
+                at for index, at in enumerate(features) if listed and placeholder_name(index) in listed
+            }
     return ColumnPlan(text, tuple(sorted(preview.text - certain)), numeric=numeric, needed=needed)
 
 
