@@ -92,7 +92,6 @@ FORMATS = {
         _BOM + rb"(\^(DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) ?=|!Series_)",
     ),
 }
-_ALIASES = {"txt": "csv", "text": "csv"}
 
 
 def format_of(source: Source, name: str | None = None) -> Format:
@@ -113,7 +112,7 @@ def format_of(source: Source, name: str | None = None) -> Format:
 def format_named(name: str) -> Format:
     """The format that --format names, by its name or by one of its extensions."""
     key = name.lower().removeprefix(".")
-    if found := FORMATS.get(_ALIASES.get(key, key)) or format_by_extension(f".{key}"):
+    if found := (FORMATS | {"text": TEXT}).get(key) or format_by_extension(f".{key}"):
         return found
     raise UsageError(f"unknown --format {name!r}; choose {format_names()}")
 

@@ -23,7 +23,7 @@ class Export:
         first = next(rest := iter(tables))
         self._tables = chain(iter([first]), rest)  # an iterator lets go of its list once it is spent
         self._sides: list[SideColumns] = []
-        self.outline = replace(first, x=np.empty((0, first.x.shape[1])))
+        self.outline = replace(first, x=np.empty((0, first.x.shape[1])), copy=None)
         """The table's headings and annotations."""
         self.names = self.outline.names or []
         self.number_names = [self.names[at] for at in self.outline.numeric().tolist()]

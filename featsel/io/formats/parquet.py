@@ -59,7 +59,7 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
             apart = {at for at, name in enumerate(names) if name in declared.kinds or request.cells_only}
             apart |= set() if settings.transpose else request.keep_apart(outline)
             table = _filled(outline, file, fields, apart, source)
-        if request.resources is not None:
+        if request.resources:
             table = replace(table, stored=_StoredColumns(source, fields, request.resources))
         return opened(table.turned() if settings.transpose else table, source, request)
 
@@ -308,10 +308,9 @@ def write(tables: Iterable[Table], path: str) -> None:
 
 def write_table(columns: dict[str, Any], path: str) -> None:
     """Write the named columns."""
+    table = pa.table({name: _array(values) for name, values in table_variables(columns).items()})
     with atomic_path(path) as temporary:
-        pq.write_table(
-            pa.table({name: _array(values) for name, values in table_variables(columns).items()}), temporary
-        )
+        pq.write_table(table, temporary)
 
 
 def _layout(export: Export) -> tuple[dict[str, np.ndarray], list[str], DeclaredRoles]:

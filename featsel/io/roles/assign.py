@@ -16,7 +16,7 @@ from featsel.data.dataset import Dataset, Kind, Schema, join_names, split_names
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.cells import as_text, text_array, to_number
 from featsel.io.formats.protocol import ColumnPlan, Preview, Request
-from featsel.io.names import absent_note, find_column, heading_of, resolve_names, tidy, unknown_name
+from featsel.io.names import absent_note, find_column, resolve_names, tidy, unknown_name
 from featsel.io.roles import headings
 from featsel.io.roles.columns import (
     Positions,
@@ -256,13 +256,11 @@ def _respell_number_labels(draft: Draft) -> None:
     table, roles, settings = draft.table, draft.positions, draft.settings
     if roles is None:
         return
-    trained = settings.wanted.roles.get("label", "") if settings.wanted and not settings.transpose else ""
-    names, targets = {trained, *split_names(trained)} - {""}, (roles.label, *roles.targets)
-    plain = {
-        at: _with_plain_numbers(cells, table.decimal)
-        for at, cells in table.text.items()
-        if at in targets or heading_of(table.names, at) in names
-    }
+    trained = settings.wanted.roles.get("label", "").lower() if settings.wanted else ""
+    names = {trained, *split_names(trained)}
+    headed = {at for at, name in enumerate(table.names or ()) if name and name.lower() in names}
+    targets = table.text.keys() & {roles.label, *roles.targets, *(() if settings.transpose else headed)}
+    plain = {at: _with_plain_numbers(table.text[at], table.decimal) for at in targets}
     draft.table = replace(table, text=table.text | plain)
 
 

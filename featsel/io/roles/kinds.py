@@ -54,7 +54,7 @@ class ColumnKinds:
 
     def apply(self, data: Dataset) -> Dataset:
         """Leave only the numbers as features. `with_asked_categories` comes last, after any labels."""
-        data = self._with_asked_numbers(data)
+        data = _with_numbers(data, self._kinds)
         aside = [name for name, kind in self._kinds.items() if kind != Kind.NUMBER]
         data = carry_features(data, aside)
         carried = dict(data.carried)
@@ -68,7 +68,7 @@ class ColumnKinds:
 
     def apply_to_annotations(self, data: Dataset, whole: bool) -> Dataset:
         """An annotation is text unless an option names it, or the `whole` of it shows a subject."""
-        data = self._with_asked_numbers(data)
+        data = _with_numbers(data, self._kinds)
         kinds = {name: self._kinds.get(name, Kind.TEXT) for name in self._annotations if name in data.carried}
         for name, kind in kinds.items() if whole else ():
             if kind == Kind.TEXT and _is_subject(name, Counter(data.carried[name]), self._settings):
@@ -78,9 +78,6 @@ class ColumnKinds:
     def with_asked_categories(self, data: Dataset) -> Dataset:
         """Make features of the categories that --categories or a saved selection names."""
         return with_categories(data, [name for name in self._as_features if name in data.carried])
-
-    def _with_asked_numbers(self, data: Dataset) -> Dataset:
-        return _with_numbers(data, [name for name in data.carried if self._kinds.get(name) == Kind.NUMBER])
 
     def _asked(self, data: Dataset) -> dict[str, Kind]:
         """The kinds that the options give, or that the columns had in training."""
@@ -286,9 +283,9 @@ def _counters(data: Dataset) -> list[int]:
     return [at for at in np.flatnonzero(counting).tolist() if data.names or data.column(at) == 1]
 
 
-def _with_numbers(data: Dataset, names: list[str]) -> Dataset:
-    """Make features of these carried columns, in their places among the others."""
-    if not names:
+def _with_numbers(data: Dataset, kinds: dict[str, Kind]) -> Dataset:
+    """Make features of the carried columns whose kind is number, in their places among the others."""
+    if not (names := [name for name in data.carried if kinds.get(name) == Kind.NUMBER]):
         return data
     parsed = {name: to_numbers(as_text(data.carried[name]).tolist(), ".") for name in names}
     if bad := {name: values.index(None) for name, values in parsed.items() if None in values}:
@@ -297,14 +294,14 @@ def _with_numbers(data: Dataset, names: list[str]) -> Dataset:
             for name, row in bad.items()
         ]
         raise FeatselError(f"{data.source}: {', '.join(cells)}, where numbers are needed")
-    old = range(data.n_features)
-    last = max((data.column(at) for at in old), default=0)
+    old = _places(data)
+    last = max(old, default=0)
     places = [data.carried_columns.get(name, last + at) for at, name in enumerate(names, 1)]
-    columns = np.array([*map(data.column, old), *places])
+    columns = np.array([*old, *places])
     return replace(
         data,
         x=append_columns(data.x, np.array(list(parsed.values()), np.float64).T),
-        names=[*map(data.name, old), *names],
+        names=[*map(data.name, range(len(old))), *names],
         columns=columns,
         lines=np.append(data.lines, places) if data.transposed and data.lines is not None else data.lines,
         carried={name: values for name, values in data.carried.items() if name not in parsed},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import h5py
@@ -35,10 +35,7 @@ class _Matlab:
 
     def __init__(self, file: h5py.File, nodes: Nodes) -> None:
         self._file, self._nodes = file, nodes
-        self._objects = cache(self._load_objects)
-        self._check_links = cache(
-            partial(file.visititems_links, partial(_refuse_outside, file, nodes.source.name))
-        )
+        self._objects, self._has_checked_links = cache(self._load_objects), False
 
     def walk(self, group: h5py.Group, prefix: str) -> Iterator[tuple[str, Variable]]:
         for key, node in self._nodes.members(group):
@@ -105,12 +102,12 @@ class _Matlab:
         return cells
 
     def _load_objects(self, name: str) -> Variables:
-        self._check_links()
+        if not self._has_checked_links:  # mat-io would follow them
+            self._file.visititems_links(self._refuse_outside)
+            self._has_checked_links = True
         return load_with_objects(self._nodes.source, [name])
 
-
-def _refuse_outside(file: h5py.File, source: str, name: str, link: Any) -> None:
-    node = file[name] if isinstance(link, h5py.HardLink) else None
-    problem = LINKED if node is None else isinstance(node, h5py.Dataset) and storage_problem(node)
-    if problem:
-        raise FeatselError(f"{source}: {name!r} {problem}")
+    def _refuse_outside(self, name: str, link: Any) -> None:
+        node = self._file[name] if isinstance(link, h5py.HardLink) else None
+        if problem := LINKED if node is None else isinstance(node, h5py.Dataset) and storage_problem(node):
+            raise FeatselError(f"{self._nodes.source.name}: {name!r} {problem}")

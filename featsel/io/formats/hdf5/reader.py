@@ -52,7 +52,7 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
                 return _find_table(file, hdf5_variables(file, nodes), nodes, settings, request)
             from featsel.io.formats.hdf5.matlab import matlab_variables
 
-            return _find_table(file, matlab_variables(file, nodes), nodes, settings, request)
+            return table_of_variables(matlab_variables(file, nodes), settings, request, source.name)
 
     with source.on_disk() as source:
         is_matlab, nodes, table = source.head.startswith(b"MATLAB"), Nodes(source), None

@@ -152,10 +152,8 @@ def _write_obs(file: h5py.File, side: SideColumns, obs: Annotations, rows: int) 
         is_factor = side.kinds.get(name) in (Kind.CATEGORY, Kind.SUBJECT)
         columns.append((name, values, obs.types.get(name) or _type_of(values, is_factor)))
     for name, values in named_targets(side.labels, side.label_name).items():
-        stored = obs.types.get(name)
-        columns.append(
-            (name, values, stored if stored and _holds(stored, values) else _type_of(values, True))
-        )
+        fits = name in obs.types and _holds(obs.types[name], values)
+        columns.append((name, values, obs.types[name] if fits else _type_of(values, True)))
     keys, places = _keys(columns), {name: at for at, name in enumerate(obs.types)}
     order = sorted(range(len(columns)), key=lambda at: places.get(columns[at][0], len(places)))
     ids = as_text(np.arange(rows)) if side.ids is None else side.ids

@@ -81,14 +81,14 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
     records = [record for record in head.records if not is_directive(record)]
     if not records:
         raise FeatselError(f"{head.source} has no rows of data")
-    top = _HeaderFinder(records, settings, request, head.unit).find(head.comment)
-    if not top.body:
+    header, body, above = _HeaderFinder(records, settings, request, head.unit).find(head.comment)
+    if not body:
         raise FeatselError(f"{head.source} has no rows of data below its header")
-    names, width = _names_and_width(top.header, top.body)
+    names, width = _names_and_width(header, body)
     escaped = {at for at, name in enumerate(names or ()) if name.lower() in _ESCAPED_NAMES}
     if names and escaped:
         names = [name[1:] if at in escaped else name for at, name in enumerate(names)]
-    rows = [record.cells[:width] for record in top.body if len(record.cells) >= width]
+    rows = [record.cells[:width] for record in body if len(record.cells) >= width]
     unnamed = [at for at, name in enumerate(names or ()) if not name]
     spacers = tuple(at for at in unnamed if rows and not any(row[at].strip() for row in rows))
     text = _text_columns(rows) | late_text
@@ -100,15 +100,15 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
         source=head.source,
         unit=head.unit,
         dialect=head.dialect,
-        first_line=top.body[0].line,
+        first_line=body[0].line,
         width=width,
-        trailing=len(top.body[0].cells) == width + 1,
+        trailing=len(body[0].cells) == width + 1,
         transposed=settings.transpose,
         names=names,
         spacers=spacers,
         plan=plan,
         decimal=decimal,
-        notes=top.notes + notes,
+        notes=above + notes,
     )
 
 
@@ -145,13 +145,8 @@ def _text_columns(rows: list[list[str]]) -> set[int]:
     return {at for at in suspects if is_text([row[at] for row in rows])}
 
 
-@dataclass(frozen=True)
-class _Top:
-    """The first records, parted into the header and the samples, with notes on what was left out."""
-
-    header: Record | None
-    body: list[Record]
-    notes: tuple[str, ...]
+_Top = tuple[Record | None, list[Record], tuple[str, ...]]
+"""The header, the samples below it, and notes on what was left out."""
 
 
 class _HeaderFinder:
@@ -181,17 +176,17 @@ class _HeaderFinder:
         start = titles if has_titles and (self._numeric or titles < len(records)) else 0
         notes, body = self._left_out(records[:start], "above the table", "--skip-rows"), records[start:]
         if forced is False or not body:
-            return _Top(None, body, notes)
+            return None, body, notes
         is_trailing = not body[0].cells[-1].strip()
         if comment and self._is_names(comment) and self._width - len(comment.cells) in (0, is_trailing):
-            return _Top(comment, body, notes)
+            return comment, body, notes
         if forced or not (self._numeric or self._recurs(body[0])):
-            return _Top(body[0], body[1:], notes)
+            return body[0], body[1:], notes
         first = f"{self._unit} {body[0].line}"
         if self._numeric and self._is_header_of_numbers(body[0], body[1:]):
             notes += (f"took {first} as the header (--no-header if it is a sample)",)
-            return _Top(body[0], body[1:], notes)
-        return _Top(None, body, (*notes, f"took {first} as a sample (--header if it holds names)"))
+            return body[0], body[1:], notes
+        return None, body, (*notes, f"took {first} as a sample (--header if it holds names)")
 
     def _below_names(self, header: int, start: int) -> _Top:
         records, end = self._records, header + 1
@@ -199,7 +194,7 @@ class _HeaderFinder:
             end += 1
         above = self._left_out(records[:header], "above the header", "--skip-rows")
         units = self._left_out(records[header + 1 : end], "of units", "--all-rows")
-        return _Top(records[header], records[end:], above + units)
+        return records[header], records[end:], above + units
 
     def _left_out(self, records: list[Record], what: str, option: str) -> tuple[str, ...]:
         lines = records and spanned(self._unit, records[0].line, records[-1].line)
