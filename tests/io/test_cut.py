@@ -105,6 +105,15 @@ def test_reduced_gives_the_bytes_of_apply_from_a_file_or_a_pipe(seed, cli, small
             assert float(cell) == fills[name] if stored in ("", "NA", "?") else cell == stored
 
 
+def test_parquet_has_the_same_bytes_wherever_the_chunks_end(cli, small_chunks):
+    rows = np.random.default_rng(0).normal(size=(900, 6))
+    np.savetxt("in.csv", rows, "%.3f", ",", header="a,b,c,d,e,f", comments="")
+    cli(*RANK, "in.csv", "-k", 2, "-o", "s.json", "--reduced", "reduced.parquet")
+    cli("apply", "s.json", "in.csv", "-o", "applied.parquet")
+    assert Path("reduced.parquet").read_bytes() == Path("applied.parquet").read_bytes()
+    assert pq.read_metadata("applied.parquet").num_rows == len(rows)
+
+
 def test_a_decimal_comma_gives_the_same_numbers(cli):
     rows = [(f"{at},50", f"{at + 1}.234,5", f"1.{at:03}") for at in range(12)]
     Path("eu.csv").write_text("a;b;preis\n" + "".join(";".join(row) + "\n" for row in rows))

@@ -36,6 +36,7 @@ from featsel.io.table import ROLES_KEY, Cut, DeclaredRoles, Table, fits_a_float
 
 _PANDAS_INDEX = "__index_level_0__"
 _MOST_COLUMNS = 256  # Arrow keeps buffers for each column that it reads, however short the column is
+_GROUP_ROWS = 2**16
 _SHARE_OF_BUDGET = 1 / 8
 _last = threading.local()
 """Each thread keeps its reader until a pass ends, since the next run of rows is often in the same group."""
@@ -294,16 +295,20 @@ def write(tables: Iterable[Table], path: str) -> None:
         types |= {order[at]: kind for at, kind in kept.items()}
         fields = [(name, types.get(name, pa.from_numpy_dtype(dtype))) for name in order]
         schema = pa.schema(fields, {ROLES_KEY: roles.to_json()})
+        size, held = min(rows_per_block(32 * len(order)), _GROUP_ROWS), schema.empty_table()
         with pq.ParquetWriter(temporary, schema) as writer:
-            for _ in dtypes:
+            for left in reversed(range(len(dtypes))):
                 x, copied = pickle.load(waiting)  # written above, never by the input
                 columns = dict(zip(export.number_names, x.astype(dtype, "F", copy=False).T, strict=True))
                 columns |= {name: values[start : start + len(x)] for name, values in others.items()}
                 arrays = [
                     copied[at] if at in kept else _array(columns[name]) for at, name in enumerate(order)
                 ]
-                writer.write_table(pa.table(arrays, schema=schema))
-                start += len(x)
+                held, start = pa.concat_tables([held, pa.table(arrays, schema=schema)]), start + len(x)
+                # Row groups are of one size, so the bytes do not depend on where the chunks ended.
+                while len(held) >= (size if left else 1):
+                    writer.write_table(held[:size].combine_chunks())
+                    held = held[size:]
 
 
 def write_table(columns: dict[str, Any], path: str) -> None:
