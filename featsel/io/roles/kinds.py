@@ -14,7 +14,7 @@ import numpy as np
 
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind, split_names
-from featsel.data.matrix import RowBlocks, append_columns, in_memory, take_columns, to_dense
+from featsel.data.matrix import RowBlocks, append_columns, to_dense
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.cells import (
     PLAIN_NUMBER,
@@ -28,6 +28,7 @@ from featsel.io.cells import (
 from featsel.io.names import column_number, matching, resolve_names, unknown_name
 from featsel.io.roles import headings
 from featsel.io.settings import ReadSettings
+from featsel.io.table import columns_of
 from featsel.targets.numbers import holds_numbers
 
 _NEARLY_DISTINCT = 0.9  # a list of names has a few namesakes
@@ -53,7 +54,7 @@ class ColumnKinds:
 
     def apply(self, data: Dataset) -> Dataset:
         """Leave only the numbers as features. `with_asked_categories` comes last, after any labels."""
-        data = self._with_asked_numbers(data)
+        data = _with_numbers(data, self._kinds)
         aside = [name for name, kind in self._kinds.items() if kind != Kind.NUMBER]
         data = carry_features(data, aside)
         carried = dict(data.carried)
@@ -67,7 +68,7 @@ class ColumnKinds:
 
     def apply_to_annotations(self, data: Dataset, whole: bool) -> Dataset:
         """An annotation is text unless an option names it, or the `whole` of it shows a subject."""
-        data = self._with_asked_numbers(data)
+        data = _with_numbers(data, self._kinds)
         kinds = {name: self._kinds.get(name, Kind.TEXT) for name in self._annotations if name in data.carried}
         for name, kind in kinds.items() if whole else ():
             if kind == Kind.TEXT and _is_subject(name, Counter(data.carried[name]), self._settings):
@@ -77,9 +78,6 @@ class ColumnKinds:
     def with_asked_categories(self, data: Dataset) -> Dataset:
         """Make features of the categories that --categories or a saved selection names."""
         return with_categories(data, [name for name in self._as_features if name in data.carried])
-
-    def _with_asked_numbers(self, data: Dataset) -> Dataset:
-        return _with_numbers(data, [name for name in data.carried if self._kinds.get(name) == Kind.NUMBER])
 
     def _asked(self, data: Dataset) -> dict[str, Kind]:
         """The kinds that the options give, or that the columns had in training."""
@@ -162,9 +160,8 @@ def remembered_kinds(names: Sequence[str], settings: ReadSettings) -> dict[int, 
     was = dict.fromkeys(targets, Kind.TEXT)
     was |= {wanted.roles[role]: Kind(role) for role in ("id", "subject") if role in wanted.roles}
     if wanted.categories is not None:
-        was |= dict.fromkeys(wanted.names or (), Kind.NUMBER) | dict.fromkeys(
-            wanted.categories, Kind.CATEGORY
-        )
+        was |= dict.fromkeys(wanted.names or (), Kind.NUMBER)
+        was |= dict.fromkeys(wanted.categories, Kind.CATEGORY)
     present = set(names)
     in_any_case = {name.casefold(): kind for name, kind in was.items() if name not in present}
     found = ((at, was.get(name) or in_any_case.get(name.casefold())) for at, name in enumerate(names) if name)
@@ -215,10 +212,8 @@ def carry_features(data: Dataset, names: Sequence[str]) -> Dataset:
     moved = {at: name for at in range(data.n_features) if (name := _heading(data, at)) in leaving}
     if not moved:
         return data
-    values = _columns(data, list(moved))
-    carried = data.carried | {
-        name: as_text(column) for name, column in zip(moved.values(), values.T, strict=True)
-    }
+    texts = map(as_text, columns_of(data.x, list(moved)))
+    carried = data.carried | dict(zip(moved.values(), texts, strict=True))
     places = data.carried_columns | {name: data.column(at) for at, name in moved.items()}
     rest = data.keep_features(np.delete(np.arange(data.n_features), list(moved)))
     return replace(
@@ -241,10 +236,6 @@ def _places_by_name(data: Dataset) -> dict[str, int]:
 
 def _heading(data: Dataset, at: int) -> str:
     return f"column {data.column(at)}" if data.names is None else data.names[at]
-
-
-def _columns(data: Dataset, indices: list[int]) -> np.ndarray:
-    return to_dense(in_memory(take_columns(data.x, np.array(indices, np.intp))))
 
 
 def _text_kind(name: str, cells: Sequence[str] | np.ndarray, settings: ReadSettings) -> Kind:
@@ -274,7 +265,7 @@ def _coded_features(data: Dataset, settings: ReadSettings) -> dict[str, Kind]:
     kinds: dict[str, Kind] = {}
     if not (suspects := sorted({*counters, *headed})):
         return kinds
-    for at, values in zip(suspects, _columns(data, suspects).T, strict=True):
+    for at, values in zip(suspects, columns_of(data.x, suspects), strict=True):
         name = _heading(data, at)
         if at in counters and (values == values[0] + np.arange(len(values))).all():
             kinds[name] = Kind.ID
@@ -292,9 +283,9 @@ def _counters(data: Dataset) -> list[int]:
     return [at for at in np.flatnonzero(counting).tolist() if data.names or data.column(at) == 1]
 
 
-def _with_numbers(data: Dataset, names: list[str]) -> Dataset:
-    """Make features of these carried columns, in their places among the others."""
-    if not names:
+def _with_numbers(data: Dataset, kinds: dict[str, Kind]) -> Dataset:
+    """Make features of the carried columns whose kind is number, in their places among the others."""
+    if not (names := [name for name in data.carried if kinds.get(name) == Kind.NUMBER]):
         return data
     parsed = {name: to_numbers(as_text(data.carried[name]).tolist(), ".") for name in names}
     if bad := {name: values.index(None) for name, values in parsed.items() if None in values}:
@@ -303,14 +294,14 @@ def _with_numbers(data: Dataset, names: list[str]) -> Dataset:
             for name, row in bad.items()
         ]
         raise FeatselError(f"{data.source}: {', '.join(cells)}, where numbers are needed")
-    old = range(data.n_features)
-    last = max((data.column(at) for at in old), default=0)
+    old = _places(data)
+    last = max(old, default=0)
     places = [data.carried_columns.get(name, last + at) for at, name in enumerate(names, 1)]
-    columns = np.array([*map(data.column, old), *places])
+    columns = np.array([*old, *places])
     return replace(
         data,
         x=append_columns(data.x, np.array(list(parsed.values()), np.float64).T),
-        names=[*map(data.name, old), *names],
+        names=[*map(data.name, range(len(old))), *names],
         columns=columns,
         lines=np.append(data.lines, places) if data.transposed and data.lines is not None else data.lines,
         carried={name: values for name, values in data.carried.items() if name not in parsed},

@@ -31,7 +31,7 @@ def write(tables: Iterable[Table], path: str) -> None:
     """Write the matrix as X, and the other columns as datasets beside it."""
     export = Export(tables)
     with _created(path) as file:
-        _write_matrix(file, export.matrices())
+        _write_matrix(file, export)
         for name, value in export.variables().items():
             _store(file, name, value)
 
@@ -43,13 +43,17 @@ def write_table(columns: dict[str, Any], path: str) -> None:
             _store(file, name, value)
 
 
-def _write_matrix(file: h5py.File, matrices: Iterator[Matrix]) -> int:
-    """Write these runs of rows as X, and count the rows."""
-    first = next(matrices)
+def _write_matrix(file: h5py.File, export: Export) -> int:
+    """Write the numbers as X, and count the rows."""
+    first = next(matrices := (table.x for table in export.runs()))
     if not first.shape[1]:  # every feature is a category, and HDF5 has no chunks without width
         rows = first.shape[0] + sum(x.shape[0] for x in matrices)
         return len(_store(file, "X", np.empty((rows, 0))))
-    return (_write_sparse if is_sparse(first) else _write_dense)(file, chain([first], matrices))
+    if is_sparse(first):
+        return _write_sparse(file, chain([first], matrices))
+    for x in chain([first], matrices):
+        _append(file, "X", to_dense(x))
+    return len(file["X"])
 
 
 @contextmanager
@@ -86,12 +90,6 @@ def _store(group: h5py.Group, name: str, value: Any) -> h5py.Dataset:
         return group.create_dataset(name, data=values, dtype=dtype)
 
 
-def _write_dense(file: h5py.File, matrices: Iterable[Matrix]) -> int:
-    for x in matrices:
-        _append(file, "X", to_dense(x))
-    return len(file["X"])
-
-
 def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> int:
     """Write a CSR matrix as AnnData stores one."""
     group, rows, entries = file.create_group("X"), 0, 0
@@ -102,9 +100,7 @@ def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> int:
         for name, values in zip(SPARSE_PARTS, parts, strict=True):
             _append(group, name, values)
         rows, entries = rows + x.shape[0], entries + x.nnz
-    group.attrs.update(
-        {"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (rows, x.shape[1])}
-    )
+    _mark(group, "csr_matrix").attrs["shape"] = rows, x.shape[1]
     return rows
 
 
@@ -138,7 +134,7 @@ def write_h5ad(tables: Iterable[Table], path: str) -> None:
     """Write an AnnData, as its specification of elements lays down."""
     export = Export(tables)
     with _created(path) as file:
-        rows = _write_matrix(file, export.matrices())
+        rows = _write_matrix(file, export)
         _mark(file, "anndata")
         if isinstance(file["X"], h5py.Dataset):
             _mark(file["X"], "array")
@@ -156,10 +152,8 @@ def _write_obs(file: h5py.File, side: SideColumns, obs: Annotations, rows: int) 
         is_factor = side.kinds.get(name) in (Kind.CATEGORY, Kind.SUBJECT)
         columns.append((name, values, obs.types.get(name) or _type_of(values, is_factor)))
     for name, values in named_targets(side.labels, side.label_name).items():
-        stored = obs.types.get(name)
-        columns.append(
-            (name, values, stored if stored and _holds(stored, values) else _type_of(values, True))
-        )
+        fits = name in obs.types and _holds(obs.types[name], values)
+        columns.append((name, values, obs.types[name] if fits else _type_of(values, True)))
     keys, places = _keys(columns), {name: at for at, name in enumerate(obs.types)}
     order = sorted(range(len(columns)), key=lambda at: places.get(columns[at][0], len(places)))
     ids = as_text(np.arange(rows)) if side.ids is None else side.ids
@@ -266,6 +260,6 @@ def _write_array(group: h5py.Group, key: str, values: np.ndarray) -> None:
 
 
 def _mark(node: h5py.HLObject, encoding: str) -> h5py.HLObject:
-    version = "0.1.0" if encoding in ("anndata", "dict") or encoding.startswith("nullable") else "0.2.0"
+    version = "0.1.0" if encoding.startswith(("anndata", "dict", "csr", "nullable")) else "0.2.0"
     node.attrs.update({"encoding-type": encoding, "encoding-version": version})
     return node

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 from featsel.errors import FeatselError, counted
 from featsel.io.cells import is_text, to_numbers
 from featsel.io.formats.text.layout import Layout
-from featsel.io.formats.text.lines import LONGEST_CELL, SPACES, Dialect, Lines, Record
+from featsel.io.formats.text.lines import LONGEST_CELL, SPACES, Lines, Record
 
 BATCH_CHARACTERS = 2**17  # stays in the processor's cache, and one odd cell slows no more than this
 _ROW_END = -8.765432101234567e-307
@@ -39,6 +39,8 @@ class Rows:
     """The line, the column and the text of each cell that should be a number and is not. It is NaN in `x`."""
     text_rows: list[Record] = field(default_factory=list)
     """In a transposed file, the rows of text. They are NaN in `x`."""
+    batch: tuple[int, Sequence[str]] = (0, ())
+    """The number of the first line that the rows were parsed from, and those lines."""
 
     @cached_property
     @np.errstate(all="ignore")
@@ -54,23 +56,24 @@ class Rows:
         self.text = {at: cells[:count] for at, cells in self.text.items()}
 
 
-def read_rows(lines: Lines, dialect: Dialect, layout: Layout) -> Iterator[Rows]:
+def read_rows(lines: Lines, layout: Layout) -> Iterator[Rows]:
     """The rest of the table in small batches, none of them empty."""
-    plain = PlainParser(layout, dialect)
+    plain = PlainParser(layout)
     while batch := lines.take(BATCH_CHARACTERS):
+        first = lines.number - len(batch)
         if parsed := plain.parse(batch):
-            yield Rows(*parsed, np.arange(lines.number - len(batch), lines.number))
+            yield Rows(*parsed, np.arange(first, lines.number), batch=(first, batch))
             continue
-        found = list(lines.records(batch, dialect))
+        found = list(lines.records(batch, layout.dialect))
         records = [record for record in found if not _is_comment(record, layout)]
         lines.count_blank(len(found) - len(records), sum(map(len, batch)) if found and not records else 0)
         if records:
-            yield parse_records(records, layout)
+            yield replace(parse_records(records, layout), batch=(first, batch))
 
 
 def parse_records(records: list[Record], layout: Layout) -> Rows:
     """The careful path, which takes any spelling of a number and finds the place of every fault."""
-    width, numeric = layout.width, np.delete(np.arange(layout.width), layout.text).tolist()
+    width, numeric = layout.width, layout.numeric()
     for line, cells, _ in records:
         if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
             raise FeatselError(
@@ -116,10 +119,10 @@ class PlainParser:
     would read differently from the careful path, they refuse, and those lines then take the careful path.
     """
 
-    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout, self._parse_json = layout, _json_parser()
-        self._separator, self._quote = dialect.separator, dialect.quote
-        self._quoted_cell = re.compile(" *Q([^Q]*(?:QQ[^Q]*)*)Q[ \n]*".replace("Q", dialect.quote))
+        self._separator, self._quote = layout.dialect
+        self._quoted_cell = re.compile(" *Q([^Q]*(?:QQ[^Q]*)*)Q[ \n]*".replace("Q", self._quote))
         before, after = max(pairwise((-1, *layout.text, layout.width)), key=lambda run: run[1] - run[0])
         self._start, self._stop = before + 1, after
         self._to_json = self._translation()
@@ -132,9 +135,7 @@ class PlainParser:
         try:
             quoted = self._quote in "".join(lines)
             runs, edges = self._cut(self._hide_separators(lines) if quoted else lines)
-            if len(lines[-1]) > LONGEST_CELL and any(
-                len(cells[-1]) > LONGEST_CELL for cells in edges.values()
-            ):
+            if any(len(cells[-1]) > LONGEST_CELL for cells in edges.values()):
                 return None
             x = self._numbers(runs, quoted)
             blank = f" \t\n{self._separator}{self._quote}"
@@ -160,7 +161,7 @@ class PlainParser:
     def _hide_separators(self, lines: list[str]) -> list[str]:
         text = "".join(lines)
         codes = np.frombuffer(text.encode(), np.uint8)
-        inside = _odd_so_far(codes == ord(self._quote))
+        inside = odd_so_far(codes == ord(self._quote))
         if _HIDDEN in text or inside[-1] or (inside & (codes == ord("\n"))).any():
             raise ValueError("a cell that spans lines")
         inside &= codes == ord(self._separator)
@@ -244,7 +245,7 @@ class PlainParser:
         return cell
 
 
-def _odd_so_far(marks: np.ndarray) -> np.ndarray:
+def odd_so_far(marks: np.ndarray) -> np.ndarray:
     """Whether an odd number of marks lies at or before each place. Worked out 64 places at a time."""
     packed = np.packbits(marks, bitorder="little")
     words = np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")
