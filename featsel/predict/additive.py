@@ -14,7 +14,7 @@ from featsel.data.encoding import COMMON_LEVELS, SMOOTH_WIDTH, Encoding, encode
 from featsel.data.matrix import RowBlocks, in_memory, is_sparse, take_rows
 from featsel.data.splits import Fold, sample_rows
 from featsel.linalg.matrices import squared_rows
-from featsel.predict.evidence import Ranking, Regression, rank_by_evidence, thin_product
+from featsel.predict.evidence import MODEL_COLUMNS, Ranking, Regression, rank_by_evidence, thin_product
 from featsel.predict.search import Search
 from featsel.selection.method import NO_FEATURES, Refit
 from featsel.selection.problem import ROUNDING, Problem
@@ -24,7 +24,6 @@ from featsel.validation.size import MOST_FEATURES, Entry, Race, fold_runner, siz
 _SIZES = (*range(1, 21), 22, 24, 26, 28, 30, 33, 36, 40, 45, 50, 60, 70, 85)  # all come from one fit
 _MOST_SMOOTH = 2000  # features
 _MOST_SPARSE_CELLS = 2**26  # beyond these, filling in the zeros costs more than the search gains
-_MODEL_COLUMNS = 400  # that the model itself may hold for each row
 _FEWEST_ROWS = 1000  # of a sample that is taken to fit in memory
 _OVERSHOOT = 4  # times k: the forward steps, from which backward elimination returns
 _DRAFT_OVERSHOOT = 1.2  # in a fold, which only gives a score
@@ -166,7 +165,7 @@ def _row_bytes(problem: Problem) -> int:
     """The values, their encoding and a fold's copy of it, and the model."""
     d, categories = len(problem.idle), len(problem.prepared.data.levels)
     columns = (SMOOTH_WIDTH + 2) * d if _is_smooth(problem) else d
-    return 8 * d + 8 * (columns + COMMON_LEVELS * categories) + 4 * min(_MODEL_COLUMNS, 8 * d)
+    return 8 * d + 8 * (columns + COMMON_LEVELS * categories) + 4 * min(MODEL_COLUMNS, 8 * d)
 
 
 def _affordable_rows(problem: Problem) -> int:

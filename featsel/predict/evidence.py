@@ -21,6 +21,8 @@ from featsel.linalg.matrices import squared_rows
 Term = tuple[int, ...]
 """One feature for its trend, the same twice for its curves, and several for their product."""
 
+MODEL_COLUMNS = 400
+"""The columns that a model seldom outgrows."""
 _RIDGE = 100  # rows' worth, or all of them where there are fewer
 _FREE = 1e-6  # of their squares: the ridge on the intercept and the covariates
 _PAIRS_A_STEP = 3
@@ -85,11 +87,9 @@ class Regression:
         """Extend the Cholesky factor by the columns of these terms. That takes one pass over the encoding."""
         old, new = len(self.terms), len(self.terms) + sum(map(len, terms.values()))
         if new > len(self._design):
-            more = max(new, 2 * old, 64) - len(self._design)
-            self._design, self._loadings = (
-                _grown(each, old, more) for each in (self._design, self._loadings)
-            )
-            self.gram, self._whiten = (np.pad(each, (0, more)) for each in (self.gram, self._whiten))
+            self._design, self._loadings = (_grown(each, old, new) for each in (self._design, self._loadings))
+        if new > len(self.gram):
+            self.gram, self._whiten = (np.pad(each, (0, max(new, 64))) for each in (self.gram, self._whiten))
         columns = np.concatenate(list(terms.values()), out=self._design[old:new])
         self.terms += [term for term, block in terms.items() for _ in block]
         gram = thin_product(self._design[:new], columns).astype(np.float64)
@@ -114,8 +114,9 @@ def thin_product(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.array([rows @ each for each in others]).T if 0 < len(others) <= 2 else rows @ others.T
 
 
-def _grown(rows: np.ndarray, used: int, more: int) -> np.ndarray:
-    grown = np.empty((len(rows) + more, rows.shape[1]), rows.dtype)
+def _grown(rows: np.ndarray, used: int, needed: int) -> np.ndarray:
+    """Room is given freely: rows cost no memory until they are written, and copying them is slow."""
+    grown = np.empty((max(2 * needed, MODEL_COLUMNS), rows.shape[1]), rows.dtype)
     grown[:used] = rows[:used]
     return grown
 
