@@ -27,6 +27,8 @@ SCORED = [
 ]
 """These take one thread each and run side by side, the longest first."""
 TIMED = [
+    "select_tables",
+    "select_genes",
     "select_speed",
     "rsr_speed",
     "rsr_solvers",

@@ -6,9 +6,11 @@ import abess
 import numpy as np
 from fastcan import FastCan
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.sparse.linalg import svds
+from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import f_classif, f_regression
-from sklearn.linear_model import MultiTaskLasso, lars_path
+from sklearn.linear_model import lars_path
 from threadpoolctl import threadpool_info
 
 THREADS = max(library["num_threads"] for library in threadpool_info())
@@ -51,9 +53,10 @@ def best_subset(x, y, k, is_numeric):
         {"support_size": [min(k, len(x) - 2)], "thread": THREADS},
     )
     if is_numeric:
-        weights = abess.LinearRegression(**options).fit(x[:, varying], y).coef_
+        model = abess.LinearRegression
     else:
-        weights = abess.MultiTaskRegression(**options).fit(x[:, varying], _columns(y, False)).coef_
+        model = abess.LogisticRegression if y.max() == 1 else abess.MultinomialRegression
+    weights = model(**options).fit(x[:, varying], y).coef_
     return varying[_top(np.abs(weights).reshape(len(varying), -1).sum(axis=1), k)]
 
 
@@ -69,20 +72,35 @@ def mrmr(x, y, k, is_numeric):
     return np.array(chosen)
 
 
-def lasso(x, y, k, is_numeric):
-    """The first k columns on the path of an L1 penalty; with several classes, of its group form."""
+def lasso(x, y, sizes, is_numeric):
+    """The first columns on the path of an L1 penalty. Classes get glmnet's grouped logistic form."""
     targets = _columns(y, is_numeric)
-    targets = targets - targets.mean(axis=0)  # not in place: a numeric label's column is a view
-    pull = np.linalg.norm(x.T @ targets, axis=1) / len(x)
-    if targets.shape[1] <= 2:
-        path = lars_path(x, targets[:, 0], method="lasso", max_iter=4 * k)[2] != 0
-        return _top(path[:, np.argmin(np.abs(path.sum(axis=0) - k))] + 1e-6 * pull, k)
-    model = MultiTaskLasso(pull.max(), warm_start=True, max_iter=60, tol=1e-2, fit_intercept=False)
-    for _ in range(25):
-        model.alpha *= 0.75
-        if np.count_nonzero(weights := np.linalg.norm(model.fit(x, targets).coef_, axis=0)) >= k:
-            break
-    return _top(weights + 1e-12 * pull, k)
+    pull = np.linalg.norm(x.T @ (targets - targets.mean(axis=0)), axis=1) / len(x)
+    if is_numeric:
+        path = lars_path(x, y - y.mean(), method="lasso", max_iter=4 * sizes[-1])[2] != 0
+        return [_top(path[:, np.argmin(np.abs(path.sum(axis=0) - k))] + 1e-6 * pull, k) for k in sizes]
+    path = _logistic_path(x, targets, pull.max())
+    return [_top(next((w for w in path if np.count_nonzero(w) >= k), 0) + 1e-12 * pull, k) for k in sizes]
+
+
+def _logistic_path(x, targets, penalty):
+    """The size of each column's weights as the penalty falls, by accelerated proximal gradient steps."""
+    x, active = np.column_stack([x, np.ones(len(x))]), np.array([x.shape[1]])
+    weights = np.zeros((x.shape[1], targets.shape[1]))
+    weights[-1] = np.log(targets.mean(axis=0))
+    for _ in range(80):
+        penalty *= 0.9
+        pulls = np.linalg.norm(x.T @ (softmax(x @ weights, axis=1) - targets), axis=1) / len(x)
+        active = np.union1d(active, np.flatnonzero(pulls > 0.9 * penalty))
+        part, now, ahead = x[:, active], weights[active], weights[active]
+        rate = 2 * len(x) / svds(part, 1, return_singular_vectors=False, random_state=0)[0] ** 2
+        cut = rate * penalty * (active < x.shape[1] - 1)[:, None]
+        for step in range(100):
+            moved = ahead - part.T @ (softmax(part @ ahead, axis=1) - targets) * (rate / len(x))
+            moved *= np.maximum(1 - cut / np.linalg.norm(moved, axis=1, keepdims=True).clip(1e-30), 0)
+            now, ahead = moved, moved + step / (step + 3) * (moved - now)
+        weights[active] = now
+        yield np.linalg.norm(weights[:-1], axis=1)
 
 
 def lightgbm(x, y, k, is_numeric):
@@ -109,7 +127,7 @@ PEERS = {
     "fastcan": prefixes(fastcan),
     "abess": each_size(best_subset),
     "mRMR": prefixes(mrmr),
-    "L1": each_size(lasso),
+    "L1": lasso,
     "LightGBM": prefixes(lightgbm),
     "forest RFE": forest_rfe,
 }

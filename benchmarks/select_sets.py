@@ -87,10 +87,15 @@ def sizes(x):
     return (10, 50) if x.shape[1] >= 300 else tuple(k for k in (5, 15) if k < x.shape[1]) or (2,)
 
 
+def raw_splits(x, y, is_numeric, once_above=2500):
+    """70/30: once on a large set, twice above 1,000 rows, and else four times."""
+    for seed in range(1 if len(x) > once_above else 2 if len(x) > 1000 else 4):
+        yield train_test_split(x, y, test_size=0.3, random_state=seed, stratify=None if is_numeric else y)
+
+
 def splits(x, y, is_numeric):
-    """70/30, standardised by the training rows: once above 2,500 rows, twice above 1,000, else four times."""
-    for seed in range(1 if len(x) > 2500 else 2 if len(x) > 1000 else 4):
-        parts = train_test_split(x, y, test_size=0.3, random_state=seed, stratify=None if is_numeric else y)
+    """The same, standardised by the training rows."""
+    for parts in raw_splits(x, y, is_numeric):
         mean, spread = parts[0].mean(axis=0), parts[0].std(axis=0)
         yield *((part - mean) / np.where(spread > 0, spread, np.inf) for part in parts[:2]), *parts[2:]
 

@@ -30,7 +30,7 @@ def with_categories(folder, name, label):
     model, scores = (LGBMRegressor if is_numeric else LGBMClassifier)(verbose=-1, importance_type="gain"), []
     for seed in range(DRAWS):
         train, test, y_train, y_test = train_test_split(frame, y, test_size=0.3, random_state=seed)
-        ours = frame.columns[Selector(K, missing="median").fit(train, y_train).indices_]
+        ours = frame.columns[Selector(K).fit(train, y_train).indices_]
         y_train, y_test = (np.log(each) if is_numeric else each == "Yes" for each in (y_train, y_test))
         theirs = frame.columns[np.argsort(-model.fit(train, y_train).feature_importances_)[:K]]
         for columns in (ours, theirs):

@@ -120,7 +120,7 @@ def _deal(strata: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Gen
     sizes, rarest = np.bincount(groups), np.full(groups.max() + 1, len(totals))
     np.minimum.at(rarest, groups, np.argsort(np.argsort(totals, kind="stable"))[strata])
     batches = (rarest - sizes * len(totals))[groups]
-    order = np.lexsort((groups, batches))
+    order = np.argsort(batches * len(sizes) + groups)
     held, loads, places = np.zeros((len(totals), count)), np.zeros(count), np.empty(len(strata), np.intp)
     for rows in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
         size = sizes[groups[rows[0]]]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,32 @@ from featsel.data.matrix import to_dense
 from featsel.data.splits import sample_rows
 from featsel.estimators.frames import column_texts, take_frame_columns
 from featsel.linalg.prepared import compacted
-from featsel.selection.reconstruction import Training
+from featsel.selection.reconstruction import Reconstruction, Training
 from featsel.selection.result import Selection
+from featsel.selection.settings import SelectionSettings
 
-# Every fit pays for the regression, though few callers use it, so its size is bounded.
+# Every saved estimator holds the regression, though few callers use it, so its size is bounded.
 _MOST_WEIGHTS = 2**20
 _FEWEST_PREDICTORS = 64
 _FEWEST_ROWS = 2000
 _ROWS_PER_PREDICTOR = 20  # more rows could lower the squared error by a twentieth at most
+
+
+class _Inverse:
+    """The regression, fitted when it is first used or saved. A saved estimator holds no training row."""
+
+    def __init__(self, sample: Dataset, chosen: np.ndarray, settings: SelectionSettings) -> None:
+        self._pending = sample, chosen, settings
+
+    @cached_property
+    def model(self) -> Reconstruction:
+        sample, chosen, settings = self._pending
+        model = Training.of(compacted(with_categories(sample)), chosen, settings).fit()
+        del self._pending
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model": self.model}
 
 
 class InverseMixin:
@@ -33,9 +53,9 @@ class InverseMixin:
         chosen = selection.indices[: max(_FEWEST_PREDICTORS, _MOST_WEIGHTS // len(places))]
         if (count := max(_FEWEST_ROWS, _ROWS_PER_PREDICTOR * len(chosen))) < data.n_samples:
             data = data.keep_rows(sample_rows(data.classes()[0], count, settings.seed))
-        self._inverse = (
-            Training.of(compacted(with_categories(data)), chosen, settings).fit() if chosen.size else None
-        )
+        else:
+            data = replace(data, x=data.x.copy())  # the caller may write to its own
+        self._inverse = _Inverse(data, chosen, settings) if chosen.size else None
         self._places = places
 
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -44,9 +64,9 @@ class InverseMixin:
         The chosen columns keep their values. The result is dense, and holds objects if `fit` saw text.
         """
         check_is_fitted(self)
-        model, kept = self._inverse, np.sort(self.indices_)
-        if model is None:
+        if self._inverse is None:
             raise ValueError("no column was chosen, so there is nothing to rebuild the others from")
+        model, kept = self._inverse.model, np.sort(self.indices_)
         features = np.argsort(self._places)[kept]
         is_category = np.isin(features, list(model.outputs.levels))
         if not is_category.any():

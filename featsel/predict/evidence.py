@@ -24,6 +24,7 @@ Term = tuple[int, ...]
 MODEL_COLUMNS = 400
 """The columns that a model seldom outgrows."""
 _RIDGE = 100  # rows' worth, or all of them where there are fewer
+_LEAST_RIDGE = 1e-4  # for each row, which outweighs the rounding of a Gram matrix in float32
 _FREE = 1e-6  # of their squares: the ridge on the intercept and the covariates
 _PAIRS_A_STEP = 3
 _MOST_PAIRED_OUTPUTS = 8  # the price of a product grows with them
@@ -48,7 +49,7 @@ class Regression:
         """`y` is samples × outputs, and `fixed` holds the intercept and the covariates as rows."""
         self.encoding, self.y = encoding, np.ascontiguousarray(y.T, np.float32)
         x, (self.outputs, self.n) = encoding.columns, self.y.shape
-        self.ridge = min(self.n, _RIDGE)
+        self.ridge = max(min(self.n, _RIDGE), _LEAST_RIDGE * self.n)
         self.terms: list[Term] = []
         """The term of each column of the model. The fixed columns have the empty one."""
         self.gram, self.cross = np.empty((0, 0)), np.empty((0, self.outputs))
@@ -245,12 +246,16 @@ def rank_by_evidence(
     entered = {term: max(map(rank.__getitem__, term), default=-1) for term in model.terms}
     entries = np.array([entered[term] for term in model.terms])
     columns = np.argsort(entries, kind="stable")
-    whiten = np.linalg.inv(np.linalg.cholesky(model.gram[np.ix_(columns, columns)]))
+    gram, residual = model.gram[np.ix_(columns, columns)], model.residual()
+    if model.encoding.summaries is not None:  # the less noise is left, the less there is to shrink
+        ridge = max(model.ridge * squared_rows(residual).sum() / model.total, _LEAST_RIDGE * model.n)
+        gram -= np.diag((entries[columns] >= 0) * (model.ridge - ridge))
+    whiten = np.linalg.inv(np.linalg.cholesky(gram))
     fitted, ends = whiten @ model.cross[columns], np.searchsorted(entries[columns], np.arange(len(order) + 1))
     sums, gains = np.cumsum(squared_rows(fitted))[ends - 1], model.prices(len(candidates))[0].sum(axis=1)
     shares, terms = (sums[1:] - sums[0]) / model.total, sorted(entered, key=entered.__getitem__)
     return Ranking(
-        np.array(order, np.intp), shares, gains / model.total, model.residual(), terms, whiten, fitted, ends
+        np.array(order, np.intp), shares, gains / model.total, residual, terms, whiten, fitted, ends
     )
 
 

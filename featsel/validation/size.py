@@ -203,8 +203,8 @@ def race_folds(problem: Problem, k: int | None, seed: int) -> list[Fold]:
 def judged_folds(folds: list[Fold], k: int | None, seed: int) -> list[Fold]:
     """The first of these folds, with as few test rows as show which of two searches is better."""
     count = 1 + np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), _TEST_ROWS[k is None])
-    random = np.random.default_rng(seed)
-    return [Fold(train, np.sort(random.permutation(test)[:_MOST_TEST_ROWS])) for train, test in folds[:count]]
+    random, most = np.random.default_rng(seed), _MOST_TEST_ROWS // (2 if k else 1)
+    return [Fold(train, np.sort(random.permutation(test)[:most])) for train, test in folds[:count]]
 
 
 def sampled_rows(problem: Problem, seed: int) -> tuple[np.ndarray, bool]:
