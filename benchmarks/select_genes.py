@@ -39,8 +39,8 @@ def hsic_lasso(x, y, k):
 
 
 def cross_validated_lasso(x, y):
-    """Least squares on the classes' indicators, with a short path and a loose tolerance for speed."""
-    options = {"alphas": 20, "eps": 0.03, "tol": 1e-2, "cv": KFold(5, shuffle=True, random_state=0)}
+    """Least squares on the classes' indicators, over the range of penalties that glmnet tries."""
+    options = {"alphas": 30, "eps": 0.01, "tol": 1e-3, "cv": KFold(5, shuffle=True, random_state=0)}
     if y.max() == 1:
         return np.flatnonzero(LassoCV(**options).fit(scale(x), y).coef_)
     return np.flatnonzero(MultiTaskLassoCV(**options).fit(scale(x), np.eye(y.max() + 1)[y]).coef_.any(axis=0))

@@ -95,7 +95,7 @@ def _logistic_path(x, targets, penalty):
         part, now, ahead = x[:, active], weights[active], weights[active]
         rate = 2 * len(x) / svds(part, 1, return_singular_vectors=False, random_state=0)[0] ** 2
         cut = rate * penalty * (active < x.shape[1] - 1)[:, None]
-        for step in range(100):
+        for step in range(600):
             moved = ahead - part.T @ (softmax(part @ ahead, axis=1) - targets) * (rate / len(x))
             moved *= np.maximum(1 - cut / np.linalg.norm(moved, axis=1, keepdims=True).clip(1e-30), 0)
             now, ahead = moved, moved + step / (step + 3) * (moved - now)
