@@ -33,7 +33,7 @@ from featsel.validation.size import (
     sizes_to_try,
 )
 
-_PROMISE = 2  # standard errors, by which a judge must beat the additive model for its search to run
+_PROMISE = 1.5  # standard errors, by which a judge must beat the additive model for its search to run
 
 
 def select(
