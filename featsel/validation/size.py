@@ -195,6 +195,7 @@ def race_folds(problem: Problem, k: int | None, seed: int) -> list[Fold]:
     test_rows = _TEST_ROWS[0] if k else max(_TEST_CELLS // max(outputs, 10), _TEST_ROWS[1])
     seeds = (seed, seed + 1) if k is None and n < _FEW_ROWS and not problem.splitter.ordered else (seed,)
     folds = [fold for each in seeds for fold in problem.splitter.last_folds(_FOLDS, test_rows, each)]
+    folds = [fold for fold in folds if np.ptp(problem.y[fold.train], axis=0).any()]  # or nothing is learnt
     if k is None and (n < _LEAST_ROWS or not folds):
         raise FeatselError(f"{n} samples are too few, or too closely related, to hold some out; give -k")
     return folds if n >= _LEAST_ROWS else []
