@@ -59,16 +59,17 @@ def without_outliers(
     """Leave out the outlying rows, and give each outlying cell its column's median. Gaps stay as they are.
 
     Among `counts`, rows differ in depth and a gene may be on in one cell alone. So every row is kept,
-    and a cell must stand out from the whole matrix. `spared` may hold "rows" and "cells".
+    and a cell must stand out from the whole matrix. `spared` may hold "rows", which are then clipped and
+    not left out, and with it "cells", so that no value changes.
     """
     if data.n_samples < _FEWEST_ROWS:
         return Screened(data, moments, ())
     notes = []
-    if not counts and "rows" not in spared and (rows := _outlying_rows(data, moments)).size:
-        notes.append(
-            outlier_note(f"left out {counted(len(rows), 'wild row')}", map(data.row_place, rows), len(rows))
-        )
-        data = data.keep_rows(~np.isin(np.arange(data.n_samples), rows))
+    if not counts and "cells" not in spared and (rows := _outlying_rows(data, moments)).size:
+        action = f"{'clipped' if 'rows' in spared else 'left out'} {counted(len(rows), 'wild row')}"
+        notes.append(outlier_note(action, map(data.row_place, rows), len(rows)))
+        others = data.keep_rows(~np.isin(np.arange(data.n_samples), rows))
+        data = _in_range_of(others, data) if "rows" in spared else others
         moments = column_moments(data.x)
     if "cells" not in spared and (cells := _outlying_cells(data, moments, counts)):
         places = (f"{value:g} at {data.place(row, index)}" for row, index, value, _ in cells)
@@ -106,12 +107,27 @@ def clipped(x: Matrix, columns: int) -> Matrix:
     return _within(x, low, high)
 
 
+def _in_range_of(others: Dataset, data: Dataset) -> Dataset:
+    """The data with no number beyond those of the `others`, in the columns where those vary."""
+    moments = column_moments(others.x)
+    is_free = moments.constant | np.isin(np.arange(data.n_features), list(data.levels))
+    low, high = np.where(is_free, -np.inf, moments.low), np.where(is_free, np.inf, moments.high)
+    return replace(data, x=_within(data.x, low, high))
+
+
 def _within(x: Matrix, low: np.ndarray, high: np.ndarray) -> Matrix:
     if isinstance(x, RowBlocks):
         return x.then(partial(_within, low=low, high=high))
     if is_sparse(x):  # its zeros stay
-        return type(x)((np.clip(x.data, low[x.indices], high[x.indices]), x.indices, x.indptr), x.shape)
-    return np.clip(x, low, high) if (x.min(axis=0) < low).any() or (x.max(axis=0) > high).any() else x
+        return type(x)((_bounded(x.data, low[x.indices], high[x.indices]), x.indices, x.indptr), x.shape)
+    return x if (x.min(axis=0) >= low).all() and (x.max(axis=0) <= high).all() else _bounded(x, low, high)
+
+
+def _bounded(values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """An infinite value is a gap, and stays one."""
+    bounded = np.clip(values, low, high)
+    bounded[np.isinf(values)] = np.nan
+    return bounded
 
 
 def outlier_note(action: str, places: Iterable[str], count: int) -> str:

@@ -83,11 +83,22 @@ def test_ordinary_and_skewed_data_has_nothing_wild(draw, shape):
     assert sum(bool(prepare(Dataset(x), "error").notes) for x in tables) <= (2 if draw == "lognormal" else 0)
 
 
-def test_a_wild_label_is_ignored():
+def test_a_wild_label_takes_the_nearest_other_value():
     x, _ = planted(100, 6, 2)
     target = np.where(np.arange(100) == 9, 1e7, x[:, 0])
     prepared = prepare(Dataset(x, labels=target, label_kind="numbers"), "error")
-    assert np.flatnonzero(~prepared.data.target.known).tolist() == [9]
+    np.testing.assert_array_equal(prepared.data.labels, np.minimum(target, np.delete(target, 9).max()))
+    assert "1 wild label (row 10)" in prepared.notes[0]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, in_blocks])
+def test_labelled_wild_rows_are_clipped_and_stay(form):
+    x, labels = blobs(240, 12)
+    x[:6], x[50, 3] = 9999, np.inf
+    prepared = prepare(Dataset(form(x), labels=labels), "keep", spared=("rows",))
+    assert "clipped 6 wild rows" in prepared.notes[0] and prepared.notes[1] == "kept 1 gap"
+    x[50, 3] = np.nan
+    np.testing.assert_array_equal(prepared.alone(np.arange(12)), np.minimum(x, np.nanmax(x[6:], axis=0)))
 
 
 def test_keep_outliers_keeps_them():
