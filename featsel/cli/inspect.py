@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -61,7 +62,9 @@ def _data_facts(data: Dataset, missing: str | None) -> dict[str, Any]:
     from featsel.data.matrix import RowBlocks, is_sparse
     from featsel.data.moments import column_moments
 
-    data = clean(data, missing).data if missing else data
+    if missing:
+        cleaned = clean(data, missing)
+        data = cleaned.data if cleaned.holed is None else replace(cleaned.data, x=cleaned.holed)
     moments, (codes, classes) = column_moments(data.x), data.classes()
     sizes = np.bincount(codes[codes >= 0]).tolist()
     targets = None if data.target is None else data.target.measurements

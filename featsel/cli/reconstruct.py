@@ -99,7 +99,7 @@ def _learn(
         notice(reason)
     else:
         notice(*_summary(training, found))
-    fill = training.moments.mean[chosen] if policy == "mean" else None
+    fill = training.moments.mean[chosen] if policy in ("keep", "mean") else None
     if policy == "median":
         fill = clean(data.keep_features(chosen), policy).fill
     columns = replace(data, x=np.empty((0, data.n_features)))

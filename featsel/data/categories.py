@@ -36,7 +36,7 @@ def with_categories(data: Dataset, names: Sequence[str] | None = None) -> Datase
 
 
 def _factorised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct texts in order, and each value's place among them. Sorting every cell would be far slower."""
+    """The distinct texts in order, and each value's place among them. Sorting every cell is far slower."""
     cells = values.tolist() if values.dtype == object else values.astype(str).tolist()
     distinct = list(dict.fromkeys(cells))
     texts, places = np.unique(np.array(list(map(str, distinct)), object), return_inverse=True)

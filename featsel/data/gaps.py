@@ -115,6 +115,9 @@ def _fill_values(data: Dataset, moments: Moments, missing: str) -> np.ndarray:
     if missing != "mean" and wanted.size:
         for part in np.array_split(wanted, min(len(wanted), 1 + data.n_samples * len(wanted) // 2**24)):
             fill[part] = column_medians(to_dense(in_memory(take_columns(data.x, part))).astype(np.float64))
+    if missing == "keep":  # a box that is ticked or left blank would otherwise become a constant
+        is_tick = moments.constant & (moments.count < data.n_samples)
+        fill[is_tick] = fill[is_tick] == 0
     return fill
 
 

@@ -32,7 +32,7 @@ class Prepared(Cleaned):
 
     def alone(self, features: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """These features, with their gaps, as one who has no other column knows them: without row totals."""
-        x = next(each for each in (self.counts, self.holed, self.data.x) if each is not None)
+        x = next(each for each in (self.holed, self.counts, self.data.x) if each is not None)
         values = to_dense(in_memory(take_columns(x, features))[rows]).astype(np.float64, copy=False)
         if self.counts is not None:
             is_count = features < number_count(self.data)
@@ -135,7 +135,7 @@ def usable_data(data: Dataset, missing: str, moments: Moments | None = None) -> 
     if not np.isfinite(cleaned.moments.scatter).all():
         name = cleaned.data.name(int(np.isfinite(cleaned.moments.scatter).argmin()))
         raise FeatselError(f"{data.source}: the values of {name!r} are too large to square; rescale them")
-    if cleaned.moments.constant.all() and cleaned.holed is None:
+    if cleaned.moments.constant.all():
         raise FeatselError(f"{data.source}: every column is constant, so none is better than another")
     return cleaned
 

@@ -94,7 +94,7 @@ class Model:
     """Where those features were among the `width` of the training file."""
     width: int
     fill: np.ndarray | None
-    """What a gap becomes, if it was trained with --missing mean or median."""
+    """What a gap becomes, if it was trained with --missing keep, mean or median."""
     feature_scores: np.ndarray
     """How much each of the `width` features feeds the part of the output that follows the label.
 

@@ -16,6 +16,7 @@ from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory, in_pieces
 from featsel.data.moments import column_moments
 from featsel.data.prepare import usable_data
+from featsel.data.settings import MISSING
 from featsel.errors import FeatselError
 from featsel.fsae.model import Model
 from featsel.linalg.low_rank import sketch
@@ -102,7 +103,7 @@ def row_panels(
         data = transform(model, data, missing=missing)
     if has_room:
         data = replace(data, x=in_memory(data.x))  # or the sketch reads the file again at every step
-    cleaned = usable_data(data, missing or "error")
+    cleaned = usable_data(data, missing or MISSING[0])
     axes = sketch(scaled_matrix(cleaned, "center"), _SKETCH_RANK, seed=0)
     left, lengths, _ = np.linalg.svd(axes, full_matrices=False)
     points = np.pad(left * lengths, ((0, 0), (0, 1)))[:, :2]  # one column still makes a picture

@@ -38,7 +38,7 @@ class Search(Method[SelectionSettings]):
         return True
 
     def fit_up_to(self, problem: Problem, k: int, progress: Progress) -> Solution:
-        """For the automatic k: as `fit`, but with fewer features if the search can tell that the rest is noise."""
+        """For the automatic k: as `fit`, but with fewer features if it can tell that the rest is noise."""
         return self.fit(problem, k, progress)
 
     def variants(self, k: int, rows: int) -> list[Self]:

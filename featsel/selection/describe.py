@@ -28,7 +28,7 @@ def marks_of(problem: Problem, features: np.ndarray) -> list[Mark | None]:
     contrasts = y.T @ clipped(values, len(features)) / lengths[:, None]
     marks: list[Mark | None] = []
     for at, feature in enumerate(features.tolist()):
-        if problem.idle[feature] or problem.prepared.moments.constant[feature]:
+        if problem.idle[feature]:
             marks.append(None)
         elif feature not in data.levels:
             marks.append(_strongest(contrasts[:, [at]], target.classes, [None]))

@@ -119,9 +119,6 @@ class Problem:
         scale = needs.scales.get(prepared.scale, prepared.scale or SCALES[0])
         indicators = Indicators.fit(prepared.data) if prepared.data.levels else None
         groups, idle = indicators.groups() if indicators else {}, prepared.moments.constant
-        if needs.robust and prepared.holed is not None and idle.any():  # a constant's gaps may still tell
-            idle = idle.copy()
-            idle[idle] = np.isfinite(prepared.alone(np.flatnonzero(idle))).all(axis=0)
         scaler = _Scaler(scale, indicators, needs.robust and not settings.keep_outliers, needs.centered)
         covariates, made = None, {}
         if settings.adjust:
@@ -143,7 +140,7 @@ class Problem:
 
     @property
     def x(self) -> Scaled:
-        """The features, scaled and adjusted, and then the categories' further indicators. Made on first use."""
+        """The features, scaled and adjusted, then the categories' further indicators. Made on first use."""
         if "x" not in self.made:
             self.made["x"] = self.scaler(self.prepared)
         return self.made["x"]

@@ -90,12 +90,13 @@ def test_a_wild_cell_or_row_spoils_neither_the_fit_nor_its_errors(rebuild, colum
     assert "wild" in result.stderr
 
 
-def test_gaps_are_refused_or_fitted_around(rebuild):
+@pytest.mark.parametrize("options", [(), ("--missing", "keep"), ("--missing", "mean")])
+def test_gaps_are_fitted_around_or_refused(rebuild, options):
     train, new = mixed(200, 0), mixed(20, 1)
     train.loc[::3, "c5"], train.loc[::7, "c0"] = np.nan, np.nan
-    assert "--missing mean" in rebuild(train, new[CHOSEN], status=1).stderr
+    assert "choose --missing keep" in rebuild(train, new[CHOSEN], "--missing", "error", status=1).stderr
     new.loc[0, "c2"] = np.nan
-    found = table(rebuild(train, new[CHOSEN], "--missing", "mean"))
+    found = table(rebuild(train, new[CHOSEN], *options))
     pd.testing.assert_frame_equal(found[1:], new[1:], rtol=1e-3)
     assert found["c2"][0] == pytest.approx(train["c2"].mean())
     assert len(table(rebuild(train, new[CHOSEN], "--missing", "drop-rows"))) == 19

@@ -143,7 +143,7 @@ def test_apply_matches_by_position_and_count_without_names(cli, frame):
 
 
 def test_apply_fills_gaps_from_the_training_rows(cli, frame):
-    name = cli(*SELECT, "-o", "strict.json", "--print", "names").stdout.split()[0]
+    name = cli(*SELECT, "-o", "strict.json", "--missing", "error", "--print", "names").stdout.split()[0]
     cli(*SELECT, "-o", "filling.json", "--missing", "median")
     new = frame[:4].copy()
     new.loc[2, name] = np.nan
@@ -160,7 +160,8 @@ def test_dropped_columns_leave_positions_as_in_the_file(cli, frame):
     whole = cli(*SELECT, "--print", "columns").stdout
     frame.loc[5, min(set(frame.columns[1:3]) - frame.attrs["planted"])] = np.nan
     frame.to_csv("data.csv", index=False)
-    assert "1 missing or infinite value, the first at line 7" in cli(*SELECT, status=1).stderr
+    refusal = cli(*SELECT, "--missing", "error", status=1).stderr
+    assert "1 missing or infinite value, the first at line 7" in refusal
     found = cli(*SELECT, "--print", "columns", "--missing", "drop-columns").stdout
     assert sorted(found.strip().split(",")) == sorted(whole.strip().split(","))
 
