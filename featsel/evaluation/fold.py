@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featsel.data.categories import Indicators
+from featsel.compute.memory import hold, how_many_fit
+from featsel.data.categories import Indicators, number_count
 from featsel.data.checksums import row_checksums
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import fill_gaps
-from featsel.data.matrix import Matrix, in_memory, take_columns
+from featsel.data.matrix import Matrix, append_columns, in_memory, is_sparse, take_columns, to_dense
 from featsel.data.moments import column_moments
 from featsel.data.prepare import Prepared, prepare
+from featsel.data.scaling import log_counts, typical_total
 from featsel.data.splits import Fold, Splitter
 from featsel.evaluation.plan import Contender, Plan
 from featsel.linalg.matrices import Dense, Scaled, gram_factor
@@ -28,6 +30,7 @@ from featsel.validation.null import donors
 from featsel.validation.scores import cluster_tallies
 
 _INNER_FOLDS, _INNER_TEST_ROWS = 3, 500  # to fit the one weight of `blend`
+_GAP_BYTES = 40  # for each cell of an indicator of gaps, with a judge's copies
 _FORBIDDEN_TARGETS = 100  # forbidden columns, which then speak for any others
 
 
@@ -53,6 +56,7 @@ def measure_fold(plan: Plan, fold: Fold) -> Measured:
         train = replace(train, x=fill_gaps(train.x, np.where(empty, 0, np.nan)))
     units = {each: _encoded(plan, train, test, each.k) for each in plan.contenders if each.method == "fsae"}
     prepared = prepare(train, plan.missing, scale, keep_outliers=True)  # the plan has left those out
+    hold(plan.data.x, train.x, test.x, prepared.data.x)
     del train
     shuffles = {each: _shuffled(plan, fold, each.draw) for each in plan.shuffled}
     choices, lucky, train_x = _choices(plan, fold, prepared, shuffles)
@@ -60,13 +64,16 @@ def measure_fold(plan: Plan, fold: Fold) -> Measured:
     indicators, owners = Indicators.fit(prepared.data) if test.levels else None, np.arange(test.n_features)
     if indicators is not None:
         owners = np.concatenate([owners[: indicators.features[0]], indicators.features])
-    train_x = train_x or scaled_matrix(prepared, scale, indicators)
-    test_x = scaled_matrix(prepared.new_rows(test), scale, indicators)
-    del prepared, test
+    train_x, new_rows = train_x or scaled_matrix(prepared, scale, indicators), prepared.new_rows(test)
+    test_x, raw = scaled_matrix(new_rows, scale, indicators), _RawRows(prepared, new_rows, train_x)
+    del prepared, new_rows, test
 
-    def columns_of(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def columns_of(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """What one who has only these features knows, and its places if it is just columns of `train_x`."""
         columns = np.flatnonzero(np.isin(owners, features))
-        return train_x.columns(columns), test_x.columns(columns), columns
+        x, new = raw.without_totals(train_x.columns(columns), test_x.columns(columns), features)
+        x, new = raw.with_gaps(x, new, features)
+        return x, new, columns if x.shape[1] == len(columns) and not raw.are_counts else None
 
     rebuilder = HeldOutReconstruction(train_x, test_x, sum(map(len, choices.values())))
     judge, tallies, allowed = _Judge(plan, fold, plan.data.target), {}, plan.pools["random"][owners]
@@ -78,11 +85,14 @@ def measure_fold(plan: Plan, fold: Fold) -> Measured:
             share = rebuilder.share(x, new, columns) if x.shape[1] else 0.0
         elif not allowed.all():
             x, new = (take_columns(part.points(), np.flatnonzero(allowed)) for part in (train_x, test_x))
+            x, new = raw.with_own_totals(x, new, np.flatnonzero(plan.pools["random"]))
             share = 1 - _unexplained(x, new, train_x, test_x, ~allowed) / (rebuilder.totals[1] or 1)
         elif settings.classifier == "trees":  # the other judges need only the products of rows
             share, x, new = 1.0, train_x.points(), test_x.points()
         else:
             share, x, new = 1.0, rebuilder.train.points(), rebuilder.test.points()
+        if each.method == "all" and judge.has_target:
+            x, new = raw.with_gaps(x, new, np.flatnonzero(plan.pools["random"]))
         tallies[each] = judge.tallies(x, new) | {
             "reconstruction": ratio(share * len(fold.test), len(fold.test))
         }
@@ -90,6 +100,59 @@ def measure_fold(plan: Plan, fold: Fold) -> Measured:
         each: _Judge(plan, fold, shuffles[each]).tallies(*columns_of(lucky[each])[:2]) for each in shuffles
     }
     return Measured(tallies, choices, luck)
+
+
+class _RawRows:
+    """What the scaled matrices of a fold hide: the gaps, and counts before each row's total scaled them."""
+
+    def __init__(self, train: Prepared, test: Prepared, x: Scaled) -> None:
+        self.are_counts, self.numbers = train.counts is not None, number_count(train.data)
+        columns = replace(train.data, x=np.empty((0, train.data.n_features)))  # the filled rows can be freed
+        self.sides = [replace(each, data=columns) for each in (train, test)]
+        self.holed, self.unit = np.empty(0, np.intp), 1.0
+        if train.holed is not None:
+            gaps = x.shape[0] - column_moments(train.holed).count
+            most = how_many_fit(int(np.count_nonzero(gaps)), _GAP_BYTES * x.shape[0], least=0)
+            self.holed = np.argsort(-gaps, kind="stable")[:most]
+            # A gap is as far from a value as a typical value is from its mean.
+            self.unit = float(np.sqrt(x.column_squares().mean() / x.shape[0])) or 1
+
+    def without_totals(self, x: Matrix, new: Matrix, features: np.ndarray) -> tuple[Matrix, Matrix]:
+        """The columns of these features, with counts that owe nothing to the others."""
+        counts = np.sort(features[features < self.numbers])
+        if not self.are_counts or not counts.size:
+            return x, new
+        logs = [side.alone(counts) for side in self.sides]
+        mean = column_moments(logs[0]).mean
+        x, new = (
+            np.hstack([fill_gaps(own, mean) - mean, old[:, len(counts) :]])
+            for own, old in zip(logs, (x, new), strict=True)
+        )
+        return x, new
+
+    def with_own_totals(self, x: Matrix, new: Matrix, features: np.ndarray) -> tuple[Matrix, Matrix]:
+        """As `without_totals`, for nearly all the features: those have totals, and may be sparse."""
+        counts = features[features < self.numbers]
+        if not self.are_counts or not counts.size:
+            return x, new
+        parts = [take_columns(side.counts, counts) for side in self.sides]
+        total = typical_total(parts[0])
+        x, new = (
+            append_columns(log_counts(own, total), to_dense(old[:, len(counts) :]))
+            for own, old in zip(parts, (x, new), strict=True)
+        )
+        return x, new
+
+    def with_gaps(self, x: Matrix, new: Matrix, features: np.ndarray) -> tuple[Matrix, Matrix]:
+        """With an indicator for each of these features that has gaps in the training rows."""
+        if not (holed := np.intersect1d(features, self.holed)).size:
+            return x, new
+        is_gap = [~np.isfinite(side.alone(holed)) for side in self.sides]
+        shares = 0 if is_sparse(x) else is_gap[0].mean(axis=0)
+        x, new = (
+            append_columns(old, self.unit * (own - shares)) for own, old in zip(is_gap, (x, new), strict=True)
+        )
+        return x, new
 
 
 def _choices(
@@ -117,6 +180,8 @@ def _choices(
                 labelled = fold.train[target.known[fold.train]]
                 lucky[each] = _chosen(method, problem.with_target(target.subset(labelled)), each.k)
     if problem is None or problem.prepared is not prepared or problem.covariates is not None:
+        return found, lucky, None
+    if problem.scaler.clips:  # the test rows would be on another scale
         return found, lucky, None
     is_plain = (problem.scale, problem.is_centered) == (prepared.scale, prepared.scale in CENTERED_SCALES)
     return found, lucky, problem.x if is_plain else None

@@ -38,6 +38,7 @@ _PAIR_COST = 100  # sorting out one pair, for every line of the results
 _LEAST_TESTED = 1000  # in a fold: five of them tell an accuracy to 0.7 points
 _LEAST_SAMPLED = 20_000  # for time. For memory, as few as _LEAST_TESTED
 _BYTES_A_CELL = 40  # a fold's copy, filled, scaled and in single precision, and a method's products
+_ENCODED_BYTES = 64  # for each cell: what `select` makes of it, and a copy for its own folds
 _BYTES_A_ROW = 400  # folds, labels, checksums and tallies
 
 
@@ -106,7 +107,7 @@ def plan_evaluation(
     contenders, size_notes = _contenders(whole, pools, included, settings, saved)
 
     largest_k = max(each.k for each in contenders if each.method != "all")
-    data, sample_notes = _sampled(whole, largest_k, settings.seed)
+    data, sample_notes = _sampled(whole, largest_k, settings)
     if not on_cluster:  # a cluster's workers read the rows for themselves
         data = compacted(replace(data, x=in_memory(data.x)))
     data, outlier_notes = (data, ()) if settings.keep_outliers else _screened(data, settings.scale)
@@ -306,7 +307,7 @@ def _searches(
     return searched, notes
 
 
-def _sampled(data: Dataset, largest_k: int, seed: int) -> tuple[Dataset, list[str]]:
+def _sampled(data: Dataset, largest_k: int, settings: EvaluateSettings) -> tuple[Dataset, list[str]]:
     """All the rows, or a sample where they would take too long or too much memory."""
     n, x, (width, cells) = data.n_samples, data.x, _widths(data)
     for_time = (
@@ -317,13 +318,15 @@ def _sampled(data: Dataset, largest_k: int, seed: int) -> tuple[Dataset, list[st
     gram = min(*x.shape, GRAM_LIMIT) ** 2 / n  # a method's products are dense, however sparse the rows
     each = _BYTES_A_CELL * max(cells, gram) + 32 * largest_k + 8 * outputs + _BYTES_A_ROW
     count, reason = min(n, for_time), "to save time"
-    if not fits_in_memory(each * count):
-        each += 8 * cells  # the sample itself
-        require_memory(each * min(n, _LEAST_TESTED), f"evaluating {data.source}")
-        count, reason = how_many_fit(count, 1.1 * each), "to fit in memory"  # rare classes add a tenth
+    encoded = _ENCODED_BYTES * cells * ("select" in settings.methods)  # short of that, it reads fewer rows
+    if not fits_in_memory((each + encoded) * count):
+        each, least = each + 8 * cells, min(n, _LEAST_TESTED)  # with the sample itself
+        require_memory(each * least, f"evaluating {data.source}")
+        # Rare classes add a tenth.
+        count, reason = how_many_fit(count, 1.1 * (each + encoded), least), "to fit in memory"
     if count >= n:
         return data, []
-    wanted = sample_rows(data.strata(), count, seed)
+    wanted = sample_rows(data.strata(), count, settings.seed)
     return data.keep_rows(wanted), [f"evaluated a random {wanted.sum():,} of the {n:,} rows, {reason}"]
 
 

@@ -250,7 +250,7 @@ def test_a_wild_cell_among_the_test_rows_decides_nothing():
 
 def test_a_method_that_ignores_labels_runs_out_of_numbers(cli, tmp_path):
     save_table(tmp_path / "table.csv", 100, 0)
-    assert results(cli, "table.csv", "-k", 3)["rsr"]["k"] == 2
+    assert results(cli, "table.csv", "-k", 3, "--method", "rsr")["rsr"]["k"] == 2
     assert results(cli, "table.csv", "-k", 1, "--exclude", "u,v", "--method", "all")["all"]["accuracy"] == 1
 
 
@@ -275,12 +275,13 @@ def test_sampled_rows_keep_the_rare_class_and_the_true_accuracy():
     assert sum("to save time" in note for note in done.notes) == 2
 
 
-def test_rows_are_sampled_to_stay_within_memory():
+@pytest.mark.parametrize("method", ["select", "rsr"])
+def test_rows_are_sampled_to_stay_within_memory(method):
     data = Dataset(correlated(10_000, 100), labels=np.arange(10_000) % 2)
-    evaluate(data.keep_rows(np.arange(10_000) < 50), EvaluateSettings())  # imports are not counted
+    evaluate(data.keep_rows(np.arange(10_000) < 50), EvaluateSettings((method,)))  # for the imports
     tracemalloc.start()
     with limited_to(24 * 2**20):
-        notes = evaluate(data, EvaluateSettings(ks=(10,), folds=3)).notes
+        notes = evaluate(data, EvaluateSettings((method,), (10,), folds=3)).notes
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak + data.x.nbytes < 24 * 2**20 and "to fit in memory" in notes[0]
@@ -310,7 +311,7 @@ def test_quality_is_drawn_over_the_random_band(cli, samples):
     table = cli(
         "evaluate", samples / "wine.h5", "--clusters", "--plot", "quality.svg", "--print", "table"
     ).stdout
-    assert {"accuracy", "NMI", "AUC", "majority", "rsr", "random, ± 1 sd", "all 13 features"} <= svg_text(
+    assert {"accuracy", "NMI", "AUC", "majority", "select", "random, ± 1 sd", "all 13 features"} <= svg_text(
         "quality.svg"
     )
     assert "100.0±0.0" in table

@@ -30,7 +30,7 @@ def test_an_included_column_is_no_merit_of_the_method(cli, telling, method):
 
 def test_the_usual_sizes_leave_room_for_the_included(cli, telling):
     lines = cli("evaluate", telling, "--include", "f1?").stdout.splitlines()
-    assert [line.split("\t")[1] for line in lines if line.startswith("rsr")] == ["11"]
+    assert [line.split("\t")[1] for line in lines if line.startswith("select")] == ["11"]
 
 
 @pytest.mark.parametrize("option", ["--forbid", "--adjust"])
@@ -69,7 +69,7 @@ def test_a_saved_selection_keeps_its_columns_beside_a_covariate(cli, tmp_path):
         ("--include u,v -k 1", 1, "k is 1, but --include alone names 2"),
         ("--include u --forbid u", 2, "--include and --forbid both name"),
         ("--include u --adjust u", 2, "--include and --adjust both name"),
-        ("--include colour", 1, "rsr uses only numbers, and --include names 'colour'"),
+        ("--include colour --method rsr", 1, "rsr uses only numbers, and --include names 'colour'"),
         ("--include u --method all", 2, "--include has no effect"),
         ("--forbid u --method fsae", 2, "fsae chooses no columns"),
         ("--forbid u -k 4", 1, "without what --forbid names, has only 3"),
