@@ -84,7 +84,7 @@ def test_a_new_target_is_evaluated_and_reported_in_its_own_measure(angles):
 def test_a_new_search_races_and_is_refitted(monkeypatch):
     monkeypatch.setitem(METHODS, "squares", ("select", f"{__name__}:BySquares"))
     monkeypatch.delitem(METHODS, "kernel")
-    x = np.random.default_rng(0).normal(size=(400, 30))
+    x = np.random.default_rng(0).normal(size=(400, 900))  # so wide that the others seek only trends
     data = Dataset(x, labels=x[:, 5] ** 2 + x[:, 9] ** 2 > 1.4)
     selection = with_stability(select(data, SelectSettings()), data, 4)
     assert selection.params["search"] == "squares"
@@ -92,13 +92,13 @@ def test_a_new_search_races_and_is_refitted(monkeypatch):
 
 
 def test_a_report_prepares_each_fold_once(monkeypatch):
-    prepared, original = [], preparation.Prepared.__init__
+    prepared, original = [], preparation.usable_data
 
-    def counting(self, data, *others, **named):
+    def counting(data, *others):
         prepared.append(data.n_samples)
-        original(self, data, *others, **named)
+        return original(data, *others)
 
-    monkeypatch.setattr(preparation.Prepared, "__init__", counting)
+    monkeypatch.setattr(preparation, "usable_data", counting)
     x = np.random.default_rng(0).normal(size=(100, 12))
     study(Dataset(x, labels=x[:, 0] > 0), SelectSettings())
     assert prepared.count(80) == 5

@@ -19,6 +19,14 @@ NOT_COUNTS = {
     "a mixed table": np.hstack(
         [RNG.random((500, 60)) < 0.4, RNG.integers(1950, 2010, (500, 3)), RNG.integers(0, 10**5, (500, 5))]
     ),
+    "an income among tallies": np.column_stack(
+        [RNG.lognormal(10, 0.5, 200).round(), counts(200, 60, rate=50)[0]]
+    ),
+    "unrelated tallies": RNG.poisson(RNG.lognormal(2, 1, 80) * RNG.lognormal(0, 0.5, (300, 80))),
+    "amounts in whole units": RNG.lognormal(RNG.uniform(2, 9, 70), 1, (300, 70)).round(),
+    "one amount, and tallies that follow it": np.outer(
+        RNG.lognormal(0, 1, 200), [5e4, *range(2, 62)]
+    ).round(),
     "logarithms": np.log1p(counts(200, 300)[0]),
     "a few tallies": counts(200, 20, markers=1)[0],
 }

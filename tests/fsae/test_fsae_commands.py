@@ -46,6 +46,9 @@ def test_columns_are_matched_by_name_and_labels_are_not_needed(cli, table):
 
 def test_gaps_take_the_stored_fill_or_are_refused(cli, table):
     holed = table.assign(c1=table.c1.mask(table.index == 3))
+    pd.testing.assert_frame_equal(transform(cli, holed), transform(cli, holed.fillna(table.c1.mean())))
+    assert "line 5" in transform(cli, holed, "--missing", "error", status=1)
+    cli("fsae", "train", "data.csv", "-o", "model.h5", "--missing", "error", *QUICK)
     assert "line 5" in transform(cli, holed, status=1)
     assert len(transform(cli, holed, "--missing", "drop-rows")) == 59
     cli("fsae", "train", "data.csv", "-o", "model.h5", "--missing", "median", *QUICK)
@@ -127,7 +130,8 @@ def test_rows_on_another_scale_are_refused_unless_asked_for(cli, table, factor):
 
 def test_counts_and_their_logarithms_are_not_taken_for_each_other(cli):
     random = np.random.default_rng(0)
-    counts = random.poisson(random.gamma(0.5, 1, (80, 60)) * np.exp(random.normal(1, 1.5, 60)))
+    rates = random.gamma(0.5, 1, (80, 60)) * np.exp(random.normal(1, 1.5, 60))
+    counts = random.poisson(rates * random.lognormal(0, 0.7, (80, 1)))
     for name, x in {"counts": counts, "deeper": 20 * counts, "logs": np.log1p(counts)}.items():
         np.save(f"{name}.npy", x)
     for trained, other in (("logs", "counts"), ("counts", "logs")):

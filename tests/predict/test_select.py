@@ -8,6 +8,7 @@ from scipy import sparse
 
 from featsel.compute.memory import limited_to
 from featsel.data.dataset import Dataset
+from featsel.data.splits import Fold
 from featsel.predict.kernel import KernelSearch
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
@@ -132,7 +133,7 @@ def test_many_rows_are_sampled_within_the_memory_allowed():
     assert "to fit in memory, a random" in selection.notes[0]
 
 
-@pytest.mark.parametrize("settings", [SelectSettings(2), SelectSettings(2, "kernel"), SelectSettings()])
+@pytest.mark.parametrize("settings", [SelectSettings(2, "kernel"), SelectSettings(None, "kernel")])
 def test_a_notice_says_when_memory_narrows_the_kernel_search(settings):
     x = np.random.default_rng(0).normal(size=(100, 6000))
     data = labelled(x, x[:, 4] + x[:, 9])
@@ -156,11 +157,12 @@ def test_an_empty_selection_is_saved_and_refuses_to_be_applied(cli, tmp_path):
 
 
 def test_the_automatic_k_is_never_one_that_chance_would_match():
-    """The errors of one column are so uneven that it is within noise of the best, yet it predicts nothing."""
-    kernel, n = KernelSearch("kernel", SelectSettings()), 40
-    uneven = np.where(np.arange(n) < 2, 19.6, 0)
-    errors = {1: uneven, 2: np.full(n, 0.62), 3: np.full(n, 0.6)}
-    errors[2][::2], errors[2][1::2] = 0.3, 0.94
-    losses = {Entry(kernel, k): np.tile(each, (2, 1)) for k, each in errors.items()}
-    race = Race(losses, np.ones(n), np.arange(n), [])
-    assert race.fewest(race.winner()).k == 2
+    """One column is within the tolerance of the best, yet noise would often predict as much."""
+    kernel, y = KernelSearch("kernel", SelectSettings()), np.tile([1.0, -1], 30)
+    problem = kernel.problem(labelled(np.random.default_rng(0).normal(size=(60, 3)), y))
+    fold, misses = Fold(np.arange(20), np.arange(20, 60)), np.tile([1.0, 1, -1, -1], 10)
+    guesses = {1: np.where(np.arange(40) < 5, y[20:], 0), 2: y[20:] + 1.7 * misses, 3: y[20:] + 1.6 * misses}
+    predictions = {Entry(kernel, k): each[None, :, None] for k, each in guesses.items()}
+    race = Race(problem, [fold], predictions, [])
+    assert [round(race.share(entry), 3) for entry in predictions] == [0.125, 0.257, 0.281]
+    assert race.fewest(kernel, 0.6).k == 2
