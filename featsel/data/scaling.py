@@ -93,13 +93,14 @@ def are_counts(matrix: Callable[[], Matrix], moments: Moments) -> bool:
     too_even = (dispersion - 1) * np.sqrt(moments.count[varying] / 2) < _FAR_TOO_EVEN
     if has_ceiling or too_even.mean() > _MOST_TOO_EVEN or not _is_whole(x := matrix()):
         return False
-    return varying.sum() >= _MANY_COLUMNS or _share_a_depth(x, moments)
+    largest = float(moments.mean.max() / moments.mean.sum())
+    if varying.sum() >= _MANY_COLUMNS:  # one gene may have most of the reads, but an income follows no depth
+        return largest <= 2 * _MOST_OF_TOTAL or _share_a_depth(x, moments)
+    return largest <= _MOST_OF_TOTAL and _share_a_depth(x, moments)
 
 
 def _share_a_depth(x: Matrix, moments: Moments) -> bool:
-    """Whether a row's total is a depth that all its columns follow, and is not mostly one of them."""
-    if moments.mean.max() > _MOST_OF_TOTAL * moments.mean.sum():
-        return False
+    """Whether a row's total is a depth that all its columns follow."""
     by_size = np.argsort(moments.mean)
     halves = [np.log1p(np.nan_to_num(_row_totals(take_columns(x, by_size[at::2])))) for at in (0, 1)]
     spreads = np.cov(halves)

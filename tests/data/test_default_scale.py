@@ -27,6 +27,7 @@ NOT_COUNTS = {
     "one amount, and tallies that follow it": np.outer(
         RNG.lognormal(0, 1, 200), [5e4, *range(2, 62)]
     ).round(),
+    "an income among very many": np.column_stack([RNG.lognormal(10, 0.5, 200).round(), counts(200, 600)[0]]),
     "logarithms": np.log1p(counts(200, 300)[0]),
     "a few tallies": counts(200, 20, markers=1)[0],
 }
@@ -45,6 +46,12 @@ def test_raw_counts_get_logarithms_of_rows_with_one_total(form):
     np.testing.assert_allclose(
         prepared.new_rows(Dataset(3 * x[:5])).data.x, to_dense(in_memory(prepared.data.x))[:5]
     )
+
+
+def test_one_gene_may_have_most_of_the_reads():
+    x = counts(120, 600)[0]
+    globin = np.random.default_rng(0).poisson(3 * x.sum(axis=1))
+    assert prepare(Dataset(np.column_stack([globin, x])), "error").scale == "log-counts"
 
 
 @pytest.mark.parametrize("name", NOT_COUNTS)
