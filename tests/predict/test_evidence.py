@@ -97,9 +97,13 @@ def test_each_prefix_predicts_new_rows_as_its_own_regression_would(outputs, is_s
     model, ranking = ranked(*train, least=D)
     predictions = list(ranking.predictions(new, fixed[:, 300:]))
     assert (sorted(ranking.order), len(predictions)) == (list(range(D)), D + 1)
+    # The last entry of the Gram matrix, less that column's squares, is the ridge that the prefixes share.
+    last = np.vstack([term_columns(train[0], term) for term in ranking.terms[1:]], dtype=np.float64)[-1]
+    ridge = np.sum(np.linalg.inv(ranking.whiten)[-1] ** 2) - last @ last
+    assert 0 < ridge < model.ridge + 0.01
     for size, predicted in enumerate(predictions):
         terms = [term for term in model.terms if set(term) <= set(ranking.order[:size])]
-        literal = Literal(*train, terms, model.ridge)
+        literal = Literal(*train, terms, ridge)
         np.testing.assert_allclose(
             predicted, literal.design(new, fixed[:, 300:]).T @ literal.weights, atol=2e-3
         )
