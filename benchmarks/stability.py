@@ -11,12 +11,12 @@ from featsel.compute.runner import Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
+from featsel.predict.stability import resampled_choices, with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.rsr import select as rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.problem import Needs, Problem
-from featsel.validation.stability import resampled_choices, with_stability
 
 K, RESAMPLES = 20, 100
 METHODS = {

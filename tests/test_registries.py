@@ -12,6 +12,7 @@ from featsel.evaluation.settings import EvaluateSettings
 from featsel.predict.search import Search
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
+from featsel.predict.stability import with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.report.page import render
@@ -20,7 +21,6 @@ from featsel.selection.settings import METHODS
 from featsel.selection.solution import Solution
 from featsel.targets import TARGETS
 from featsel.targets.base import Measure, Target, ratio
-from featsel.validation.stability import with_stability
 
 
 class Angles(Target):

@@ -123,8 +123,8 @@ def run_selection(
 
 def _selection(method: Method, data: Dataset, outputs: Outputs, runner: Runner | None) -> Selection:
     """The selection, with the groups and the stability that were asked for. All share one problem."""
-    from featsel.selection.describe import with_groups
-    from featsel.validation.stability import with_stability
+    from featsel.predict.stability import with_stability
+    from featsel.selection.groups import with_groups
 
     with progress_bar() as progress:
         selection = method.select(problem := method.problem(data), progress, runner)

@@ -57,7 +57,7 @@ def missing_option(default: str | None = MISSING[0]) -> Decorator:
         type=click.Choice(MISSING),
         default=default,
         show_default=True if default else "as the selection or model was made",
-        help="What to do about empty, NA and infinite cells. With keep, a gap can predict the label.",
+        help="What to do about empty, NA and infinite cells. With keep, they stay gaps.",
     )
 
 
@@ -91,7 +91,7 @@ tolerance_option = click.option(
     "--tolerance",
     type=float,
     metavar="T",
-    help=f"Without -k: the share of what all columns predict that may be given up.  [default: {TOLERANCE}]",
+    help=f"Without -k: the share of the best held-out fit to give up for fewer columns.  [default: {TOLERANCE}]",
 )
 fdr_option = click.option(
     "--fdr",

@@ -124,8 +124,8 @@ def encode(x: Matrix, features: np.ndarray, categories: set[int], outputs: int, 
     for at, each in enumerate(rare):
         rare[at], parts[width : width + means] = each._replace(start=width), 2 * each.feature
         width += means
-    hold(summaries)
-    return Encoding(columns[:width], parts[:width], summaries, widths, tuple(rare))
+    hold(columns := columns[:width], summaries)
+    return Encoding(columns, parts[:width], summaries, widths, tuple(rare))
 
 
 def _number_blocks(
@@ -201,8 +201,8 @@ def _curves(
     if not is_smooth:
         block[1] += block[0]
         variances = np.einsum("kij,kij->ik", block[1:], block[1:]) / n
-        factors = 1 / np.sqrt(variances.clip(_NEGLIGIBLE))
-        return block[1:].transpose(1, 0, 2) * factors[..., None], (variances > _NEGLIGIBLE) * 1.0
+        block[1] /= np.sqrt(variances[:, :1].clip(_NEGLIGIBLE))
+        return block[1:].transpose(1, 0, 2), variances
     block = block.transpose(1, 0, 2)
     turn, variances = _principal_axes(block @ block.transpose(0, 2, 1) / np.float64(n))
     return turn.astype(np.float32) @ block, variances

@@ -81,7 +81,7 @@ def settle_gaps(data: Dataset, missing: str | None, fill: np.ndarray | None) -> 
     if fill is None or missing in ("error", "drop-columns"):
         total = int((data.n_samples - column_moments(data.x).count).sum())
         # New rows are never filled from themselves: that would make a row's values depend on its batch.
-        again = "drop-rows, or select or train again with --missing mean, which stores fill values"
+        again = "keep or drop-rows, or select or train again with --missing mean, which stores fill values"
         raise _gap_error(data, total, again if fill is None else "mean or drop-rows")
     return replace(data, x=fill_gaps(data.x, fill), notes=(*data.notes, GAPS_FILLED))
 

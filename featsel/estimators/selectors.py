@@ -19,12 +19,12 @@ from featsel.estimators.frames import category_places, take_frame_columns, with_
 from featsel.estimators.inverse import InverseMixin
 from featsel.predict.select import method_for
 from featsel.predict.settings import SelectSettings
+from featsel.predict.stability import with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select as select_by_rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.result import Selection
-from featsel.validation.stability import with_stability
 
 Names = Sequence[str | int] | str | int | None
 Seed = int | np.random.RandomState | None

@@ -13,8 +13,15 @@ from featsel.evaluation.fold import Measured, measure_fold
 from featsel.evaluation.plan import Contender, Plan, plan_evaluation
 from featsel.evaluation.settings import EvaluateSettings
 from featsel.selection.result import Selection
-from featsel.validation.scores import Estimates, all_measures, estimates, kind_of, means_and_spreads, versus
-from featsel.validation.stability import kuncheva_index
+from featsel.validation.scores import (
+    Estimates,
+    all_measures,
+    estimates,
+    kind_of,
+    kuncheva_index,
+    means_and_spreads,
+    versus,
+)
 
 BASELINES = ("majority", "mean")
 """The lines that use no column, for classes and for numbers."""

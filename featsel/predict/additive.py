@@ -31,7 +31,7 @@ _RIDGE_STEPS = 5  # of conjugate gradients, for the model of all columns
 
 
 class AdditiveSearch(Search):
-    """Finds curved effects, telling gaps and products of features, and has a model of its own to predict by."""
+    """Finds curved effects, telling gaps and products of features, and predicts by a model of its own."""
 
     def suits(self, problem: Problem) -> bool:
         x, n = problem.prepared.data.x, problem.n_samples
@@ -182,7 +182,7 @@ def _run_fold(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The features, and the predictions at each size and from all columns, less the training rows' mean.
 
-    All columns are tried in two models: beside the longest path, and by themselves.
+    Three models have all columns: the longest path, a ridge regression, and the one after the other.
     """
     train, test = map(rows.take, fold)
     ranking = train.rank(sizes[0], sizes[-1] if finds_k else None, test.encoding)
@@ -194,7 +194,7 @@ def _run_fold(
     found[-2] += ridged[:, : test.y.shape[1]]
     found[-1] = ridged[:, test.y.shape[1] :]
     found = found @ rows.axes.T.astype(np.float32)
-    return ranking.order, found[:-2], found[-2:]
+    return ranking.order, found[:-2], found[-3:]
 
 
 def _ridge_of_all(train: _Rows, test: _Rows, y: np.ndarray) -> np.ndarray:

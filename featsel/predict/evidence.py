@@ -158,7 +158,7 @@ class _Products:
         return float(gain / model.noise() - charge)
 
     def best_feature(self, evidence: np.ndarray, chosen: list[int]) -> tuple[int, float, list[Term]]:
-        """The feature with the most evidence, counting its best products with the chosen, and those products."""
+        """The feature with the most evidence, its best products with the chosen counted in, and those."""
         pairs, confirmed = self.evidence(), dict[int, list[Term]]()
         totals = evidence + np.sort(pairs, axis=1)[:, -_PAIRS_A_STEP:].sum(axis=1)
         while (best := int(totals.argmax())) not in confirmed:  # an old price is mostly too high

@@ -23,7 +23,7 @@ from featsel.rsr.solvers.exchange import exchange, strip_fits, with_ridge
 from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE, SLIGHT_RIDGE, Forward
 from featsel.rsr.solvers.response import ColumnProducts, Products, Response, weighted_products
 from featsel.rsr.solvers.swap import rank_columns
-from featsel.selection.describe import correlations_with, varying_numbers, with_groups
+from featsel.selection.groups import correlations_with, varying_numbers, with_groups
 from featsel.selection.method import Method, Refit
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection

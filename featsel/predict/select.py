@@ -233,7 +233,8 @@ class _Contest(NamedTuple):
         if problem.target is not None and (score := solution.details.get("held_out_score")) is not None:
             title = problem.target.measures[problem.target.main_measure].title
             title = title if problem.covariates is None else "R² of what --adjust leaves"
-            note += f"; on held-out rows the {title} is {score:z.1%}, and {self.all_columns:z.1%} with all columns"
+            note += f"; on held-out rows the {title} is {score:z.1%}"
+            note += f", and {self.all_columns:z.1%} with all columns"
         is_capped = chose_k and len(solution.order) == MOST_FEATURES
         return note + "; more columns may do better still, so try a larger -k" * is_capped
 

@@ -19,4 +19,4 @@ class SelectSettings(SelectionSettings):
     fdr: float | None = None
     """In place of `k`: as many features as can be had at this false discovery rate."""
     tolerance: float | None = None
-    """The share of what all columns predict that the automatic k may give up. By default `TOLERANCE`."""
+    """The share of the best held-out fit that the automatic k may give up. By default `TOLERANCE`."""

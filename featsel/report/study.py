@@ -12,13 +12,14 @@ from featsel.errors import FeatselError
 from featsel.evaluation.plan import features_for
 from featsel.predict.select import method_for
 from featsel.predict.settings import SelectSettings
+from featsel.predict.stability import with_stability
 from featsel.report.quality import Quality, measure_quality
-from featsel.selection.describe import marks_of, with_groups
+from featsel.selection.groups import with_groups
+from featsel.selection.marks import marks_of
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import GROUP_CORRELATION
 from featsel.validation.leaks import giveaways
-from featsel.validation.stability import with_stability
 
 _RESAMPLES = 20  # enough to tell most from few, at ±11 points
 

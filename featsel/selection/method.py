@@ -16,7 +16,7 @@ from featsel.data.dataset import Dataset
 from featsel.data.matrix import RowBlocks
 from featsel.data.prepare import Prepared
 from featsel.errors import counted
-from featsel.selection.describe import marks_of
+from featsel.selection.marks import marks_of
 from featsel.selection.origin import origin_of
 from featsel.selection.problem import ROUNDING, Needs, Problem
 from featsel.selection.result import Feature, Selection

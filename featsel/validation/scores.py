@@ -6,6 +6,7 @@ class, or hold only one. Pooled, every class still counts once.
 
 from __future__ import annotations
 
+from itertools import combinations
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -118,3 +119,11 @@ def versus(found: list[Estimate], others: list[Estimate]) -> str:
     if abs(leads.mean()) <= max(margin, 1e-6):
         return "unclear"
     return "better" if leads.mean() > 0 else "worse"
+
+
+def kuncheva_index(choices: list[np.ndarray], width: int) -> float:
+    """The share that two choices among `width` features have in common, on average, with chance at 0."""
+    sets = [set(each.tolist()) for each in choices]
+    chance = len(sets[0]) / width
+    shared = np.mean([len(one & other) / len(one) for one, other in combinations(sets, 2)])
+    return round(float((shared - chance) / (1 - chance)), 6) if chance < 1 else 1.0

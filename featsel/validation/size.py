@@ -86,7 +86,7 @@ class Race:
         return self.predictions[entry][:, np.flatnonzero(np.concatenate(tested))]
 
     def stretched(self, predictions: np.ndarray) -> np.ndarray:
-        """Each model's predictions times the one factor that suits them, so that a ridge is not held against it."""
+        """Each model's predictions times the one factor that suits them, which undoes a ridge's shrinkage."""
         sums = np.einsum("mij,ij->m", predictions, self.y), np.einsum("mij,mij->m", predictions, predictions)
         return predictions * (np.maximum(sums[0], 0) / np.where(sums[1] > 0, sums[1], 1))[:, None, None]
 
@@ -141,17 +141,16 @@ class Race:
     def fewest(self, candidate: Method, tolerance: float) -> Entry | None:
         """The candidate's smallest size within `tolerance` of its best. None if that does not beat chance.
 
-        Unless the race `is_tested`, a size may be a standard error further behind: noise may have won.
+        Unless the race `is_tested`, a size may be further behind, since noise may have made the best.
         """
         shares = {entry: self.share(entry) for entry in self.predictions if entry.candidate == candidate}
         best, units = max(shares, key=shares.__getitem__), self.units.max() + 1
 
         def is_enough(entry: Entry) -> bool:
             own, least = (min(self.losses(each), key=np.sum) for each in (entry, best))
-            error = 0 if self.is_tested else _NOISE * self._error(own - least) / self.baseline
-            return (
-                beats_chance(shares[entry], units) and shares[entry] >= (1 - tolerance) * shares[best] - error
-            )
+            noise = 0 if self.is_tested else _NOISE * self._error(own - least) / self.baseline
+            is_near = shares[entry] >= (1 - tolerance) * shares[best] - noise
+            return is_near and beats_chance(shares[entry], units)
 
         return next(filter(is_enough, shares), None)
 
@@ -296,7 +295,9 @@ class Judges:
         for feature, codes in zip(features[~is_number], values[:, ~is_number].T.astype(np.intp), strict=True):
             blocks.append(codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[:COMMON_LEVELS])
             owners.append(np.full(blocks[-1].shape[1], feature))
-        x, self.owners = np.hstack([clipped(numbers, numbers.shape[1]), *blocks]), np.concatenate(owners)
+        numbers = clipped(numbers, numbers.shape[1])
+        numbers = numbers / np.where((spread := numbers[: self.count].std(axis=0)) > 0, 2 * spread, 1)
+        x, self.owners = np.hstack([numbers, *blocks]), np.concatenate(owners)
         x -= x[: self.count].mean(axis=0)
         spread = np.sqrt(np.bincount(self.owners, dot_columns(x[: self.count], x[: self.count]) / self.count))
         x /= np.where(spread > 0, spread, np.inf)[self.owners]
@@ -318,6 +319,7 @@ def score_of_all(race: Race, seed: int) -> float:
     for train, test in race.folds:
         fold = Fold(np.sort(np.random.default_rng(seed).permutation(train)[:_MOST_TEST_ROWS]), test)
         rows = len(fold.train) + len(test)
-        some = features[:: 1 + (len(features) - 1) // how_many_fit(MOST_CELLS // rows, _SAMPLE_BYTES * rows)]
+        count = how_many_fit(MOST_CELLS // rows, _SAMPLE_BYTES * rows, reserved=kernel_bytes(rows))
+        some = features[:: 1 + (len(features) - 1) // count]
         parts.append(Judges(problem, fold, some, seed).predict(some))
     return race.score(np.hstack(parts))

@@ -20,7 +20,7 @@ from featsel.rank.settings import RANK_METHODS, RankSettings
 from featsel.rsr.select import select
 from featsel.rsr.settings import RsrSettings
 from featsel.rsr.solvers import response
-from featsel.selection.describe import with_groups
+from featsel.selection.groups import with_groups
 from featsel.selection.problem import Needs, Problem
 from tests import reference
 from tests.synthetic import correlated, in_blocks, save_csv

@@ -9,6 +9,7 @@ from featsel.data.dataset import Dataset
 from featsel.io.saved.selection import load_selection
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
+from featsel.selection.marks import with_marks
 from featsel.selection.result import Mark
 
 
@@ -53,7 +54,9 @@ def test_marks_are_the_strongest_correlation_with_a_class(form, classes):
     rng = np.random.default_rng(classes)
     x, labels = rng.normal(size=(90, 12)) + 3, rng.integers(classes, size=90).astype(float)
     data = Dataset(form(x), labels=labels)
-    for feature in rank(data, RankSettings("fisher", 12)).features:
+    ranked, unmarked = rank(data, RankSettings("fisher", 12)), rank(data, RankSettings("variance", 12))
+    assert with_marks(unmarked, Dataset(form(x))) == unmarked
+    for feature in (*ranked.features, *with_marks(unmarked, data).features):
         r = np.array([np.corrcoef(x[:, feature.index], labels == c)[0, 1] for c in range(classes)])
         best = r.argmax() if classes == 2 else np.abs(r).argmax()
         assert feature.marks == Mark(str(best), "high" if r[best] > 0 else "low")

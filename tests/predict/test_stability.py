@@ -12,13 +12,13 @@ from featsel.data.splits import splitter_for
 from featsel.errors import FeatselError
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
+from featsel.predict.stability import resampled_choices, with_stability
 from featsel.rank.scores import rank
 from featsel.rank.settings import RankSettings
 from featsel.rsr import select as rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.settings import SelectionSettings
-from featsel.validation.stability import resampled_choices, with_stability
 
 METHODS = {
     "linear": partial(select, settings=SelectSettings(4, "linear")),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.data.splits import Splitter
 from featsel.errors import FeatselError, UsageError, counted
-from featsel.selection.describe import with_groups
+from featsel.selection.groups import with_groups
 from featsel.selection.method import Method, Refit, method_named
 from featsel.selection.problem import Problem
 from featsel.selection.result import Selection
@@ -85,11 +84,3 @@ def _problem_again(selection: Selection, method: Method, data: Dataset) -> Probl
     if selection.origin.features != data.n_features or (selection.locate(data) != selection.indices).any():
         raise FeatselError(f"{data.source} has other columns than the selection was made from")
     return method.problem(data)
-
-
-def kuncheva_index(choices: list[np.ndarray], width: int) -> float:
-    """The share that two choices among `width` features have in common, on average, with chance at 0."""
-    sets = [set(each.tolist()) for each in choices]
-    chance = len(sets[0]) / width
-    shared = np.mean([len(one & other) / len(one) for one, other in combinations(sets, 2)])
-    return round(float((shared - chance) / (1 - chance)), 6) if chance < 1 else 1.0
