@@ -77,8 +77,10 @@ def lasso(x, y, sizes, is_numeric):
     targets = _columns(y, is_numeric)
     pull = np.linalg.norm(x.T @ (targets - targets.mean(axis=0)), axis=1) / len(x)
     if is_numeric:
-        path = lars_path(x, y - y.mean(), method="lasso", max_iter=4 * sizes[-1])[2] != 0
-        return [_top(path[:, np.argmin(np.abs(path.sum(axis=0) - k))] + 1e-6 * pull, k) for k in sizes]
+        paths = {k: lars_path(x, y - y.mean(), method="lasso", max_iter=4 * k)[2] != 0 for k in sizes}
+        return [
+            _top(on[:, np.argmin(np.abs(on.sum(axis=0) - k))] + 1e-6 * pull, k) for k, on in paths.items()
+        ]
     path = _logistic_path(x, targets, pull.max())
     return [_top(next((w for w in path if np.count_nonzero(w) >= k), 0) + 1e-12 * pull, k) for k in sizes]
 

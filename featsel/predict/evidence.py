@@ -23,7 +23,7 @@ Term = tuple[int, ...]
 
 MODEL_COLUMNS = 400
 """The columns that a model seldom outgrows."""
-_RIDGE = 128  # rows' worth, or all of them where there are fewer
+_RIDGE = 100  # rows' worth, or all of them where there are fewer
 _LEAST_RIDGE = 1e-4  # for each row, which outweighs the rounding of a Gram matrix in float32
 _FREE = 1e-6  # of their squares: the ridge on the intercept and the covariates
 _PAIRS_A_STEP = 3

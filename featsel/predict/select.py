@@ -33,7 +33,7 @@ from featsel.validation.size import (
     sizes_to_try,
 )
 
-_PROMISE = 1.5  # standard errors, by which a judge must beat the additive model for its search to run
+_PROMISE = 1  # standard error, by which a judge must beat the additive model for its search to run
 
 
 def select(
@@ -174,7 +174,10 @@ class Select(Method[SelectSettings]):
         if first and first.entry and winner.candidate == additive:
             return first
         best_of_all = max(score_of_all(race, seed), first.all_columns if first else -np.inf)
-        return _Contest(race, winner if k else race.fewest(winner.candidate, tolerance), best_of_all)
+        is_retry = first is not None and first.entry is None and winner.candidate != additive
+        return _Contest(
+            race, winner if k else race.fewest(winner.candidate, tolerance, is_retry), best_of_all
+        )
 
     def _fitted(
         self,

@@ -42,6 +42,7 @@ _MOST_TEST_ROWS = 1500  # that the judges predict in one fold
 _SMALL_TASK = 2**24  # bytes; on less, threads mostly wait for Python's lock, and lose a tenth
 _MARGIN = 1.0  # standard errors, by which a candidate must beat the first
 _NOISE = 1.25  # standard errors, within which a smaller k is as good
+_RETRY = 1.6  # times the usual proof
 _CHANCE = 9
 """On n independent rows noise gains a share of z² / n at most. The best of many entries needs z = 3."""
 
@@ -138,13 +139,17 @@ class Race:
         leads = {entry: self.lead(self.losses(entry), self.losses(first), _MARGIN) for entry in others}
         return max(margins := {first: 0.0} | leads, key=margins.__getitem__)
 
-    def fewest(self, candidate: Method, tolerance: float) -> Entry | None:
+    def fewest(self, candidate: Method, tolerance: float, is_retry: bool = False) -> Entry | None:
         """The candidate's smallest size within `tolerance` of its best. None if that does not beat chance.
 
         Unless the race `is_tested`, a size may be further behind, since noise may have made the best.
+        If it `is_retry`, another search has found nothing, and a second chance needs more proof.
         """
         shares = {entry: self.share(entry) for entry in self.predictions if entry.candidate == candidate}
-        best, units = max(shares, key=shares.__getitem__), self.units.max() + 1
+        best, units = (
+            max(shares, key=shares.__getitem__),
+            (self.units.max() + 1) / (_RETRY if is_retry else 1),
+        )
 
         def is_enough(entry: Entry) -> bool:
             own, least = (min(self.losses(each), key=np.sum) for each in (entry, best))
@@ -173,7 +178,7 @@ class Race:
         return losses.sum(axis=1, keepdims=True) + 1e-6 * self.baseline
 
 
-def beats_chance(share: float, units: int) -> bool:
+def beats_chance(share: float, units: float) -> bool:
     """Whether noise would seldom predict this share of the label on so many independent held-out samples."""
     return bool(share * units >= _CHANCE)
 

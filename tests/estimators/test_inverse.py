@@ -70,4 +70,15 @@ def test_a_category_of_thousands_of_levels_is_rebuilt_from_its_commonest():
     selector = Selector(1, method="linear").fit(frame, side)
     rebuilt = selector.inverse_transform(selector.transform(frame))
     assert (rebuilt[~is_rare, 1] == towns[~is_rare]).all()
-    assert selector._inverse.linear.weights.shape == (1, 201)
+    assert selector._inverse.model.linear.weights.shape == (1, 201)
+
+
+def test_a_saved_selector_holds_no_training_row_and_later_edits_of_them_change_nothing():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 2)) @ rng.normal(size=(2, 6))
+    selector, rows = Selector(2).fit(x, x[:, 0] + x[:, 1]), x.copy()
+    x[:] = 0
+    saved = pickle.dumps(selector)
+    assert not any(cell.tobytes() in saved for cell in rows[:20].ravel() if abs(cell) < 0.5)
+    for each in (selector, pickle.loads(saved)):
+        assert np.allclose(each.inverse_transform(each.transform(rows)), rows, atol=0.01)
