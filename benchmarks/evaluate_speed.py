@@ -29,7 +29,7 @@ def write_input(folder, n, d, classes):
 def processor_seconds(checkout, folder):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
-    run(*FEATSEL, "evaluate", "x.npy", "--labels", "y.npy", cwd=folder, env=environment)
+    run(*FEATSEL, "evaluate", "x.npy", "--labels", "y.npy", "--method", "rsr", cwd=folder, env=environment)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -52,4 +52,4 @@ if __name__ == "__main__":
     parser.add_argument(
         "--against", type=Path, help="another checkout of featsel, to time as well; 0.1.0 takes minutes"
     )
-    print_table("Processor seconds of `evaluate`", rows(parser.parse_args().against))
+    print_table("Processor seconds of `evaluate --method rsr`", rows(parser.parse_args().against))

@@ -202,8 +202,10 @@ def _ridge_of_all(train: _Rows, test: _Rows, y: np.ndarray) -> np.ndarray:
     x, y = train.encoding.columns, y.astype(np.float32)
     residual = thin_product(x, y).T
     weights, direction, size = np.zeros_like(residual), residual.copy(), squared_rows(residual)
+    gram = x @ x.T if len(x) < 4 * _RIDGE_STEPS * len(y) else None  # the cheaper way, for many classes
     for _ in range(_RIDGE_STEPS):
-        image = thin_product(x, thin_product(x.T, direction).T).T + len(x) * direction
+        image = thin_product(x, thin_product(x.T, direction).T).T if gram is None else direction @ gram
+        image += len(x) * direction
         step = (size / np.maximum(np.einsum("ij,ij->i", direction, image), 1e-30))[:, None]
         weights += step * direction
         residual -= step * image

@@ -33,7 +33,9 @@ from featsel.validation.size import (
     sizes_to_try,
 )
 
-_PROMISE = 1  # standard error, by which a judge must beat the additive model for its search to run
+_PROMISE = 1, 2
+"""The standard errors by which a judge must beat the additive model for its search to run, and on wide data,
+where the other searches are slow and seldom better."""
 
 
 def select(
@@ -162,7 +164,8 @@ class Select(Method[SelectSettings]):
                 [first.entry.candidate], problem, [first.entry.k], folds, runner, progress, drafted
             )
             losses = judged.losses_of(first.race.predictions_for(first.entry, folds))
-            leads = [judged.lead(each[None], losses, _PROMISE) for each in judged.losses(first.entry)]
+            margin = _PROMISE[problem.is_wide]
+            leads = [judged.lead(each[None], losses, margin) for each in judged.losses(first.entry)]
             candidates = [each for each in candidates if each.judge is None or leads[each.judge] > 0]
             if problem.prepared.counts is not None:  # its own model has read each row's total as well
                 first = first._replace(race=judged)
