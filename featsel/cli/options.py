@@ -91,7 +91,7 @@ tolerance_option = click.option(
     "--tolerance",
     type=float,
     metavar="T",
-    help=f"Without -k: the share of the best held-out fit to give up for fewer columns.  [default: {TOLERANCE}]",
+    help=f"Without -k: the share of the best held-out fit that may be given up.  [default: {TOLERANCE}]",
 )
 fdr_option = click.option(
     "--fdr",

@@ -18,7 +18,7 @@ _TIE = 1e-6  # with two classes, high in one is low in the other, and rounding m
 
 
 def with_marks(selection: Selection, data: Dataset) -> Selection:
-    """The selection with the marks that `data` shows, however it was made. Without classes it is unchanged."""
+    """Any selection, with the marks that `data` shows. Without classes it is unchanged."""
     if not selection.features or len(data.classes()[1]) < 2:
         return selection
     settings = replace(selection.shared_settings(), include=(), forbid=())
