@@ -182,23 +182,16 @@ class Problem:
 
     def subset(self, rows: np.ndarray) -> Problem:
         """The rows with these rising numbers, scaled as the whole was, and centred if it was centred."""
-        return self._on_rows(rows, (sample_centered if self.is_centered else keep_rows)(self.x, rows), rows)
+        return self._on_rows(rows, (sample_centered if self.is_centered else keep_rows)(self.x, rows))
 
     def sample(self, rows: np.ndarray) -> Problem:
         """These rows, centred and with their prepared values. Their matrix is made only if it is used."""
         wanted = np.zeros(self.n_samples, bool)
         wanted[rows] = True
         prepared = self.prepared.rows(wanted)
-        if "x" in self.made:
-            return replace(
-                self._on_rows(rows, sample_centered(self.x, rows), rows), data=self.data, prepared=prepared
-            )
-        return replace(
-            self._on_rows(rows, None, rows),
-            data=self.data,
-            prepared=prepared,
-            scaler=replace(self.scaler, recenters=True),
-        )
+        x = sample_centered(self.x, rows) if "x" in self.made else None
+        scaler = replace(self.scaler, recenters=True)
+        return replace(self._on_rows(rows, x), data=self.data, prepared=prepared, scaler=scaler)
 
     def detached(self) -> Problem:
         """The same problem with its matrix alone, and not the rows as they were read, for a task to carry."""
@@ -211,12 +204,12 @@ class Problem:
         prepared = replace(self.prepared, data=columns, holed=None, counts=None)
         return replace(self, data=columns, prepared=prepared, made=made, **changes)
 
-    def _on_rows(self, rows: np.ndarray, x: Scaled | None, center: np.ndarray) -> Problem:
+    def _on_rows(self, rows: np.ndarray, x: Scaled | None) -> Problem:
         return self._with(
             {} if x is None else {"x": x},
             covariates=None if self.covariates is None else self.covariates[rows],
             target=self.target and self.target.subset(rows),
-            y=None if self.y is None else self.y[rows] - self.y[center].mean(axis=0),
+            y=None if self.y is None else self.y[rows] - self.y[rows].mean(axis=0),
             _splitter=self.splitter.keep_rows(rows),
         )
 

@@ -13,6 +13,7 @@ import numpy as np
 from featsel.compute.memory import how_many_fit
 from featsel.compute.runner import Progress, Runner, ThreadRunner
 from featsel.data.encoding import COMMON_LEVELS
+from featsel.data.gaps import fill_gaps
 from featsel.data.moments import column_medians
 from featsel.data.outliers import clipped
 from featsel.data.splits import Fold, sample_rows
@@ -295,7 +296,7 @@ class Judges:
         )
         numbers, blocks, owners = values[:, is_number], [], [features[is_number]]
         if (is_holed := (is_gap := ~np.isfinite(numbers)).any(axis=0)).any():
-            numbers = np.where(is_gap, np.nan_to_num(column_medians(numbers), posinf=0), numbers)
+            numbers = fill_gaps(numbers, np.nan_to_num(column_medians(numbers), posinf=0))
             blocks, owners = [is_gap[:, is_holed]], [*owners, owners[0][is_holed]]
         for feature, codes in zip(features[~is_number], values[:, ~is_number].T.astype(np.intp), strict=True):
             blocks.append(codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[:COMMON_LEVELS])
