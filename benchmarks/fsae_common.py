@@ -1,7 +1,5 @@
 """What the FSAE benchmarks share: the splits, a run through the commands, the baselines and the tables."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path

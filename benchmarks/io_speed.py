@@ -3,8 +3,6 @@
 Run `python -m benchmarks.io_speed`. Times are the best of several runs in one process, imports aside.
 """
 
-from __future__ import annotations
-
 import csv
 import tempfile
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The `apply` command."""
 
-from __future__ import annotations
-
 import click
 
 from featsel.cli.console import notice

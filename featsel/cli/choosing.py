@@ -1,11 +1,9 @@
 """What `select`, `rsr select` and `rank` share: their options, and the path from a file to the outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -39,7 +37,6 @@ if TYPE_CHECKING:
     from featsel.selection.method import Method
     from featsel.selection.result import Selection
 
-Settings = TypeVar("Settings", bound=SelectionSettings)
 
 choosing_options = stacked(
     names_option("--include", "Columns to take first. They count towards k, and the others complement them."),
@@ -51,7 +48,7 @@ choosing_options = stacked(
 )
 
 
-def with_names_resolved(settings: Settings, data: Dataset) -> Settings:
+def with_names_resolved[Settings: SelectionSettings](settings: Settings, data: Dataset) -> Settings:
     """Turn the patterns and files of --include, --forbid and --adjust into exact names."""
     if not (settings.include or settings.forbid or settings.adjust):
         return settings

@@ -1,7 +1,5 @@
 """Notices, progress and tables. Only a terminal pays for the import of rich."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What commands do with their files: check the outputs first, then read and say what was read."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack

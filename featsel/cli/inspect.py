@@ -1,7 +1,5 @@
 """The `inspect` command."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

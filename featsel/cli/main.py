@@ -1,7 +1,5 @@
 """The command tree, the standard streams, and how a run ends."""
 
-from __future__ import annotations
-
 import errno
 import gc
 import io
@@ -54,7 +52,7 @@ class Program(LazyGroup):
 def _reporting_failures(ctx: click.Context) -> Iterator[None]:
     try:
         yield
-    except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
+    except click.exceptions.Exit, click.exceptions.NoArgsIsHelpError:
         raise
     except click.UsageError as error:
         if error.message.isprintable():

@@ -1,7 +1,5 @@
 """What `select`, `rsr select` and `rank` print and write."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import dataclass

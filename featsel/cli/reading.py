@@ -1,7 +1,5 @@
 """The options for reading a data file."""
 
-from __future__ import annotations
-
 from dataclasses import fields
 from functools import wraps
 from typing import Any

@@ -1,7 +1,5 @@
 """The options for threads, memory, notices and a cluster."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

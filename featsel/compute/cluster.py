@@ -1,7 +1,5 @@
 """Tasks run on dask.distributed. Dask schedules them, and reruns those of a lost worker."""
 
-from __future__ import annotations
-
 import io
 import logging
 import pickle

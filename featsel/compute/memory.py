@@ -1,7 +1,5 @@
 """The memory that a job may use, how much of the job fits in it, and the refusal of one that cannot."""
 
-from __future__ import annotations
-
 import sys
 import weakref
 from collections.abc import Iterator

@@ -5,8 +5,6 @@ pickled, and leaves the arrays that it is given unchanged. A runner that is used
 its own tasks one after another.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar, copy_context

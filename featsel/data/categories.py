@@ -1,7 +1,5 @@
 """Categories as features: from carried text to columns of level numbers, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

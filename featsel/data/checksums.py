@@ -1,7 +1,5 @@
 """Checksums of rows, and how likely two rows are to be equal by chance."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

@@ -1,7 +1,5 @@
 """A feature matrix with everything that its file said about it."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections import Counter

@@ -5,8 +5,6 @@ becomes indicators of its commonest levels, and the label's mean at each of the 
 block are orthogonal, and the wigglier ones are shorter, so that one ridge shrinks those most.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain

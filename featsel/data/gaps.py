@@ -1,7 +1,5 @@
 """Gaps: kept, refused, dropped, or filled with values that are learnt from the training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """A matrix that is dense, sparse or in blocks of rows, and taking its rows and columns."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

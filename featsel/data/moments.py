@@ -1,7 +1,5 @@
 """Column counts, means, spreads and ranges, merged over blocks of rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from functools import reduce
 

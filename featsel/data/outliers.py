@@ -5,8 +5,6 @@ A heavy tail has no such gap. A rare class has one, so values that single out a 
 Notices call the outliers wild.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """What every method starts with: rows without gaps or outliers, and counts as logarithms."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from dataclasses import dataclass, replace
 

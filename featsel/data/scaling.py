@@ -4,8 +4,6 @@ Raw counts, of reads or of words, are taken to logarithms. The channels of a spe
 are only centred.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The one splitter, for every fold and resample: which rows are related, and so are held out together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """What every estimator shares: arrays become a dataset, and parameters become settings."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The categories in a pandas or polars frame. Neither library is imported: both answer the same calls."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The estimator that learns new features."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`inverse_transform` for the selectors: the columns that were left out, predicted from the chosen ones."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 from typing import Any

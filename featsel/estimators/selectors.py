@@ -1,7 +1,5 @@
 """The estimators that choose columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
@@ -26,8 +24,8 @@ from featsel.rsr.select import select as select_by_rsr
 from featsel.rsr.settings import RsrSettings
 from featsel.selection.result import Selection
 
-Names = Sequence[str | int] | str | int | None
-Seed = int | np.random.RandomState | None
+type Names = Sequence[str | int] | str | int | None
+type Seed = int | np.random.RandomState | None
 
 _HALF = 0.5
 _COLUMN_LISTS = ("include", "forbid", "adjust")

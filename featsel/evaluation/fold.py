@@ -1,7 +1,5 @@
 """One fold: its training rows are prepared once, every method chooses from them, and test rows judge."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The plan of an evaluation: its rows, its folds and what competes, within bounds of time and memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """`evaluate`: run the folds of a plan, and sum them up in one line for each method and k."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import partial
 

@@ -1,7 +1,5 @@
 """The settings that the user left open: their candidates, and the choice among them on held-out rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

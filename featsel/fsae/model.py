@@ -1,7 +1,5 @@
 """A trained FSAE: how rows are prepared, the layers that encode them, and how it came about."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Training an FSAE: the one path of the command, the estimator and `evaluate`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Encoding rows with a trained FSAE. Apart from training, so that it starts without importing scipy."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

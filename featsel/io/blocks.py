@@ -1,7 +1,5 @@
 """When a matrix stays on disk, and how it is cut into runs of rows that fit in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What one cell holds: a number in any unambiguous spelling, a gap, or text."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter
@@ -59,7 +57,7 @@ def to_numbers(cells: list[str], decimal: str) -> list[float | None]:
         return [to_number(cell, decimal) for cell in cells]
     plain = joined.replace(",", ".").split("\0") if decimal == "," else cells
     numbers: list[float | None] = []
-    parsed = map(float, map(_PLAIN.get, plain, plain))
+    parsed = map(float, map(_PLAIN.get, plain, plain, strict=False))
     while len(numbers) < len(cells):
         try:
             numbers.extend(parsed)

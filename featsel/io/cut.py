@@ -1,7 +1,5 @@
 """`apply` and --reduced: a table cut down to the columns of a selection."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Column and variable names: keeping them apart, and finding the one that an option means."""
 
-from __future__ import annotations
-
 import fnmatch
 import os
 import re

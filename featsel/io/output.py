@@ -1,7 +1,5 @@
 """Output files that appear whole or not at all."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat
@@ -108,5 +106,5 @@ def _is_same_file(path: str, other: str) -> bool:
     try:
         theirs = os.fstat(sys.stdin.fileno()) if other == "-" else os.stat(other)
         return stat.S_ISREG(theirs.st_mode) and os.path.samestat(os.stat(path), theirs)
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         return False

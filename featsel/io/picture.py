@@ -1,7 +1,5 @@
 """A matplotlib figure as PNG, SVG or PDF."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from pathlib import PurePath

@@ -1,7 +1,5 @@
 """The one path from a data file to a Dataset."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace

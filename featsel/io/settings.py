@@ -1,7 +1,5 @@
 """The options for reading. No numpy here: --help reads this file."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 

@@ -1,7 +1,5 @@
 """An input's bytes, whether they come from a file, a gzip file, a pipe or standard input."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import os

@@ -1,7 +1,5 @@
 """A file's contents as a codec gives them: headings, cells, and whatever the file declares about them."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Callable, Container, Iterable, Sequence

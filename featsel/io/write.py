@@ -1,7 +1,5 @@
 """The one path from a Dataset, or a small table, to a file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any

@@ -6,8 +6,6 @@ A = (K + λI)⁻¹ T and B = A Aᵀ ∘ exp(−√3 distance), stretching the di
 the rate 3 vᵀ Zᵀ (B − diag(B1)) Z v. So one matrix product prices every column. All is in float32.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The leading directions of a matrix: exactly, or at random where it is too large to decompose."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from featsel.compute.memory import require_memory

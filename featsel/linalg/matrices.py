@@ -4,8 +4,6 @@
 product is written once and is the same in memory, from disk and on a cluster.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +16,7 @@ from featsel.compute.memory import hold, require_memory, strip_length
 from featsel.data.matrix import Block, Matrix, RowBlocks, is_sparse, take_columns
 from featsel.data.scaling import Scaling
 
-Columns = np.ndarray | slice
+type Columns = np.ndarray | slice
 ALL = slice(None)
 SPARSE_SHARE = 0.04
 """With more of its cells filled than this, a matrix multiplies faster as a dense one."""

@@ -5,8 +5,6 @@ is not, and on a sample (see `affordable_rows`) where even that is slow. Work is
 so that a signal is acted on at once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

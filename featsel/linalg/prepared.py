@@ -1,7 +1,5 @@
 """Prepared data as solvers see it: scaled, and cut to as many rows as a graph can join."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

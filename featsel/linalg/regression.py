@@ -1,7 +1,5 @@
 """Ridge regression from sums over rows, with the ridge that generalised cross-validation picks."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

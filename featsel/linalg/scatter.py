@@ -1,7 +1,5 @@
 """How much each column varies within and between groups of rows, and the choices that follow."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Some rows of a scaled matrix, held as the whole was."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Users' names as a picture can show them: short, never read as mathematics, and never as empty boxes."""
 
-from __future__ import annotations
-
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The single pictures that `featsel plot` sets side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -43,7 +41,7 @@ def scores(
     """Bars of the best scores. A place, such as "column 3", stands in for a name that cannot be drawn."""
     shown = min(len(names), _NAMED_BARS)
     axes.barh(range(shown), values[:shown])
-    labels = list(map(lettering.label, names[:shown], places))
+    labels = list(map(lettering.label, names[:shown], places, strict=False))
     axes.set_yticks(range(shown), labels, fontsize="small", fontfamily=lettering.families)
     axes.set_ylim(shown - 0.4, -0.6)
     if max(values[:shown]) > 1000 * min(values[:shown]) > 0:

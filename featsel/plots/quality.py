@@ -1,7 +1,5 @@
 """Quality against k, over the band that random columns reach."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which panels a selection, a model or a file of rows can fill."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

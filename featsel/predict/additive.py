@@ -1,7 +1,5 @@
 """The additive search: features are encoded as blocks, and blocks and their products enter by evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

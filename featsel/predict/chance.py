@@ -5,8 +5,6 @@ with the real columns, and those that would have entered by step k estimate the 
 first k. Here the dummies only watch, so that every copy of them shares one path.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -6,8 +6,6 @@ both given the columns so far, that is bᵀ(A + λI)⁻¹b / σ² − log det(I 
 block for its size.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce

@@ -5,8 +5,6 @@ the true ones. So each must still beat chance beside the others and against the 
 be likelier than all the columns outside its group that could take its place.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -6,8 +6,6 @@ combinations of the pool the regression uses, and the linear search chooses the 
 reconstruct those combinations and the label.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The linear search of `rsr select --preserve labels`, at any strength of its ridge."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self

@@ -1,7 +1,5 @@
 """What a search of `select` provides. A new one is a module with a `Search`, and one line in `METHODS`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, Self
 

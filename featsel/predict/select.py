@@ -1,7 +1,5 @@
 """`select`: race the searches, and fit the winner. For the command and the estimator alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, cast

@@ -1,7 +1,5 @@
 """How often each chosen feature is chosen again, from complementary halves (Shah and Samworth, 2013)."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """`rank`: the classic scores that the papers compare with."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Where the marks of each chart go, in percent of its box. The template draws them as SVG."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

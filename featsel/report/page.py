@@ -1,7 +1,5 @@
 """From a study to one HTML page, which needs no other file, no network and no script."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import groupby

@@ -1,7 +1,5 @@
 """The chosen columns' own values: as a heat map, or each against a numeric target."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How well the chosen columns do on held-out rows, beside random columns, all columns and luck."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Everything that a report says, worked out: the selection, what is known of each column, and its quality."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What --preserve asks of the search, and the default search for it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

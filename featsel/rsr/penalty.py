@@ -1,7 +1,5 @@
 """`irls` and `alm`, the solvers that have a λ: its choice, and the refusal of one that ranks by noise."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """The swap search again, on halves of the rows, with the k and the ridge that the whole was given."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """`rsr select`, for the command and the estimator alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial

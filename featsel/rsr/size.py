@@ -1,7 +1,5 @@
 """How many features reconstruct enough: --explain, and -k auto where no label is predicted."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace

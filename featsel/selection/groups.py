@@ -1,7 +1,5 @@
 """The dropped features that each chosen one stands for."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

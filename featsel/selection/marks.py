@@ -1,7 +1,5 @@
 """The class that each chosen feature marks."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

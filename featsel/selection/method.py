@@ -1,13 +1,11 @@
 """The one interface of every way to choose features, and the path from its solution to a `Selection`."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -23,14 +21,13 @@ from featsel.selection.result import Feature, Selection
 from featsel.selection.settings import METHODS, SelectionSettings
 from featsel.selection.solution import Solution
 
-Settings = TypeVar("Settings", bound=SelectionSettings)
 Refit = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 """From the row numbers of two complementary halves to the features that a method takes in each."""
 NO_FEATURES = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True)
-class Method(ABC, Generic[Settings]):
+class Method[Settings: SelectionSettings](ABC):
     """A way to choose features, with its options. A new one needs only `needs` and `fit`."""
 
     name: str
@@ -184,6 +181,8 @@ def _selection(method: Method, solution: Solution, problem: Problem, asked: int 
         details,
         tuple(notes),
         tuple(map(data.name, data.levels)),
+        solution.held_out,
+        solution.unproven,
         scores,
         order,
     )

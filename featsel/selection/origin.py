@@ -5,8 +5,6 @@ means over all rows of waves, from which no row can be read back. Two independen
 means by sampling noise. Samples that agree far better than that share rows, in any order and after rounding.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The problem that every method gets: scaled features, the target, the rules and the splitter."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

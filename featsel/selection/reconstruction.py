@@ -1,7 +1,5 @@
 """Every column, in its own units, from the chosen ones: the model, its training and its held-out errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce

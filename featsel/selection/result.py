@@ -1,8 +1,6 @@
 """The chosen features, best first, with how they were chosen."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset
 from featsel.selection.origin import Origin
 from featsel.selection.settings import SelectionSettings
+from featsel.selection.solution import HeldOut
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,9 @@ class Selection:
     notes: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     """The categories that were candidates. Those that were not chosen are dropped, like any feature."""
+    held_out: HeldOut | None = None
+    unproven: bool = False
+    """The features are the best there are, but were not shown to beat chance."""
     scores: np.ndarray | None = field(default=None, compare=False)
     """A score for every feature. Not saved."""
     order: np.ndarray | None = field(default=None, compare=False)
@@ -102,6 +104,7 @@ class Selection:
             "converged": self.converged,
             "iterations": self.iterations,
             **self.details,
+            **({"held_out": asdict(self.held_out)} if self.held_out else {}),
             "notes": list(self.notes),
         }
 

@@ -64,7 +64,7 @@ def parse_k(k: int | float | str) -> int | float:
         number = k if not isinstance(k, str) else float(k[:-1]) / 100 if k.endswith("%") else int(k)
         if 0 < number <= (1 if isinstance(number, float) else math.inf):
             return number
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         pass
     raise UsageError(f"-k must be a count from 1 up, or a share up to 100% such as 10%, not {k!r}")
 

@@ -1,7 +1,5 @@
 """What every solver is given and returns: the rules on its columns, and its solution."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,6 +59,20 @@ NO_RULES = Rules()
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """What features that are chosen in some way score on rows that had no part in the choice."""
+
+    measure: str
+    score: float
+    low: float
+    high: float
+    """`low` and `high` enclose the score on new rows 95 times in 100."""
+    all_columns: float
+    p_value: float
+    """How often chance alone would show as much of a link between the columns and the label."""
+
+
+@dataclass(frozen=True)
 class Solution:
     """The features that a search found, with what it has to say about them."""
 
@@ -78,6 +90,9 @@ class Solution:
     """How many features are chosen, where the method has settled that for itself."""
     params: dict[str, Any] = field(default_factory=dict)
     """The options that the method has settled, with which it can be run again on other rows."""
+    held_out: HeldOut | None = None
+    unproven: bool = False
+    """The features are the best there are, but were not shown to beat chance."""
 
 
 def by_score(scores: np.ndarray) -> np.ndarray:

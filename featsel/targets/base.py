@@ -1,7 +1,5 @@
 """What every kind of label provides, so that no method has to ask which kind it has."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Container
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """A label of classes."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from functools import cached_property
 from typing import Any, ClassVar, Self

@@ -1,7 +1,5 @@
 """A label of numbers, or several at once."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import ClassVar, Self
 

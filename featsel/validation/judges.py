@@ -3,8 +3,6 @@
 Each predicts a matrix of outputs, so one form serves every kind of target.
 """
 
-from __future__ import annotations
-
 import operator
 from functools import reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """Leaks, which flatter held-out scores: a feature, a twin row or a saved selection knows the answer."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

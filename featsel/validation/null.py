@@ -1,7 +1,5 @@
 """The permutation null: rearrangements that cut the label's link to the features, and keep the design."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from featsel.data.splits import Splitter

@@ -4,8 +4,6 @@ Each fold gives a tally, and a measure is taken over all folds' tallies. A fold 
 class, or hold only one. Pooled, every class still counts once.
 """
 
-from __future__ import annotations
-
 from itertools import combinations
 from pkgutil import resolve_name
 from typing import NamedTuple

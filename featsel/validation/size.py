@@ -1,7 +1,5 @@
 """The one rule for k and for the choice of a search, where a label is predicted: a race on held-out rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial

@@ -4,8 +4,6 @@ Each Laplacian is a function h ↦ L h, and is never held as a dense matrix. It 
 matrix, so that hᵀ L h / n compares with the variance of h.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple

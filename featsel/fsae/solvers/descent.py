@@ -1,7 +1,5 @@
 """What both recipes share: the plan of a run, its batches of rows, Adam and the checkpoints."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

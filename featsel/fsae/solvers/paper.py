@@ -1,7 +1,5 @@
 """The paper's recipe: sigmoid layers, each trained by Eq. 9 on the selected units of the one below."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle

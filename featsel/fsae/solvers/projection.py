@@ -1,7 +1,5 @@
 """From rows as they are stored to the first layer's inputs: scaling, then principal components."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

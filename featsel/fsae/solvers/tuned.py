@@ -6,8 +6,6 @@ and all are pushed to discriminate during a warm-up. The best by trace ratio are
 they are pushed on. The two kinds of unit train apart, so that each finds its own way to the labels.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple

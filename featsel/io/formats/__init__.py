@@ -3,8 +3,6 @@
 A new format is a module with a Codec, and one entry in FORMATS. No numpy here: --help reads this file.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from dataclasses import dataclass

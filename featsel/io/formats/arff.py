@@ -1,7 +1,5 @@
 """Weka's ARFF. scipy's reader refuses strings, sparse rows and accents, which OpenML's files often hold."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

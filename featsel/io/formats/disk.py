@@ -1,7 +1,5 @@
 """A matrix that is still in its file, and the choice between loading it and visiting it in blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

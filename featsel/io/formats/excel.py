@@ -1,7 +1,5 @@
 """Excel and OpenDocument workbooks, through calamine. A sheet is read by the rules of delimited text."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from functools import partial

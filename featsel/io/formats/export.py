@@ -1,7 +1,5 @@
 """What the binary writers share: the matrix a chunk at a time, and then the columns that travel with it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain

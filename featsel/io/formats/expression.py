@@ -1,7 +1,5 @@
 """Gene expression as text, with genes in rows: GCT, GEO and 10x folders."""
 
-from __future__ import annotations
-
 import csv
 import os
 import re

@@ -1,7 +1,5 @@
 """Protection from damaged and oversized files, on which the C libraries raise anything, crash or spin."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import signal
@@ -9,13 +7,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from featsel.compute.memory import format_size, memory_budget
 from featsel.errors import FeatselError, one_line
 from featsel.io.source import Source
-
-Result = TypeVar("Result")
 
 _BEST_COMPRESSION = 2000  # deflate cannot pass 1,032 to 1
 _HARMLESS_BYTES = 2**28
@@ -65,7 +61,7 @@ def check_declared_size(needed: float, what: str, path: str, widening: int = 1) 
         )
 
 
-def isolated(function: Callable[[], Result], source: Source) -> Result:
+def isolated[Result](function: Callable[[], Result], source: Source) -> Result:
     """Call `function` in a child process, so that a crash or an endless loop becomes an error.
 
     For the main thread alone, since it changes the filters of warnings, which all threads share.
@@ -84,7 +80,7 @@ def isolated(function: Callable[[], Result], source: Source) -> Result:
         os.close(sender)
         with open(receiver, "rb") as pipe:
             outcome = pickle.load(pipe)  # written by `_serve`, never by the file
-    except (EOFError, pickle.UnpicklingError):
+    except EOFError, pickle.UnpicklingError:
         raise damaged(source.name, "the library that reads it crashed or stalled") from None
     finally:
         os.kill(child, signal.SIGKILL)

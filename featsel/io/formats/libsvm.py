@@ -1,7 +1,5 @@
 """LIBSVM and SVMlight text: on each line a label, and then index:value for each value that is not zero."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """MATLAB's MAT-files: every version is read, and v5 is written, which every MATLAB and Octave loads."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

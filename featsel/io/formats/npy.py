@@ -1,7 +1,5 @@
 """NumPy's .npy: one matrix, or one table of records."""
 
-from __future__ import annotations
-
 import io
 import math
 import os

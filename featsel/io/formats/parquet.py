@@ -1,7 +1,5 @@
 """Apache Parquet, through pyarrow. Its numbers may stay on disk, and its other columns are held as text."""
 
-from __future__ import annotations
-
 import json
 import os
 import pickle

@@ -1,7 +1,5 @@
 """What a codec provides, and what it can ask of its caller as it reads."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The named arrays in a MATLAB, HDF5 or NumPy file, described alike, and which of them is the matrix."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Iterable

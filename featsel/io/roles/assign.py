@@ -4,8 +4,6 @@ An option comes before a role that the file declares, and that before a guess. E
 options that it has used off the draft, so that no later step applies them again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING

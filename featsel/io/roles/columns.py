@@ -1,7 +1,5 @@
 """Which columns of a table are the label, the ID, the features or, with features in rows, the samples."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Container, Sequence

@@ -3,8 +3,6 @@
 The file's other columns, such as a sample sheet's patient and batch, come along as annotations.
 """
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Each column's kind, whether number, category, ID, subject or text, and the label's kind of target."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """The names, IDs and labels among the variables that lie beside a matrix in a MATLAB or HDF5 file."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator
 from dataclasses import replace
 

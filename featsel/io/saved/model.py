@@ -4,8 +4,6 @@ HDF5 1.10's layout has a checksum on all metadata, and each dataset gets one too
 before it is parsed. Strings are stored as bytes: the heap that HDF5 keeps them in has no checksum.
 """
 
-from __future__ import annotations
-
 import io
 import json
 import os

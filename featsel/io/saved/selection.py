@@ -1,11 +1,9 @@
 """A selection as versioned JSON."""
 
-from __future__ import annotations
-
 import json
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -18,6 +16,7 @@ from featsel.io.output import atomic_path
 from featsel.io.settings import Wanted
 from featsel.selection.origin import Origin
 from featsel.selection.result import Feature, Mark, Member, Selection
+from featsel.selection.solution import HeldOut
 
 FORMAT = "featsel-selection"
 VERSION = 2
@@ -44,6 +43,8 @@ def selection_json(selection: Selection) -> str:
             key: value for key, value in asdict(selection.origin).items() if value or key != "fingerprint"
         },
         "categories": selection.categories,
+        **({"held_out": asdict(selection.held_out)} if selection.held_out else {}),
+        **({"unproven": True} if selection.unproven else {}),
         "details": selection.details,
         "history": selection.history,
         "notes": selection.notes,
@@ -156,7 +157,13 @@ def _parse(document: dict[str, Any]) -> Selection:
         _get(document, "details", dict, _NUMBER),
         tuple(_get(document, "notes", list, str)),
         tuple(_get(document, "categories", list, str)) if "categories" in document else (),
+        _held_out(document["held_out"]) if "held_out" in document else None,
+        bool(_get(document, "unproven", (bool, type(None)))),
     )
+
+
+def _held_out(record: Any) -> HeldOut:
+    return HeldOut(*(_get(record, f.name, str if f.name == "measure" else _NUMBER) for f in fields(HeldOut)))
 
 
 def _series(record: Any, key: str) -> dict[str, list[float]]:

@@ -1,7 +1,5 @@
 """The paper's augmented Lagrangian method for p = 0."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from featsel.compute.memory import require_memory

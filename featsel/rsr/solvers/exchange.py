@@ -1,7 +1,5 @@
 """Exchange chosen columns for others while the weighted squared residual falls."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

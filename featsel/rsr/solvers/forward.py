@@ -4,8 +4,6 @@ With k coefficients fitted on n rows, the best ridge is about k / n times the ra
 A column that a few rows dominate is in effect fitted on those rows alone, and gets more.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +14,7 @@ from featsel.linalg.matrices import Scaled, settled_order
 from featsel.rsr.solvers.response import Pool, Products
 from featsel.selection.solution import NO_RULES, Rules
 
-Ridge = float | np.ndarray
+type Ridge = float | np.ndarray
 """A share of each column's square: one for all columns, or one for each."""
 
 DEPENDENT = 1e-9

@@ -6,8 +6,6 @@ Its multipliers are Θ = diag(1/e) (T − XW), and wⱼ = Dⱼ xⱼᵀΘ / λ. A
 a row's is ‖θᵢ‖. At the optimum for p = 1 none is above 1.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

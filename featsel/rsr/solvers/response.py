@@ -5,8 +5,6 @@ With row weights Ω, G = XᵀΩX and C = TᵀΩX, the columns S leave the weight
 of their rows. Tall data keeps G and C; for wide data each row is a pass over X, and neither is formed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The default solver, for p = 0 with exactly k features: forward selection, then sweeps of exchanges."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

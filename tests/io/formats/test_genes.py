@@ -112,7 +112,7 @@ def tenx_folder(folder, matrix, prefix=""):
     with gzip.open(folder / f"{prefix}matrix.mtx.gz", "wb") as file:
         io.mmwrite(file, sparse.coo_array(matrix.T.astype(int)))
     (folder / f"{prefix}barcodes.tsv").write_text("\n".join(CELLS))
-    (folder / f"{prefix}features.tsv").write_text("".join(map(row, "abcd", GENES, TYPES)))
+    (folder / f"{prefix}features.tsv").write_text("".join(map(row, "abcd", GENES, TYPES, strict=False)))
     return folder
 
 

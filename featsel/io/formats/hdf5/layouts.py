@@ -1,7 +1,5 @@
 """The variables of an HDF5 file. A group that holds one matrix, column or pandas frame is one variable."""
 
-from __future__ import annotations
-
 import pickletools
 import posixpath
 import re

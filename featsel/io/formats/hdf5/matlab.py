@@ -1,7 +1,5 @@
 """The variables of a v7.3 MAT-file: HDF5 with the axes reversed. Matrices stay on disk until asked for."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """HDF5 groups and datasets as variables. Nothing here follows a link out of the file."""
 
-from __future__ import annotations
-
 import math
 import zlib
 from collections.abc import Container, Iterator

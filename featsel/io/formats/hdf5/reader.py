@@ -1,7 +1,5 @@
 """Reading HDF5: plain files, MATLAB's v7.3, and the annotated matrices of AnnData, loom and Cell Ranger."""
 
-from __future__ import annotations
-
 import posixpath
 from dataclasses import replace
 from functools import reduce

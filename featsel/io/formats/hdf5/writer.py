@@ -1,7 +1,5 @@
 """Writing HDF5 and AnnData's .h5ad, a run of rows at a time."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What is checked as the rows go by: words where numbers belong, and rows of totals."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

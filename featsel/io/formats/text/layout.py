@@ -1,7 +1,5 @@
 """A table's header, decimal mark and columns of text, settled from its first records."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

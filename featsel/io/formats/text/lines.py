@@ -1,7 +1,5 @@
 """Numbered lines of text, the dialect that the first ones show, their records, and the limits on all."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

@@ -1,7 +1,5 @@
 """Reading a table of text, from lines or from the cells of a sheet."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -264,7 +262,7 @@ class _Assembler:
         if len(shared) >= _SHARED_TEXTS:
             self.text_bytes += _TEXT_CELL_BYTES * len(cells) + sum(map(len, cells))
             return cells
-        before, cells = len(shared), list(map(shared.setdefault, cells, cells))
+        before, cells = len(shared), list(map(shared.setdefault, cells, cells, strict=False))
         self.text_bytes += (len(shared) - before) * (_TEXT_CELL_BYTES + len(cells[0] if cells else ""))
         return cells
 

@@ -1,7 +1,5 @@
 """Lines of a known layout, turned into numbers and text by a fast path or a careful one."""
 
-from __future__ import annotations
-
 import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
@@ -144,7 +142,7 @@ class PlainParser:
             cells = {at: self._unquoted(each) if quoted else list(each) for at, each in edges.items()}
             text = {at: cells.pop(at) for at in self._layout.text}
             return self._with_edges(x, cells) if cells else x, text
-        except (ValueError, TypeError, RuntimeError):
+        except ValueError, TypeError, RuntimeError:
             return None
 
     def _translation(self) -> bytes | None:
@@ -203,7 +201,7 @@ class PlainParser:
         if not self._had_gaps:
             try:
                 return self._parsed(text, len(runs))
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 pass
         text, count = _with_gaps_as_numbers(text)
         x = self._parsed(text, len(runs)).copy()

@@ -1,7 +1,5 @@
 """The numbers of a text table as the file spells them, so that text is cut without changing a cell."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Writing CSV and TSV, with every digit, and with text that a spreadsheet will not run."""
 
-from __future__ import annotations
-
 import gzip
 import re
 from collections.abc import Callable, Iterable, Iterator
