@@ -11,6 +11,14 @@ class UsageError(FeatselError):
     """Options that are wrong whatever the data holds."""
 
 
+class FeatselWarning(UserWarning):
+    """A notice of an estimator, which its command would print."""
+
+
+class Remark(str):
+    """A notice that only says how a run went. It leaves nothing to check, so no estimator warns of it."""
+
+
 def some_of(names: list[str], limit: int = 5) -> str:
     """Quote the first few names for a message, with control characters escaped."""
     shown = ", ".join(repr(str(name)) for name in names[:limit])

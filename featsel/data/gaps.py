@@ -8,7 +8,7 @@ import numpy as np
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import Matrix, RowBlocks, in_memory, is_sparse, take_columns, to_dense
 from featsel.data.moments import Moments, column_medians, column_moments
-from featsel.errors import FeatselError, counted, some_of
+from featsel.errors import FeatselError, Remark, counted, some_of
 
 _LISTED_COLUMNS = 30
 GAPS_FILLED = "filled gaps with the values that were stored from the training rows"
@@ -47,7 +47,7 @@ def clean(data: Dataset, missing: str, moments: Moments | None = None) -> Cleane
     if missing == "keep" and fill is not None:
         filled = replace(data, x=fill_gaps(data.x, fill))
         return Cleaned(
-            filled, column_moments(filled.x), kept, fill, (f"kept {counted(total, 'gap')}",), data.x
+            filled, column_moments(filled.x), kept, fill, (Remark(f"kept {counted(total, 'gap')}"),), data.x
         )
     if fill is not None:
         data = replace(data, x=fill_gaps(data.x, fill))

@@ -1,5 +1,7 @@
 """What every estimator shares: arrays become a dataset, and parameters become settings."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +13,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
-from featsel.errors import check_choice
+from featsel.errors import FeatselWarning, Remark, check_choice
 from featsel.estimators.frames import category_places, column_texts, take_frame_columns, with_names
 from featsel.io.roles.assign import assign_roles
 from featsel.io.settings import ReadSettings
@@ -31,6 +33,13 @@ def as_texts(values: np.ndarray) -> np.ndarray:
     import pandas as pd
 
     return np.where(pd.isna(values), "", values.astype(str)).astype(object)
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Give the caller of `fit` each notice that needs checking."""
+    for note in notes:
+        if not isinstance(note, Remark):
+            warnings.warn(note, FeatselWarning, stacklevel=3)
 
 
 class Estimator(BaseEstimator):

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from featsel.data.settings import SEED
-from featsel.estimators.base import Estimator
+from featsel.estimators.base import Estimator, warn_of
 from featsel.fsae.settings import FsaeSettings
 from featsel.fsae.train import train, training_features
 from featsel.fsae.transform import check_scale, transform
@@ -54,6 +54,7 @@ class FSAE(TransformerMixin, Estimator):
         settings = FsaeSettings(**given)
         data = training_features(self._dataset(X, y), settings)
         self.model_ = train(data, settings)
+        warn_of(self.model_.notes)
         self.feature_importances_ = np.zeros(self.n_features_in_)
         places = [data.column(at) - 1 for at in range(data.n_features)]
         self.feature_importances_[places] = self.model_.feature_scores

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from traceback import walk_stack
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
-from featsel.errors import UsageError, some_of
-from featsel.estimators.base import Estimator, as_texts
+from featsel.errors import FeatselError, UsageError, some_of
+from featsel.estimators.base import Estimator, as_texts, warn_of
 from featsel.estimators.frames import category_places, take_frame_columns, with_names
 from featsel.estimators.inverse import InverseMixin
 from featsel.predict.select import method_for
@@ -68,13 +70,19 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         self.indices_, self.scores_ = places[self.selection_.indices], np.zeros(self.n_features_in_)
         self.scores_[places[: len(scores)]] = scores
         self._fit_inverse(data, self.selection_, places)
+        warn_of(self.selection_.notes)
         return self
 
     def transform(self, X: Any) -> Any:
         """The chosen columns in their original order, as they are. A frame with text stays a frame."""
+        check_is_fitted(self)
+        if not self.indices_.size and _feeds_a_pipeline(self):
+            raise FeatselError(
+                "no column predicts y better than chance does, so none was chosen and the next step of the "
+                "Pipeline has no input; give k to take the best columns regardless"
+            )
         if not category_places(X):
             return super().transform(with_names(X))
-        check_is_fitted(self)
         self._check_headings(X, reset=False)
         return take_frame_columns(X, np.sort(self.indices_))
 
@@ -95,6 +103,15 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _feeds_a_pipeline(selector: BaseSelector) -> bool:
+    """Alone or beside other transformers, a selector must give zero columns; scikit-learn checks that."""
+    from sklearn.pipeline import Pipeline
+
+    callers = (frame.f_locals.get("self") for frame, _ in walk_stack(None))
+    others = (each for each in callers if isinstance(each, BaseEstimator) and each is not selector)
+    return isinstance(next(others, None), Pipeline)
 
 
 def _named(parameter: str, given: Names, names: list[str]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.dataset import Dataset
 from featsel.data.splits import Fold
-from featsel.errors import UsageError, check_choice, some_of
+from featsel.errors import Remark, UsageError, check_choice, some_of
 from featsel.predict.additive import AdditiveSearch
 from featsel.predict.search import Search
 from featsel.predict.settings import LEAST_FDR, SELECT_METHODS, SelectSettings
@@ -120,7 +120,7 @@ class Select(Method[SelectSettings]):
         solution = replace(
             solution, notes=solution.notes or contest.limits, details=solution.details | contest.details()
         )
-        return _with_notes(solution, problem, contest.notice(solution, chose_k=k is None))
+        return _with_notes(solution, problem, Remark(contest.notice(solution, chose_k=k is None)))
 
     def refitter(self, problem: Problem, k: int) -> Refit:
         return self._candidates(problem, k)[0].refitter(problem, k)

@@ -10,7 +10,7 @@ import numpy as np
 from featsel.compute.memory import OverBudgetError, how_many_fit
 from featsel.compute.runner import Progress
 from featsel.data.splits import Fold, sample_rows
-from featsel.errors import FeatselError
+from featsel.errors import FeatselError, Remark
 from featsel.linalg.matrices import Dense
 from featsel.linalg.regression import held_out_shares
 from featsel.linalg.subsets import split_centered
@@ -86,7 +86,7 @@ def with_share(
     """The solution with the k that was found for it, and a notice of the share that it reconstructs."""
     subject = "the data" if problem.target is None else "the labels"
     rows = "held-out rows" if held_out else "the training rows"
-    note = f"k = {k} reconstructs {share:.1%} of {subject} on {rows}{remark}"
+    note = Remark(f"k = {k} reconstructs {share:.1%} of {subject} on {rows}{remark}")
     details = solution.details | {"explained": share, "explained_is_held_out": held_out}
     return replace(solution, notes=(note, *solution.notes), details=details, k=k)
 

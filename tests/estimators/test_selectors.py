@@ -1,15 +1,17 @@
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from featsel import FSAE, RSRSelector, ScoreSelector, Selector
+from featsel.errors import FeatselWarning
 from tests.synthetic import blobs, mixed_table
 
 
@@ -139,3 +141,21 @@ def test_a_polars_frame_of_numbers_keeps_its_names(output):
     np.testing.assert_array_equal(np.asarray(selector.transform(frame)), frame["b", "d"].to_numpy())
     with pytest.raises(ValueError, match="same order"):
         selector.transform(frame["d", "c", "b", "a"])
+
+
+def test_an_empty_choice_stops_a_pipeline_with_its_cause():
+    x, y = np.random.default_rng(0).normal(size=(100, 8)), np.arange(100) % 2
+    with pytest.raises(ValueError, match=r"no column predicts y.*give k"):
+        Pipeline([("select", Selector()), ("predict", KNeighborsClassifier())]).fit(x, y)
+    beside = FeatureUnion([("select", Selector()), ("first", ScoreSelector("variance", 1))])
+    with pytest.warns(UserWarning, match="No features"):
+        assert Pipeline([("both", beside), ("end", "passthrough")]).fit_transform(x, y).shape == (100, 1)
+
+
+def test_notices_are_warnings_but_a_plain_result_is_none(cancer):
+    x, y = cancer
+    with pytest.warns(FeatselWarning, match="'copy' alone gives the label away") as caught:
+        Selector().fit(x.assign(copy=pd.factorize(y)[0]), y)
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        Selector().fit(x, y)
