@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import Matrix
 
 _STRETCHES = 8  # of ordered rows: long enough to hold what neighbours share, and enough to mix
+_BLOCKS = 15  # stretches whose errors count as independent
+_REPLICATED = 0.75  # groups for each row
+_PAIRED = 0.8  # of the rows, since a study often loses a sample or two
 _DEFAULT_SHARE = 0.1  # of all rows: more than oversampling makes of any one
 
 
@@ -75,6 +79,26 @@ class Splitter:
     def units(self) -> int:
         """The number of independent samples: groups, where there are any, and else rows."""
         return len(self.strata) if self.groups is None else int(self.groups.max()) + 1
+
+    @property
+    def has_replicates(self) -> bool:
+        """Whether groups hold enough rows to matter, as subjects do and a few copies do not."""
+        return self.units <= _REPLICATED * len(self.strata)
+
+    @cached_property
+    def is_paired(self) -> bool:
+        """Whether nearly every subject has one row of each class, and so is its own control."""
+        if self.groups is None or not self.has_replicates or (count := self.strata.max() + 1) < 2:
+            return False
+        kinds = np.bincount(np.unique(self.groups * (count + 1) + self.strata + 1) // (count + 1))
+        return bool(np.mean(((kinds == count) & (np.bincount(self.groups) == count))[self.groups]) >= _PAIRED)
+
+    def blocks(self, rows: np.ndarray) -> np.ndarray:
+        """For each of these rows, a number from 0 that it shares with those that err together with it."""
+        if self.ordered and not self.has_replicates:
+            distinct, places = np.unique(rows, return_inverse=True)
+            return places * min(_BLOCKS, len(distinct)) // len(distinct)
+        return np.unique(rows if self.groups is None else self.groups[rows], return_inverse=True)[1]
 
     def keep_rows(self, rows: np.ndarray) -> Splitter:
         """The splitter of these rows, given as a mask or as row numbers."""

@@ -14,6 +14,7 @@ from featsel.linalg.matrices import dot_columns, spans, squared_rows
 
 _TOLERANCE = 3e-2  # of the solve; a ranking of the columns needs no more
 _MOST_STEPS = 50
+_DIRECT_ROWS = 200
 _LANDMARKS = 48  # they cut the steps from about 20 to 7. Twice as many cost more than they save
 _BEYOND_LANDMARKS = 0.5  # about the largest eigenvalues that the landmarks miss
 _FEW_TARGETS = 3  # up to which a product with K is quicker a column at a time
@@ -96,7 +97,9 @@ class KernelFit:
 
 
 def solve(kernel: np.ndarray, target: np.ndarray, ridge: float, tolerance: float = _TOLERANCE) -> np.ndarray:
-    """(K + λI)⁻¹ T, by preconditioned conjugate gradients."""
+    """(K + λI)⁻¹ T, by preconditioned conjugate gradients unless the rows are few."""
+    if len(kernel) <= _DIRECT_ROWS:
+        return np.linalg.solve(kernel + ridge * np.eye(len(kernel), dtype=kernel.dtype), target)
     if 1 < target.shape[1] <= _FEW_TARGETS:  # the last class follows from the others, and need not be solved
         values, axes = np.linalg.eigh(target.T @ target)
         axes = axes[:, values >= 1e-6 * values[-1]]

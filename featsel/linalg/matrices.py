@@ -51,6 +51,12 @@ def settled_order(values: np.ndarray) -> np.ndarray:
     return np.argsort(np.ldexp(digits.astype(np.float32), exponents, dtype=np.float64), kind="stable")
 
 
+def orthonormal_span(columns: np.ndarray) -> np.ndarray:
+    """Orthonormal columns with the same span. The given ones should be of like lengths."""
+    axes, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return axes[:, lengths > 1e-7 * lengths.max(initial=0)]
+
+
 def gram_factor(gram: np.ndarray) -> np.ndarray:
     """A square T with T Tᵀ = gram. The jitter, at the size of rounding, lets a singular one through."""
     jitter = len(gram) * np.finfo(np.float64).eps * np.diag(gram).max()
@@ -335,6 +341,11 @@ def held(x: Scaled) -> Scaled:
     """The same matrix, with what it keeps in memory counted against the budget."""
     hold(x.x if isinstance(x, Dense) else x.stored if isinstance(x, Sparse) else None)
     return x
+
+
+def centered(x: Matrix) -> Dense | Sparse:
+    """A matrix in memory, less its mean."""
+    return Sparse(x, x.mean(axis=0)) if is_sparse(x) else Dense(x - x.mean(axis=0))
 
 
 def adjusted(x: Scaled, basis: np.ndarray) -> Scaled:

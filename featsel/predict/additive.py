@@ -9,8 +9,9 @@ import numpy as np
 from featsel.compute.memory import how_many_fit, require_memory
 from featsel.compute.runner import Progress, Runner, silent
 from featsel.data.encoding import COMMON_LEVELS, SMOOTH_WIDTH, Encoding, encode
-from featsel.data.matrix import RowBlocks, in_memory, is_sparse, take_rows
+from featsel.data.matrix import Matrix, RowBlocks, in_memory, is_sparse, take_rows, to_dense
 from featsel.data.splits import Fold, sample_rows
+from featsel.linalg.low_rank import leading_eigenvectors
 from featsel.linalg.matrices import squared_rows
 from featsel.predict.evidence import MODEL_COLUMNS, Ranking, Regression, rank_by_evidence, thin_product
 from featsel.predict.search import Search
@@ -58,27 +59,39 @@ class AdditiveSearch(Search):
         return partial(_refit, self._rows(problem), problem.searched(k))
 
     def cross_validate(
-        self, problem: Problem, k: int | None, folds: list[Fold], runner: Runner | None, progress: Progress
+        self,
+        problem: Problem,
+        sizes: Sequence[int] | None,
+        folds: list[Fold],
+        runner: Runner | None,
+        progress: Progress,
     ) -> tuple[Race, np.ndarray]:
-        """What its own model predicts at each size, and what the models that have all columns do."""
-        rows, sizes = self._rows(problem), sizes_to_try(problem, k, _SIZES)
+        """What its own model predicts at each size, and what the models that have all columns do.
+
+        Without `sizes` it tries those of the automatic k, and stops where the evidence does.
+        """
+        rows, finds_k, sizes = self._rows(problem), not sizes, sizes or sizes_to_try(problem, None, _SIZES)
         if len(rows.numbers) < problem.n_samples:
             folds = [Fold(*(np.intersect1d(side, rows.numbers) for side in fold)) for fold in folds]
-        tasks = [partial(_run_fold, rows, fold, sizes, k is None) for fold in folds]
+        tasks = [partial(_run_fold, rows, fold, sizes, finds_k) for fold in folds]
         runner = fold_runner(runner, len(tasks), _row_bytes(problem) * len(rows.numbers) / 2)
         orders, by_size, of_all = zip(*runner.collect(tasks, "held-out rows", progress), strict=True)
         predictions = dict(
             zip((Entry(self, size) for size in sizes), np.hstack(by_size)[:, None], strict=True)
         )
         race = Race(problem, folds, predictions, [{self: Solution(order, np.empty(0))} for order in orders])
-        return replace(race, is_tested=not rows.is_wide), np.hstack(of_all)
+        are_independent = not (problem.splitter.ordered or problem.splitter.has_replicates)
+        return replace(race, is_tested=are_independent and not rows.is_wide), np.hstack(of_all)
+
+    def reads_more(self, problem: Problem) -> bool:
+        """Whether its model knows more of a row than the chosen columns: its total, or its subject's mean."""
+        return problem.prepared.counts is not None or problem.splitter.is_paired
 
     def _rows(self, problem: Problem) -> _Rows:
         """As many rows as can be encoded in memory. The encoding is made once, and serves any label."""
         y, prepared, n = problem.y, problem.prepared, problem.n_samples
         assert y is not None
-        values, axes = np.linalg.eigh(y.T @ y)
-        axes = axes[:, values > ROUNDING * values[-1]]  # one class follows from the others
+        axes = leading_eigenvectors(y.T @ y, y.shape[1])[0]  # one class follows from the others
         candidates = problem.candidates & ~problem.idle
         if "encoding" not in problem.made:
             x = prepared.data.x if prepared.holed is None or prepared.counts is not None else prepared.holed
@@ -87,7 +100,10 @@ class AdditiveSearch(Search):
                 require_memory(_row_bytes(problem) * min(n, _FEWEST_ROWS), self.title, "try --method linear")
                 x = take_rows(x, wanted := sample_rows(problem.splitter.strata, count, self.settings.seed))
             features, categories = np.flatnonzero(candidates), set(prepared.data.levels)
-            encoding = encode(in_memory(x), features, categories, axes.shape[1], _is_smooth(problem))
+            x = in_memory(x)
+            if problem.splitter.is_paired:
+                x = _within_subjects(x, problem.splitter.blocks(np.flatnonzero(wanted)), categories)
+            encoding = encode(x, features, categories, axes.shape[1], _is_smooth(problem))
             problem.made["encoding"] = encoding, np.flatnonzero(wanted)
         encoding, numbers = problem.made["encoding"]
         fixed = np.ones((1, n), np.float32)
@@ -153,6 +169,16 @@ class _Rows:
         steps = least if self.is_wide else max(least, min(int(overshoot * least) + 2, MOST_FEATURES))
         model = Regression(self.encoding, self.y, self.fixed)
         return rank_by_evidence(model, self.candidates, self.included, least, most or steps, most is not None)
+
+
+def _within_subjects(x: Matrix, subjects: np.ndarray, categories: set[int]) -> np.ndarray:
+    """Each number less its subject's mean, so that what sets subjects apart hides no effect."""
+    values = to_dense(x).astype(np.float64)
+    sums, counts = np.zeros((2, subjects.max() + 1, values.shape[1]))
+    np.add.at(sums, subjects, np.where(is_known := np.isfinite(values), values, 0))
+    np.add.at(counts, subjects, is_known)
+    sums[:, list(categories)] = 0
+    return values - (sums / np.maximum(counts, 1))[subjects]
 
 
 def _is_smooth(problem: Problem) -> bool:

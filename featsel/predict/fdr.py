@@ -13,8 +13,8 @@ import numpy as np
 from featsel.compute.runner import Progress, Runner, silent
 from featsel.errors import counted
 from featsel.linalg.low_rank import sketch
-from featsel.linalg.matrices import Adjusted, Scaled, squared_rows
-from featsel.predict.chance import Chance, Dummies, beat_chance
+from featsel.linalg.matrices import Adjusted, Scaled, adjusted, dot_columns, squared_rows
+from featsel.predict.dummies import Chance, Dummies, beat_chance
 from featsel.predict.linear import LinearSearch
 from featsel.predict.settings import SelectSettings
 from featsel.rsr.solvers.exchange import exchange, strip_fits, with_ridge
@@ -27,6 +27,7 @@ from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import STRONG_CORRELATION
 from featsel.selection.solution import Rules, Solution
+from featsel.validation.null import Design
 
 _ROUNDS = 3  # what is discovered leaves the background, which lets more be seen; a fourth round adds little
 _RIDGE = 100 * DEPENDENT  # a category's indicators depend on each other
@@ -45,13 +46,15 @@ class Discovery(Method[SelectSettings]):
     def fit(
         self, problem: Problem, k: int | None, progress: Progress = silent, runner: Runner | None = None
     ) -> Solution:
-        x, y, rules, splitter = problem.x, problem.y, problem.rules, problem.splitter
-        q, seed, known = self.settings.fdr, self.settings.seed, np.ones((x.shape[0], 1))
-        assert y is not None and q is not None
-        known = known if problem.covariates is None else np.hstack([known, problem.covariates])
+        q, seed, rules, splitter = self.settings.fdr, self.settings.seed, problem.rules, problem.splitter
+        assert problem.y is not None and q is not None
+        x, design = Design.of(problem.y, splitter, problem.covariates).independent(problem.x)
+        x, y = adjusted(x, design.known) if x is not problem.x else x, design.y
         products = weighted_products(x, Response(y))
-        chance = beat_chance(products, Dummies(x, y, rules, splitter, seed), known, q, progress)
-        found = ProxyTest(x, y, rules, varying_numbers(problem), chance, q).discoveries(seed, progress)
+        chance = beat_chance(products, Dummies(x, rules, design, seed), design.known, q, progress)
+        found = ProxyTest(x, y, rules, problem.x, varying_numbers(problem), chance, q).discoveries(
+            seed, progress
+        )
 
         notes = [_verdict(len(found), len(chance.passed), q, problem)]
         if splitter.groups is not None:
@@ -106,6 +109,8 @@ class ProxyTest:
     x: Scaled
     y: np.ndarray
     rules: Rules
+    whole: Scaled
+    """`x` before related rows were joined, in which groups are found and shown."""
     numbers: np.ndarray
     """A mask of the columns that are numbers, and vary. Only these form groups."""
     chance: Chance
@@ -136,8 +141,15 @@ class ProxyTest:
 
     def _alike(self, features: np.ndarray) -> np.ndarray:
         """features × columns: which are in each one's group."""
-        lengths = np.where(self.numbers, self._lengths, np.inf)
-        return np.abs(correlations_with(self.x, features, lengths)) >= STRONG_CORRELATION
+        return np.abs(correlations_with(self.whole, features, self._whole_lengths)) >= STRONG_CORRELATION
+
+    @cached_property
+    def _whole_lengths(self) -> np.ndarray:
+        return np.where(self.numbers, np.sqrt(self.whole.column_squares()), np.inf)
+
+    @cached_property
+    def _reach(self) -> np.ndarray:
+        return self.x.row_squares()
 
     def _weights(self, suspects: np.ndarray) -> np.ndarray:
         """The background is every other candidate, standardised. A group must not explain itself away."""
@@ -160,12 +172,16 @@ class ProxyTest:
         gram, cross = products.normal_equations(columns)
         alike, rules = self._alike(features)[:, features], self.rules.among(columns)
         places, kept = np.flatnonzero(np.isin(columns, features)), np.arange(len(features))
+        spreads = _unequal_spreads(products.x.columns(columns), products.weighted_target, self._reach)
+        spreads = np.where(np.isin(features, list(self.rules.groups)), 1, spreads[places])
         while len(kept):
             own = rules.columns_of([*rules.included, *places[kept]])
             shares = _own_shares(gram[np.ix_(own, own)], cross[own], products, rules.among(own))
-            order = np.argsort(-shares[len(rules.included) :], kind="stable")
+            shares = shares[len(rules.included) :]
+            shares /= shares + (1 - shares) * spreads[kept]
+            order = np.argsort(-shares, kind="stable")
             kept, groups = kept[order], _leaders(alike[np.ix_(kept[order], kept[order])]).sum()
-            if shares[len(rules.included) + order[-1]] > self.chance.bars[groups - 1]:
+            if shares[order[-1]] > self.chance.bars[groups - 1]:
                 break
             kept = kept[:-1]
         return features[kept]
@@ -212,6 +228,24 @@ def _own_shares(gram: np.ndarray, cross: np.ndarray, products: ColumnProducts, r
         gains[feature] = np.vdot(coefficients[own], block)
         charges[feature] = LEVEL_CHARGE * (len(own) - 2) / products.samples
     return (gains / (gains + left) - charges)[rules.features_of(np.arange(len(gram)))]
+
+
+def _unequal_spreads(z: np.ndarray, y: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """How many times more each column's fit to `y`, beside the others, varies than shuffling assumes.
+
+    It does where the column spreads most in the rows that are hardest to predict, such as a rare class's.
+    This is a sandwich variance, with each row's error as if it were left out. Few rows show it poorly, so
+    it is at least what all the columns have, whose squares sum to `reach` in each row.
+    """
+    inverse = np.linalg.inv(with_ridge(z.T @ z, _RIDGE))
+    alone = z @ inverse / inverse.diagonal()
+    weights = inverse @ (z.T @ y)
+    sizes = np.sqrt(squared_rows(weights)) + _RIDGE
+    left = (y - z @ weights) @ (weights.T / sizes) + alone * sizes  # what the others leave of the label
+    left /= np.sqrt(dot_columns(left, left)) + _RIDGE
+    errors, leverages = np.square(alone - left * dot_columns(alone, left)), np.square(left)
+    own = dot_columns(errors, leverages / (1 - leverages.clip(max=0.9)) ** 2) / (errors.mean(axis=0) + _RIDGE)
+    return np.maximum(own, reach @ leverages / reach.mean()).clip(1)
 
 
 def _leaders(alike: np.ndarray) -> np.ndarray:

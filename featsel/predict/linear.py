@@ -42,7 +42,12 @@ class LinearSearch(Search):
     def drafts(self, variants: Sequence[Self], problem: Problem, k: int, in_order: bool) -> list[Solution]:
         assert problem.y is not None
         search = RidgeSearch(problem.x, problem.y, problem.rules)
-        return [Solution(search.draft(k, each.ridge or 0, in_order), np.empty(0)) for each in variants]
+        supported = min(k, max(problem.n_samples // _ROWS_A_COEFFICIENT, len(problem.rules.included), 1))
+        ridges = [each.ridge or 0 for each in variants]
+        sizes = [supported if in_order and ridge <= _WEAK else k for ridge in ridges]
+        return [
+            Solution(search.draft(*each, in_order), np.empty(0)) for each in zip(sizes, ridges, strict=True)
+        ]
 
     def refitter(self, problem: Problem, k: int) -> Refit:
         ridge = prediction_ridge(self.ridge or 0, leverages(problem.x, problem.column_squares))

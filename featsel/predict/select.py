@@ -17,9 +17,12 @@ from featsel.selection.method import NO_FEATURES, Method, Refit, method_named
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import TOLERANCE, methods_of, parse_k
-from featsel.selection.solution import Solution
+from featsel.selection.solution import HeldOut, Solution
+from featsel.validation.chance import ChanceTest, Verdict, shown_p, too_few
 from featsel.validation.leaks import giveaways
+from featsel.validation.scores import all_measures
 from featsel.validation.size import (
+    FOLDS,
     MOST_FEATURES,
     Entry,
     Race,
@@ -31,6 +34,7 @@ from featsel.validation.size import (
     sizes_to_try,
 )
 
+_PROBE = 8  # features
 _PROMISE = 1, 2
 """The standard errors by which a judge must beat the additive model for its search to run, and on wide data,
 where the other searches are slow and seldom better."""
@@ -103,24 +107,40 @@ class Select(Method[SelectSettings]):
     ) -> Solution:
         if k and self.winner:
             return self._fitted(self.winner, problem, k, progress)
-        candidates, folds = self._candidates(problem, k), race_folds(problem, k, self.settings.seed)
-        if not folds:
+        chance, folds = ChanceTest(problem, self.settings.seed, k), race_folds(problem, k, self.settings.seed)
+        contest = self._contest(problem, k, folds, chance, runner, progress) if folds else None
+        verdict = contest.verdict if contest else chance.verdict()
+        if k is None and (not verdict.is_testable or (verdict.is_proven and not contest)):
+            # So few rows cannot tell whether one column makes another needless, so all the best are given.
+            size = min(len(chance.given) + max(chance.standouts, 1), sizes_to_try(problem, None)[-1])
+            return self.fit(problem, problem.with_idle_included(size), progress, runner)
+
+        doubt = _doubt(problem, verdict, chance, is_chosen=k is not None)
+        if k is None and not verdict.is_proven:
+            solution = Solution(NO_FEATURES, np.zeros(len(problem.idle)), k=len(problem.included))
+            if contest is None:
+                return replace(solution, notes=doubt)
+            if chance.given:
+                contest = contest.at(len(chance.given))
+            return replace(solution, notes=(*contest.limits, *doubt), held_out=contest.held_out())
+        if contest is None:
+            candidates = self._candidates(problem, k)
             search = next((each for each in candidates if each.reads_every_row), candidates[0])
             solution = self._fitted(search, problem, cast(int, k), progress)
-            return _with_notes(solution, problem, f"no rows can be held out, so this is {search.title}")
-
-        contest = self._contest(candidates, problem, k, folds, runner, progress)
-        if contest.entry is None:
-            label, scores = problem.data.label_name, np.zeros(len(problem.idle))
-            note = f"no column predicts {label!r} on held-out rows better than chance does, so none is chosen"
-            return Solution(NO_FEATURES, scores, notes=(*contest.limits, note), k=len(problem.included))
-        search, size = cast(Search, contest.entry.candidate), k or problem.with_idle_included(contest.entry.k)
-        draft = contest.race.solutions[0][search] if k else None
-        solution = self._fitted(search, problem, size, progress, draft, is_limit=k is None)
-        solution = replace(
-            solution, notes=solution.notes or contest.limits, details=solution.details | contest.details()
-        )
-        return _with_notes(solution, problem, Remark(contest.notice(solution, chose_k=k is None)))
+            note = f"no rows can be held out, so this is {search.title}"
+        else:
+            search, size = cast(Search, contest.entry.candidate), problem.with_idle_included(contest.entry.k)
+            draft = contest.race.solutions[0][search] if k else None
+            solution = self._fitted(search, problem, k or size, progress, draft, is_limit=k is None)
+            solution = replace(
+                solution,
+                notes=solution.notes or contest.limits,
+                details=solution.details | contest.details(),
+                held_out=contest.held_out(),
+            )
+            note = _summary(solution, search, problem, chose_k=k is None)
+        notes = (*solution.notes, note, *doubt, *_leaks(solution, problem))
+        return replace(solution, notes=notes, unproven=not verdict.is_proven)
 
     def refitter(self, problem: Problem, k: int) -> Refit:
         return self._candidates(problem, k)[0].refitter(problem, k)
@@ -139,46 +159,55 @@ class Select(Method[SelectSettings]):
 
     def _contest(
         self,
-        candidates: list[Search],
         problem: Problem,
         k: int | None,
         folds: list[Fold],
+        chance: ChanceTest,
         runner: Runner | None,
         progress: Progress,
     ) -> _Contest:
         """The additive search runs first. Another runs only if its kind of model does better with those
         features, or if they predict nothing."""
-        seed, tolerance = (
-            self.settings.seed,
-            TOLERANCE if self.settings.tolerance is None else self.settings.tolerance,
-        )
-        additive, first = next((each for each in candidates if isinstance(each, AdditiveSearch)), None), None
-        if additive is not None:
-            own, of_all = additive.cross_validate(problem, k, folds, runner, progress)
-            first, folds = _Contest(own, own.fewest(additive, tolerance), own.score(of_all)), own.folds
-        folds, drafted = judged_folds(folds, k, seed), first.race.solutions if first else []
-        if first and first.entry:
-            judged = run_race(
-                [first.entry.candidate], problem, [first.entry.k], folds, runner, progress, drafted
-            )
-            losses = judged.losses_of(first.race.predictions_for(first.entry, folds))
-            margin = _PROMISE[problem.is_wide]
-            leads = [judged.lead(each[None], losses, margin) for each in judged.losses(first.entry)]
-            candidates = [each for each in candidates if each.judge is None or leads[each.judge] > 0]
-            if problem.prepared.counts is not None:  # its own model has read each row's total as well
-                first = first._replace(race=judged)
-        if first and len(candidates) == 1:
-            return first._replace(entry=first.entry or (first.race.winner() if k else None))
+        seed, candidates, sizes = self.settings.seed, self._candidates(problem, k), sizes_to_try(problem, k)
+        tolerance = TOLERANCE if self.settings.tolerance is None else self.settings.tolerance
 
-        race = run_race(candidates, problem, sizes_to_try(problem, k), folds, runner, progress, drafted)
-        winner = race.winner()
-        if first and first.entry and winner.candidate == additive:
+        def settled(race: Race, all_columns: float) -> _Contest:
+            predicted = race.nested(tolerance)
+            verdict = chance.verdict(race.rows, predicted)
+            return _Contest(race, race.standings.choice(tolerance), predicted, verdict, all_columns)
+
+        additive = next((each for each in candidates if isinstance(each, AdditiveSearch)), None)
+        if additive is None:
+            race = run_race(candidates, problem, sizes, judged_folds(folds, k, seed), runner, progress)
+            return settled(race, score_of_all(race, seed))
+
+        own, of_all = additive.cross_validate(problem, sizes if k else None, folds, runner, progress)
+        first, folds = settled(own, own.score(own.best_of(of_all)).value), judged_folds(own.folds, k, seed)
+        if additive.reads_more(problem) or first.verdict.is_proven:
+            judged = run_race([additive], problem, [first.entry.k], folds, runner, progress, own.solutions)
+            losses, standings = judged.losses_of(own.predictions_for(first.entry, folds)), judged.standings
+            margin = _PROMISE[problem.is_wide]
+            leads = [standings.lead(each[None], losses, margin) for each in standings.losses[first.entry]]
+            if additive.reads_more(problem):
+                first = first._replace(race=judged, predicted=judged.nested(tolerance))
+            if problem.splitter.is_paired:  # no other search compares within subjects
+                return first._replace(all_columns=score_of_all(judged, seed))
+            if first.verdict.is_proven:
+                candidates = [each for each in candidates if each.judge is None or leads[each.judge] > 0]
+        if len(candidates) == 1:
             return first
-        best_of_all = max(score_of_all(race, seed), first.all_columns if first else -np.inf)
-        is_retry = first is not None and first.entry is None and winner.candidate != additive
-        return _Contest(
-            race, winner if k else race.fewest(winner.candidate, tolerance, is_retry), best_of_all
-        )
+
+        verdict = first.verdict
+        if k is None and not verdict.is_proven:  # one size will show whether the others find anything
+            size, once = [max(each for each in sizes if each <= max(_PROBE, sizes[0]))], folds[:FOLDS]
+            probe = run_race(candidates, problem, size, once, runner, progress, own.solutions)
+            if not (verdict := settled(probe, 0).verdict).is_proven:
+                return first
+        race = run_race(candidates, problem, sizes, folds, runner, progress, own.solutions)
+        if race.standings.winner() == additive and first.verdict.is_proven:
+            return first
+        second = settled(race, max(score_of_all(race, seed), first.all_columns))
+        return second._replace(verdict=min(verdict, second.verdict, key=lambda each: each.p_value))
 
     def _fitted(
         self,
@@ -207,10 +236,13 @@ def _search(name: str, settings: SelectSettings) -> Search:
 
 
 class _Contest(NamedTuple):
-    """The race that settled the choice, its winner unless nothing predicts, and the score of all columns."""
+    """The race that settled the choice, its winner, and what the choice is worth on held-out rows."""
 
     race: Race
-    entry: Entry | None
+    entry: Entry
+    predicted: np.ndarray
+    """The race's test rows, each by a choice that was made without it."""
+    verdict: Verdict
     all_columns: float
 
     @property
@@ -218,34 +250,63 @@ class _Contest(NamedTuple):
         """The notices of a search that memory has narrowed."""
         return next((each.notes for fold in self.race.solutions for each in fold.values() if each.notes), ())
 
+    def at(self, size: int) -> _Contest:
+        """With the predictions of the winner at this size, or at the nearest that was tried."""
+        entries = (each for each in self.race.predictions if each.candidate == self.entry.candidate)
+        entry = min(entries, key=lambda each: abs(each.k - size))
+        return self._replace(entry=entry, predicted=self.race.best_of(self.race.predictions[entry]))
+
+    def held_out(self) -> HeldOut | None:
+        """None where the test rows have no score, as with an AUC of one class."""
+        score = self.race.score(self.predicted)
+        return HeldOut(*score, self.all_columns, self.verdict.p_value) if np.isfinite(score.value) else None
+
     def details(self) -> dict[str, float]:
-        """The held-out figures of the winner, and the share that each search predicts at its size."""
-        race, entry = self.race, cast(Entry, self.entry)
-        details = {"held_out_share": race.share(entry)}
-        if np.isfinite(score := race.score(race.predictions[entry])):
-            details |= {"held_out_score": score, "all_columns_score": self.all_columns}
-        for other in race.predictions:
-            if other.k == entry.k:
+        """The share of the label that the winner predicts, and each search at the same size."""
+        share = self.race.standings.share
+        details = {"held_out_share": share(self.entry)}
+        for other in self.race.predictions:
+            if other.k == self.entry.k:
                 key = f"{other.candidate.name}_share"
-                details[key] = max(details.get(key, 0), race.share(other))
+                details[key] = max(details.get(key, 0), share(other))
         return details
 
-    def notice(self, solution: Solution, chose_k: bool) -> str:
-        """Which search won, and the scores in the `details` of its solution."""
-        entry, problem = cast(Entry, self.entry), self.race.problem
-        note = f"picked {cast(Search, entry.candidate).title}" + f" and k = {solution.k}" * chose_k
-        if problem.target is not None and (score := solution.details.get("held_out_score")) is not None:
-            title = problem.target.measures[problem.target.main_measure].title
-            title = title if problem.covariates is None else "R² of what --adjust leaves"
-            note += f"; on held-out rows the {title} is {score:z.1%}"
-            note += f", and {self.all_columns:z.1%} with all columns"
-        is_capped = chose_k and len(solution.order) == MOST_FEATURES
-        return note + "; more columns may do better still, so try a larger -k" * is_capped
+
+def _summary(solution: Solution, search: Search, problem: Problem, chose_k: bool) -> str:
+    """Which search won, and its held-out score."""
+    note = f"picked {search.title}" + f" and k = {solution.k}" * chose_k
+    note += ", comparing rows within subjects" * (problem.splitter.is_paired and search.name == "additive")
+    if found := solution.held_out:
+        title = all_measures()[found.measure].title + " of what --adjust leaves" * (
+            problem.covariates is not None
+        )
+        note += f"; on held-out rows the {title} is {found.score:z.1%} (95% interval {found.low:z.1%} to "
+        note += f"{found.high:z.1%}, {shown_p(found.p_value)}), and {found.all_columns:z.1%} with all columns"
+    is_capped = chose_k and len(solution.order) == MOST_FEATURES
+    return Remark(note + "; more columns may do better still, so try a larger -k" * is_capped)
 
 
-def _with_notes(solution: Solution, problem: Problem, note: str) -> Solution:
-    """The solution with this note, and one on any of its features that gives the label away."""
+def _doubt(problem: Problem, verdict: Verdict, chance: ChanceTest, is_chosen: bool) -> tuple[str, ...]:
+    """The notice of a verdict that proves nothing."""
+    if verdict.is_proven:
+        return ()
+    if not verdict.is_testable:
+        return (f"{too_few(problem.splitter)}, so these are the best columns but are unproven",)
+    known = [
+        option
+        for option, is_given in (("--adjust", problem.covariates is not None), ("--include", chance.given))
+        if is_given
+    ]
+    note = f"no column predicts {problem.data.label_name!r} better than chance does"
+    note += f", beyond what {' and '.join(known)} {'give' if known[1:] else 'gives'}" if known else ""
+    outcome = (
+        "these are unproven" if is_chosen else "no other is chosen" if problem.included else "none is chosen"
+    )
+    return (f"{note} ({shown_p(verdict.p_value)}), so {outcome}",)
+
+
+def _leaks(solution: Solution, problem: Problem) -> list[str]:
+    """A notice of any chosen feature that gives the label away."""
     names = list(map(problem.prepared.data.name, giveaways(problem, solution.order[: solution.k])))
     cure = "if it is made from the label, or known only after it, leave it out with --exclude"
-    leaks = [f"{some_of(names)} alone gives the label away; {cure}"] if names else []
-    return replace(solution, notes=(*solution.notes, note, *leaks))
+    return [f"{some_of(names)} alone gives the label away; {cure}"] if names else []

@@ -13,7 +13,7 @@ from featsel.data.dataset import Dataset
 from featsel.errors import UsageError, check_choice
 from featsel.rsr.goal import Goal
 from featsel.rsr.settings import PRESERVE, SOLVERS, RsrSettings
-from featsel.rsr.size import nothing_predicts, solve_for_share, with_share
+from featsel.rsr.size import require_proof, solve_for_share, too_few_to_hold_out, with_share
 from featsel.selection.method import Method, Refit
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
@@ -82,11 +82,13 @@ class Rsr(Method[RsrSettings]):
         """-k auto for a label, by the rule of `select`."""
         from featsel.validation.size import judged_folds, race_folds, run_race, sizes_to_try
 
-        folds = judged_folds(race_folds(problem, None, self.settings.seed), None, self.settings.seed)
+        seed = self.settings.seed
+        if not (folds := judged_folds(race_folds(problem, None, seed), None, seed)):
+            raise too_few_to_hold_out(problem.n_samples)
         race = run_race([self], problem, sizes_to_try(problem, None), folds, runner, progress)
-        if (fewest := race.fewest(self, TOLERANCE)) is None:
-            raise nothing_predicts(problem)
-        k, share = problem.with_idle_included(fewest.k), race.share(fewest)
+        require_proof(problem, seed, race.rows, race.nested(TOLERANCE))
+        fewest = race.standings.choice(TOLERANCE)
+        k, share = problem.with_idle_included(fewest.k), race.standings.share(fewest)
         return with_share(self.fit(problem, k, progress), problem, k, share, held_out=True)
 
 

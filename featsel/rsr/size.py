@@ -20,7 +20,6 @@ from featsel.rsr.solvers.response import Pool, Response, data_target
 from featsel.rsr.solvers.swap import Swap
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Rules, Solution
-from featsel.validation.size import beats_chance
 
 MOST_FEATURES = 1000
 _SHORT_PATHS = (64, 256)  # tried first, since most answers are far under that limit
@@ -91,12 +90,23 @@ def with_share(
     return replace(solution, notes=(note, *solution.notes), details=details, k=k)
 
 
-def nothing_predicts(problem: Problem) -> FeatselError:
-    """The refusal to find a k for a label that the features predict no better than chance."""
-    return FeatselError(
-        f"no column predicts {problem.data.label_name!r} on held-out rows better than chance does; "
-        "`featsel select` also looks for interactions, and -k takes the best regardless"
-    )
+def require_proof(
+    problem: Problem, seed: int, rows: np.ndarray | None = None, predicted: np.ndarray | None = None
+) -> None:
+    """Refuse to find a k for a label that the features are not shown to predict."""
+    from featsel.validation.chance import ChanceTest, too_few
+
+    if not (verdict := ChanceTest(problem, seed).verdict(rows, predicted)).is_testable:
+        raise FeatselError(f"{too_few(problem.splitter)}; give -k to take the best columns regardless")
+    if not verdict.is_proven:
+        raise FeatselError(
+            f"no column predicts {problem.data.label_name!r} better than chance does; "
+            "`featsel select` also looks for interactions, and -k takes the best regardless"
+        )
+
+
+def too_few_to_hold_out(rows: int) -> FeatselError:
+    return FeatselError(f"{rows} samples are too few, or too closely related, to hold some out; give -k")
 
 
 def _is_long_enough(shares: np.ndarray, wanted: float | None, average: float, least: int) -> bool:
@@ -154,16 +164,13 @@ def _held_out_shares(problem: Problem, goal: Goal, most: int, progress: Progress
     rows = np.flatnonzero(sample_rows(splitter.strata, _MOST_ROWS, settings.seed))
     folds = splitter.keep_rows(rows).last_folds(_FOLDS, _ENOUGH_TEST_ROWS[settings.preserve], settings.seed)
     if len(rows) < _LEAST_ROWS or not folds:
-        raise FeatselError(
-            f"{len(rows)} samples are too few, or too closely related, to hold some out and judge k; give -k"
-        )
+        raise too_few_to_hold_out(len(rows))
+    if problem.target is not None:
+        require_proof(problem, settings.seed)
     curves = [
         _fold_shares(problem, goal, Fold(rows[train], rows[test]), most, progress) for train, test in folds
     ]
-    shares = np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
-    if problem.target is not None and not beats_chance(shares.max(), sum(len(fold.test) for fold in folds)):
-        raise nothing_predicts(problem)
-    return shares
+    return np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
 
 
 def _fold_shares(problem: Problem, goal: Goal, fold: Fold, most: int, progress: Progress) -> np.ndarray:

@@ -17,7 +17,7 @@ from featsel.data.prepare import Prepared, prepare, required_target
 from featsel.data.settings import SCALES
 from featsel.data.splits import Splitter, splitter_for
 from featsel.errors import FeatselError, UsageError, counted, some_of
-from featsel.linalg.matrices import Scaled, adjusted
+from featsel.linalg.matrices import Scaled, adjusted, orthonormal_span
 from featsel.linalg.prepared import compacted, graph_rows, scaled_matrix
 from featsel.linalg.subsets import keep_rows, sample_centered
 from featsel.selection.settings import SelectionSettings, count_of
@@ -29,7 +29,6 @@ CENTERED_SCALES = ("standard", "center", "log-counts")
 ROUNDING = 1e-9
 """What is left of a sum of squares, by --adjust or in some of the rows, is nothing below this share."""
 _WIDE = 2  # features for each row
-_DEPENDENT = 1e-10  # of the covariates' largest singular value
 
 
 @dataclass(frozen=True)
@@ -314,8 +313,7 @@ def covariate_basis(data: Dataset, names: Sequence[str]) -> np.ndarray:
     design = np.hstack([_design_columns(data, name) for name in names])
     design -= design.mean(axis=0)
     lengths = np.linalg.norm(design, axis=0)
-    axes, values, _ = np.linalg.svd(design / np.where(lengths > 0, lengths, 1), full_matrices=False)
-    basis = axes[:, values > _DEPENDENT * values.max()]
+    basis = orthonormal_span(design / np.where(lengths > 0, lengths, 1))
     if basis.shape[1] >= data.n_samples - 2:
         raise FeatselError(
             f"{data.source}: --adjust {','.join(names)} leaves nothing; it differs in every row"
@@ -325,7 +323,8 @@ def covariate_basis(data: Dataset, names: Sequence[str]) -> np.ndarray:
 
 def _design_columns(data: Dataset, name: str) -> np.ndarray:
     values = data.carried[name]
-    if (numbers := _as_numbers(values, data.kinds.get(name, Kind.TEXT))) is not None:
+    numbers = _as_numbers(values, data.kinds.get(name, Kind.TEXT))
+    if numbers is not None and len(np.unique(numbers)) ** 2 > len(numbers):  # a few may number the batches
         known = np.isfinite(numbers)
         return np.column_stack([np.where(known, numbers, 0), known])  # a gap gets a level of its own
     levels, codes = np.unique(values.astype(str), return_inverse=True)

@@ -1,7 +1,6 @@
 """What every kind of label provides, so that no method has to ask which kind it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -92,9 +91,11 @@ class Target(ABC):
         errors = predicted - matrix
         return np.einsum("ij,ij->i", errors, errors)
 
-    def headline(self, measured: Container[str]) -> str:
-        """Which of the `measured` measures a report gives its answer in."""
-        return self.deciding[0]
+    def influences(self, predicted: np.ndarray) -> np.ndarray:
+        """How far each row moves the main measure of these `predicted` outputs. By default that is R²."""
+        errors, squares = (np.square(self.outputs - each) for each in (predicted, self.mean))
+        totals = np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
+        return np.mean((squares * (errors.sum(axis=0) / totals) - errors) / totals, axis=1)
 
     def subset(self, rows: np.ndarray) -> Self:
         """The label of these rows, given as a mask or as row numbers."""

@@ -1,6 +1,5 @@
 """A label of classes."""
 
-from collections.abc import Container
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -10,7 +9,6 @@ from featsel.compute.memory import require_memory
 from featsel.targets.base import Measure, Tallies, Target, ratio
 
 _FEW_CLASSES = 16  # their indicators fit in a dense array, whose rows are far quicker to pick
-_RARE = 0.5  # of an even share. Judges seldom name a rarer class, so only its ranking shows their skill
 
 
 class Classes(Target):
@@ -105,9 +103,17 @@ class Classes(Target):
             "auc": ratio(_wins(predicted, codes, sizes), sizes * (len(codes) - sizes)),
         }
 
-    def headline(self, measured: Container[str]) -> str:
-        is_uneven = self.sizes.min() < _RARE * self.sizes.mean()
-        return "auc" if is_uneven and "auc" in measured else "balanced_accuracy"
+    def influences(self, predicted: np.ndarray) -> np.ndarray:
+        codes, sizes = self.values, np.maximum(self.sizes, 1)
+        if len(sizes) == 2:  # DeLong's: the share of the other class that a row is rightly ranked against
+            scores, gains = predicted[:, 1] - predicted[:, 0], np.zeros(len(codes))
+            for code, sign in enumerate((-1, 1)):
+                own, others = sign * scores[codes == code], np.sort(sign * scores[codes != code])
+                below = others.searchsorted(own) + others.searchsorted(own, "right")
+                gains[codes == code] = below / (2 * sizes[1 - code])
+        else:
+            gains = (predicted.argmax(axis=1) == codes) / np.count_nonzero(self.sizes)
+        return (gains - (np.bincount(codes, gains, len(sizes)) / sizes)[codes]) / sizes[codes]
 
 
 def _wins(scores: np.ndarray, codes: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from featsel.data.checksums import row_checksums
 from featsel.data.matrix import Matrix, is_sparse, to_dense
 from featsel.data.splits import Fold
 from featsel.linalg.kernel import KernelFit
-from featsel.linalg.matrices import ALL, Dense, Sparse
+from featsel.linalg.matrices import ALL, centered
 from featsel.linalg.neighbors import distance_blocks, smallest
 from featsel.linalg.regression import RidgeRegression, dual_ridge
 from featsel.targets.base import Target
@@ -100,7 +100,7 @@ def _linear(train: Matrix, target: Target, test: Matrix) -> np.ndarray:
     (n, d), center, outputs = train.shape, train.mean(axis=0), target.outputs
     if min(n, d) > _DIRECT_SIDE or not fits_in_memory(_GRAM_BYTES * min(n, d) ** 2):
         return _linear_by_iteration(train, target, test)
-    x = _centered(train)
+    x = centered(train)
     if d >= n:
         fit = x.cross(dual_ridge(x.row_gram(), _standardised(target))[0]).T
     elif is_sparse(outputs):  # so that many indicators stay sparse
@@ -119,17 +119,13 @@ def _linear_by_iteration(train: Matrix, target: Target, test: Matrix) -> np.ndar
     count = int(how_many_fit(_RIDGE_ROWS**2, _GRAM_BYTES, _RIDGE_ROWS**2 // 100) ** 0.5)
     rows = np.sort(np.random.default_rng(0).permutation(train.shape[0])[:count])
     sample = target.subset(rows)
-    ridge = dual_ridge(_centered(train[rows]).row_gram(), _standardised(sample))[1]
+    ridge = dual_ridge(centered(train[rows]).row_gram(), _standardised(sample))[1]
     model = Ridge(ridge, solver="lsqr").fit(train, to_dense(target.outputs))
     return model.predict(test).reshape(test.shape[0], -1)
 
 
 def _standardised(target: Target) -> np.ndarray:
     return (to_dense(target.outputs) - target.mean) / target.spread
-
-
-def _centered(x: Matrix) -> Dense | Sparse:
-    return Sparse(x, x.mean(axis=0)) if is_sparse(x) else Dense(x - x.mean(axis=0))
 
 
 def _trees(train: Matrix, target: Target, test: Matrix, seed: int) -> np.ndarray:

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from featsel.data.splits import Fold
 from featsel.targets import TARGETS
-from featsel.targets.base import Measure, Tallies, ratio
+from featsel.targets.base import Measure, Tallies, Target, ratio
 
 _CONFIDENCE = 0.95
+_UNSEEN = 0.4
 _OF_ANY_TARGET = {
     "cluster_accuracy": Measure("k-means accuracy"),
     "nmi": Measure("NMI"),
@@ -117,6 +119,30 @@ def versus(found: list[Estimate], others: list[Estimate]) -> str:
     if abs(leads.mean()) <= max(margin, 1e-6):
         return "unclear"
     return "better" if leads.mean() > 0 else "worse"
+
+
+def interval(
+    score: float, tested: Target, predicted: np.ndarray, blocks: np.ndarray, folds: list[Fold]
+) -> tuple[float, float]:
+    """The 95% interval for the score on new rows, from the `predicted` outputs of the folds' test rows.
+
+    The variance is the sum over independent `blocks`, widened as Nadeau and Bengio's is. It is applied to
+    the root of the error, whose spread depends little on its size.
+    """
+    rows = np.concatenate([fold.test for fold in folds])
+    variance = np.square(np.bincount(blocks, tested.influences(predicted))).sum()
+    variance *= 1 + len(np.unique(rows)) / np.mean([len(fold.train) for fold in folds])
+    codes = tested.codes + 1
+    counts = np.bincount(np.unique(codes * len(blocks) + blocks) // len(blocks))  # the blocks of each class
+    counts, freedom = counts[counts > 0], max(int(blocks.max()), 1)
+    variance, root = variance * (freedom + 1) / freedom, np.sqrt(max(1 - score, 0))
+    spread = np.sqrt(variance) / (2 * root or np.inf)
+    if tested.classes.size:  # a class that no block has erred in may still do so, as in Wilson's interval
+        freedom = max(min(freedom, int(len(counts) ** 2 / np.sum(1 / np.maximum(counts - 1, 1)))), 1)
+        spread = max(spread, _UNSEEN * np.sqrt(np.mean(1 / counts) / len(counts)))
+    reach = (1.96 + 2.4 / freedom + 4.2 / freedom**2) * spread  # Student's quantile, without loading scipy
+    least = tested.measures[tested.main_measure].low
+    return float(max(1 - (root + reach) ** 2, least)), float(1 - max(root - reach, 0) ** 2)
 
 
 def kuncheva_index(choices: list[np.ndarray], width: int) -> float:

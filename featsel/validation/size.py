@@ -1,7 +1,7 @@
 """The one rule for k and for the choice of a search, where a label is predicted: a race on held-out rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import NamedTuple
@@ -15,14 +15,15 @@ from featsel.data.gaps import fill_gaps
 from featsel.data.moments import column_medians
 from featsel.data.outliers import clipped
 from featsel.data.splits import Fold, sample_rows
-from featsel.errors import FeatselError
 from featsel.linalg.kernel import kernel_bytes
-from featsel.linalg.matrices import dot_columns
+from featsel.linalg.matrices import dot_columns, orthonormal_span
 from featsel.selection.method import Method
 from featsel.selection.problem import Problem
 from featsel.selection.solution import Solution
+from featsel.targets.base import Target
+from featsel.targets.numbers import Numbers
 from featsel.validation.judges import held_out_predictions
-from featsel.validation.scores import mean_ratio
+from featsel.validation.scores import interval, mean_ratio
 
 MOST_FEATURES = 100
 """The largest k that -k auto tries."""
@@ -32,7 +33,7 @@ MOST_CELLS = 2**23
 """Rows × columns of the sample that searches are compared on, which bounds their memory and time."""
 _FEWEST_COLUMNS = 1024  # rows give way before the columns fall below this
 _SAMPLE_BYTES = 48  # for each cell: the sample, a fold of it, and a search's own copies
-_FOLDS = 5
+FOLDS = 5
 _LEAST_ROWS = 8  # to hold some out
 _FEW_ROWS = 200  # these are split twice over, since the luck of one split would decide
 _TEST_ROWS = 250, 1400  # that the judges need, with a given k and without
@@ -40,10 +41,17 @@ _TEST_CELLS = 200_000  # of the label, to settle k by: a weak signal or a rare c
 _MOST_TEST_ROWS = 1500  # that the judges predict in one fold
 _SMALL_TASK = 2**24  # bytes; on less, threads mostly wait for Python's lock, and lose a tenth
 _MARGIN = 1.0  # standard errors, by which a candidate must beat the first
-_NOISE = 1.5  # standard errors, within which a smaller k is as good
-_RETRY = 1.6  # times the usual proof
-_CHANCE = 9
-"""On n independent rows noise gains a share of z² / n at most. The best of many entries needs z = 3."""
+_DRAWS = 200
+_NOISE = 1.25  # standard errors, within which a smaller k is as good
+
+
+class Score(NamedTuple):
+    """A measure on held-out rows, with its 95% interval."""
+
+    measure: str
+    value: float
+    low: float
+    high: float
 
 
 class Entry(NamedTuple):
@@ -51,6 +59,71 @@ class Entry(NamedTuple):
 
     candidate: Method
     k: int
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The losses of some entries on the same held-out rows, and the rules that choose among them."""
+
+    losses: dict[Entry, np.ndarray]
+    """For each entry, models × blocks of rows that err together."""
+    baseline: np.ndarray
+    """Each block's loss with no feature."""
+    is_tested: bool
+    """Each feature had to show its evidence, so that the larger sizes hold little noise."""
+
+    def among(self, blocks: np.ndarray) -> Standings:
+        losses = {entry: each[:, blocks] for entry, each in self.losses.items()}
+        return Standings(losses, self.baseline[blocks], self.is_tested)
+
+    def share(self, entry: Entry) -> float:
+        """The share of the label's variance that the best model predicts."""
+        return float(1 - self.losses[entry].sum(axis=1).min() / (self.baseline.sum() or 1))
+
+    def winner(self) -> Method:
+        """Each candidate enters with its best size. The first wins, unless another is clearly ahead."""
+        best: dict[Method, np.ndarray] = {}
+        for entry in sorted(self.losses, key=lambda entry: np.log(self._totals(self.losses[entry])).mean()):
+            best.setdefault(entry.candidate, self.losses[entry])
+        first, *others = dict.fromkeys(entry.candidate for entry in self.losses)
+        leads = {first: 0.0} | {each: self.lead(best[each], best[first], _MARGIN) for each in others}
+        return max(leads, key=leads.__getitem__)
+
+    def choice(self, tolerance: float) -> Entry:
+        """The winner's smallest size within `tolerance` of its best.
+
+        Unless the race `is_tested`, noise may have made the best. A size may then be further behind, and the
+        choice is averaged over draws of that noise, which keeps the seed from deciding.
+        """
+        winner = self.winner()
+        entries = [entry for entry in self.losses if entry.candidate == winner]
+        losses = np.array([min(self.losses[entry], key=np.sum) for entry in entries], ndmin=2)
+        totals, errors = losses.sum(axis=1)[None], np.zeros((len(entries),) * 2)
+        if not self.is_tested:
+            noise = losses - losses.mean(axis=1, keepdims=True)
+            shared = noise @ noise.T
+            errors = np.sqrt(np.maximum(shared.diagonal()[:, None] + shared.diagonal() - 2 * shared, 0))
+            values, axes = np.linalg.eigh(shared)
+            draws = np.random.default_rng(0).standard_normal((_DRAWS, len(entries)))
+            totals = totals + draws * np.sqrt(values.clip(0)) @ axes.T
+        least = totals.min(axis=1, keepdims=True)
+        allowed = tolerance * (self.baseline.sum() - least).clip(0) + _NOISE * errors[totals.argmin(axis=1)]
+        logs = np.log([entry.k for entry in entries])
+        return entries[np.abs(logs - logs[(totals <= least + allowed).argmax(axis=1)].mean()).argmin()]
+
+    def lead(self, losses: np.ndarray, others: np.ndarray, margin: float) -> float:
+        """How much lower these losses are than the others, as a log ratio, less `margin` standard errors."""
+        own, theirs = self._totals(losses), self._totals(others)
+        error = _error((others / theirs).mean(axis=0) - (losses / own).mean(axis=0))
+        return float(np.log(theirs).mean() - np.log(own).mean() - margin * error)
+
+    def _totals(self, losses: np.ndarray) -> np.ndarray:
+        return losses.sum(axis=1, keepdims=True) + 1e-6 * (self.baseline.sum() or 1)
+
+
+def _error(values: np.ndarray) -> float:
+    """The standard error of the sum of independent values."""
+    return float(np.sqrt(len(values) * values.var()))
 
 
 @dataclass(frozen=True)
@@ -64,8 +137,11 @@ class Race:
     solutions: list[dict[Method, Solution]]
     """What each candidate found in each fold. Most are drafts, which have no scores."""
     is_tested: bool = False
-    """Each feature had to show its evidence, so that the larger sizes hold little noise."""
-    _losses: dict[Entry, np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The test rows of each fold in turn."""
+        return np.concatenate([fold.test for fold in self.folds])
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -75,111 +151,72 @@ class Race:
         return np.vstack([y[test] - y[train].mean(axis=0) for train, test in self.folds])
 
     @cached_property
-    def units(self) -> np.ndarray:
-        """For each test row, the number of its subject. Rows of one subject err together."""
-        tested, groups = np.concatenate([fold.test for fold in self.folds]), self.problem.splitter.groups
-        return np.unique(tested if groups is None else groups[tested], return_inverse=True)[1]
+    def blocks(self) -> np.ndarray:
+        return self.problem.splitter.blocks(self.rows)
+
+    @cached_property
+    def standings(self) -> Standings:
+        losses = {entry: self.losses_of(each) for entry, each in self.predictions.items()}
+        return Standings(losses, self.losses_of(np.zeros((1, *self.y.shape)))[0], self.is_tested)
 
     def predictions_for(self, entry: Entry, folds: list[Fold]) -> np.ndarray:
         """An entry's predictions of the test rows of `folds`, which are parts of the first folds here."""
         tested = [np.isin(own.test, part.test) for own, part in zip(self.folds, folds, strict=False)]
         return self.predictions[entry][:, np.flatnonzero(np.concatenate(tested))]
 
-    def stretched(self, predictions: np.ndarray) -> np.ndarray:
-        """Each model's predictions times the one factor that suits them, which undoes a ridge's shrinkage."""
-        sums = np.einsum("mij,ij->m", predictions, self.y), np.einsum("mij,mij->m", predictions, predictions)
-        return predictions * (np.maximum(sums[0], 0) / np.where(sums[1] > 0, sums[1], 1))[:, None, None]
-
-    def losses(self, entry: Entry) -> np.ndarray:
-        """Models × test rows."""
-        if entry not in self._losses:
-            self._losses[entry] = self.losses_of(self.predictions[entry])
-        return self._losses[entry]
-
     def losses_of(self, predictions: np.ndarray) -> np.ndarray:
-        """Models × test rows, for any predictions of those rows."""
+        """Models × blocks, for any predictions of the test rows."""
         target = self.problem.target
         assert target is not None
-        return np.stack([target.loss(self.y, each) for each in self.stretched(predictions)])
+        return np.array([np.bincount(self.blocks, target.loss(self.y, self._fit(p))) for p in predictions])
+
+    def best_of(self, predictions: np.ndarray) -> np.ndarray:
+        """The predictions of the best of these models."""
+        return self._fit(predictions[self.losses_of(predictions).sum(axis=1).argmin()], least=1)
+
+    def nested(self, tolerance: float) -> np.ndarray:
+        """Predictions for which the search, the size and the model were chosen on the other test rows."""
+        count, found = self.blocks.max() + 1, np.empty_like(self.y)
+        parts = np.arange(count) * min(FOLDS, count) // count  # in runs, as neighbours in time are alike
+        if not self.problem.splitter.ordered:
+            parts = np.arange(count) % FOLDS
+        for part in np.unique(parts):
+            others = self.standings.among(parts != part) if count > 1 else self.standings
+            entry, is_own = others.choice(tolerance), parts[self.blocks] == part
+            model = self.predictions[entry][others.losses[entry].sum(axis=1).argmin()]
+            found[is_own] = self._fit(model, least=1)[is_own]
+        return found
+
+    def _fit(self, predicted: np.ndarray, least: float = 0) -> np.ndarray:
+        """Less what the covariates explain, and times the one factor that undoes a ridge's shrinkage.
+
+        A score takes a factor of at `least` 1, since only the test rows could say that a model overfits.
+        """
+        if self.problem.covariates is not None:
+            predicted = predicted - self._covariates @ (self._covariates.T @ predicted)
+        predicted = predicted.astype(np.float64)
+        return predicted * max(np.vdot(predicted, self.y) / (np.vdot(predicted, predicted) or 1), least)
 
     @cached_property
-    def baseline(self) -> float:
-        """The loss with no feature."""
-        return float(self.losses_of(np.zeros((1, *self.y.shape))).sum()) or 1
+    def _covariates(self) -> np.ndarray:
+        assert self.problem.covariates is not None
+        return orthonormal_span(self.problem.covariates[self.rows])
 
-    def share(self, entry: Entry) -> float:
-        """The share of the label's variance that the best model predicts."""
-        return float(1 - self.losses(entry).sum(axis=1).min() / self.baseline)
-
-    def score(self, predictions: np.ndarray) -> float:
-        """The target's main measure, for the best of these models. Under --adjust, the share that is left."""
+    def score(self, predicted: np.ndarray) -> Score:
+        """The target's main measure of these predictions. Under --adjust, the R² of what is left."""
         target, y = self.problem.target, self.problem.y
         assert target is not None and y is not None
-        totals = self.losses_of(predictions).sum(axis=1)
         if self.problem.covariates is not None:
-            return float(1 - totals.min() / self.baseline)
-        tests = [fold.test for fold in self.folds]
-        predicted = y[np.concatenate(tests)] - self.y + self.stretched(predictions)[totals.argmin()]
-        parts = np.split(target.estimates(predicted), np.cumsum(list(map(len, tests)))[:-1])
-        reference = target.subset(np.concatenate(tests)).reference(None)
-        tallies = (
-            target.subset(rows).tallies(part, reference) for rows, part in zip(tests, parts, strict=True)
-        )
-        total = np.sum([each[target.main_measure] for each in tallies], axis=0)
-        return mean_ratio(total) if total[1].any() else np.nan
-
-    def best(self, candidate: Method) -> Entry:
-        """The candidate's entry with the least loss."""
-        return min((entry for entry in self.predictions if entry.candidate == candidate), key=self._cost)
-
-    def winner(self) -> Entry:
-        """Each candidate enters with its best size. The first wins, unless another is clearly ahead."""
-        first, *others = map(self.best, dict.fromkeys(entry.candidate for entry in self.predictions))
-        leads = {entry: self.lead(self.losses(entry), self.losses(first), _MARGIN) for entry in others}
-        return max(margins := {first: 0.0} | leads, key=margins.__getitem__)
-
-    def fewest(self, candidate: Method, tolerance: float, is_retry: bool = False) -> Entry | None:
-        """The candidate's smallest size within `tolerance` of its best. None if that does not beat chance.
-
-        Unless the race `is_tested`, a size may be further behind, since noise may have made the best.
-        If it `is_retry`, another search has found nothing, and a second chance needs more proof.
-        """
-        shares = {entry: self.share(entry) for entry in self.predictions if entry.candidate == candidate}
-        best, units = (
-            max(shares, key=shares.__getitem__),
-            (self.units.max() + 1) / (_RETRY if is_retry else 1),
-        )
-
-        def is_enough(entry: Entry) -> bool:
-            own, least = (min(self.losses(each), key=np.sum) for each in (entry, best))
-            noise = 0 if self.is_tested else _NOISE * self._error(own - least) / self.baseline
-            is_near = shares[entry] >= (1 - tolerance) * shares[best] - noise
-            return is_near and beats_chance(shares[entry], units)
-
-        return next(filter(is_enough, shares), None)
-
-    def lead(self, losses: np.ndarray, others: np.ndarray, margin: float) -> float:
-        """How much lower these losses are than the others, as a log ratio, less `margin` standard errors."""
-        own, theirs = self._totals(losses), self._totals(others)
-        error = self._error((others / theirs).mean(axis=0) - (losses / own).mean(axis=0))
-        return float(np.log(theirs).mean() - np.log(own).mean() - margin * error)
-
-    def _error(self, values: np.ndarray) -> float:
-        """The standard error of the sum of these values, one for each test row."""
-        sums = np.bincount(self.units, values)
-        return float(np.sqrt(len(sums) * sums.var()))
-
-    def _cost(self, entry: Entry) -> float:
-        """The mean logarithm of the models' losses, so that halving any counts alike."""
-        return float(np.log(self._totals(self.losses(entry))).mean())
-
-    def _totals(self, losses: np.ndarray) -> np.ndarray:
-        return losses.sum(axis=1, keepdims=True) + 1e-6 * self.baseline
-
-
-def beats_chance(share: float, units: float) -> bool:
-    """Whether noise would seldom predict this share of the label on so many independent held-out samples."""
-    return bool(share * units >= _CHANCE)
+            tested: Target = Numbers(self.y)
+        else:
+            # Classes are ranked across folds, where the mean of a fold's training rows would mislead.
+            means = 0 if target.classes.size else y[self.rows] - self.y
+            tested, predicted = target.subset(self.rows), target.estimates(predicted + means)
+        tally = tested.tallies(predicted, tested.reference(None))[tested.main_measure]
+        if not tally[1].any():
+            return Score(tested.main_measure, np.nan, np.nan, np.nan)
+        value = mean_ratio(tally)
+        return Score(tested.main_measure, value, *interval(value, tested, predicted, self.blocks, self.folds))
 
 
 def sizes_to_try(problem: Problem, k: int | None, usual: Sequence[int] = SIZES) -> list[int]:
@@ -192,15 +229,13 @@ def sizes_to_try(problem: Problem, k: int | None, usual: Sequence[int] = SIZES) 
 
 
 def race_folds(problem: Problem, k: int | None, seed: int) -> list[Fold]:
-    """The folds that settle k, or fewer that only give a score. Where there are none, a k must be given."""
+    """The folds that settle k, or fewer that only give a score. There may be none."""
     assert problem.y is not None
     n, outputs = problem.y.shape
     test_rows = _TEST_ROWS[0] if k else max(_TEST_CELLS // max(outputs, 10), _TEST_ROWS[1])
     seeds = (seed, seed + 1) if k is None and n < _FEW_ROWS and not problem.splitter.ordered else (seed,)
-    folds = [fold for each in seeds for fold in problem.splitter.last_folds(_FOLDS, test_rows, each)]
+    folds = [fold for each in seeds for fold in problem.splitter.last_folds(FOLDS, test_rows, each)]
     folds = [fold for fold in folds if np.ptp(problem.y[fold.train], axis=0).any()]  # or nothing is learnt
-    if k is None and (n < _LEAST_ROWS or not folds):
-        raise FeatselError(f"{n} samples are too few, or too closely related, to hold some out; give -k")
     return folds if n >= _LEAST_ROWS else []
 
 
@@ -326,4 +361,4 @@ def score_of_all(race: Race, seed: int) -> float:
         count = how_many_fit(MOST_CELLS // rows, _SAMPLE_BYTES * rows, reserved=kernel_bytes(rows))
         some = features[:: 1 + (len(features) - 1) // count]
         parts.append(Judges(problem, fold, some, seed).predict(some))
-    return race.score(np.hstack(parts))
+    return race.score(race.best_of(np.hstack(parts))).value

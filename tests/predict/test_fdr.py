@@ -8,7 +8,7 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import Block, RowBlocks
 from featsel.data.splits import Splitter
 from featsel.linalg.matrices import Dense
-from featsel.predict.chance import Dummies
+from featsel.predict.dummies import Dummies
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
 from featsel.selection.solution import NO_RULES, Rules

@@ -15,12 +15,11 @@ import numpy as np
 
 from featsel.compute.memory import how_many_fit, require_memory
 from featsel.compute.runner import Progress
-from featsel.data.splits import Splitter
 from featsel.linalg.matrices import Scaled, dot_columns, spans, squared_rows
 from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE, Forward, first_best
 from featsel.rsr.solvers.response import Products
 from featsel.selection.solution import Rules
-from featsel.validation.null import shuffled_residuals
+from featsel.validation.null import Design
 
 MOST_DISCOVERIES = 1000
 _FIRST_STEPS = 8
@@ -140,9 +139,8 @@ class Dummies:
     """
 
     x: Scaled
-    y: np.ndarray
     rules: Rules
-    splitter: Splitter
+    design: Design
     seed: int
 
     def shares(self, basis: np.ndarray, ranks: np.ndarray, copies: int) -> Iterator[np.ndarray]:
@@ -151,13 +149,12 @@ class Dummies:
         At step t the residual is what the first ranks[t] columns of `basis` leave of the target.
         """
         rank, rng = ranks[-1], np.random.default_rng(self.seed)
-        both = np.ascontiguousarray(np.hstack([basis[:, :rank], self.y]))  # so that rows move whole
+        both = np.ascontiguousarray(np.hstack([basis[:, :rank], self.design.y]))  # so that rows move whole
         cells = both.shape[1] * sum(self.x.shape)
         require_memory(48 * cells, f"testing {len(ranks):,} features against chance")
         for batch in spans(copies, how_many_fit(_BATCH_CELLS // cells, 48 * cells)):
-            shuffled = [shuffled_residuals(both, self.splitter, rng) for _ in range(batch.start, batch.stop)]
-            joined = np.hstack(shuffled) if shuffled[1:] else shuffled[0]
-            crosses = np.split(self.x.cross(joined), len(shuffled))
+            shuffled = self.design.rearranged(both, batch.stop - batch.start, rng)
+            crosses = np.split(self.x.cross(np.hstack(shuffled)), len(shuffled))
             for each, cross in zip(shuffled, crosses, strict=True):
                 total = dot_columns(each[:, rank:], each[:, rank:]).sum()
                 yield self._along_path(each[:, :rank].T @ each, cross, total, ranks)
