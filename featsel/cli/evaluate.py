@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from featsel.evaluation.run import Evaluation
 
 _ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
+_VERDICTS = ("vs_random", "p_value")
 
 
 @click.command()
@@ -128,6 +129,10 @@ def _print(evaluation: Evaluation, form: str) -> None:
         key: [_cell(line, key) for line in results]
         for key in ("method", "k", *evaluation.measures, "stability", "vs_random")
     }
+    if any(line["p_value"] for line in results):
+        bounds = [f"{line['low']:z.1%} to {line['high']:z.1%}" if line["p_value"] else "" for line in results]
+        columns[f"{evaluation.params['interval']} on new rows"] = bounds
+        columns["p_value"] = [f"{line['p_value']:.3f}" if line["p_value"] else "" for line in results]
     for number, keys in enumerate(_tables(columns, shutil.get_terminal_size().columns)):
         if number:
             click.echo()
@@ -146,7 +151,7 @@ def _tables(columns: dict[str, list[Any]], width: int) -> list[list[str]]:
     tables: list[list[str]] = []
     # The verdict stays beside the measures of the label.
     for key in sorted(list(columns)[2:], key=lambda key: key in _ASIDE):
-        if not tables or not fits([*tables[-1], key]) or (key in _ASIDE and tables[-1][-1] == "vs_random"):
+        if not tables or not fits([*tables[-1], key]) or (key in _ASIDE and tables[-1][-1] in _VERDICTS):
             tables.append(["method", "k"])
         tables[-1].append(key)
     return tables

@@ -43,7 +43,7 @@ def report(
     """Write a page that says which columns of DATA to keep, and how far they can be trusted.
 
     It selects as `select` does, and compares the choice on held-out rows with random columns, all
-    columns and shuffled labels. The page is one file, which any browser opens without a network.
+    columns and luck. The page is one file, which any browser opens without a network.
 
     \b
     Examples:
@@ -68,8 +68,7 @@ def report(
         with progress_bar() as progress:
             found = study(dataset, with_names_resolved(settings, dataset), saved, runner, progress)
         page = render(found, _command_line(click.get_current_context()), reading.exclude)
-    plan = found.quality.plan
-    notice(*(() if saved else found.selection.notes), *plan.warnings, *plan.leak.notes)
+    notice(*(() if saved else found.selection.notes), *found.warnings, *found.leak.notes)
     with open_output(output) as stream:
         stream.write(page.encode())
 

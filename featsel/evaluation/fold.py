@@ -24,7 +24,6 @@ from featsel.selection.problem import CENTERED_SCALES, Problem
 from featsel.targets.base import Tallies, Target, ratio
 from featsel.targets.numbers import Numbers
 from featsel.validation import judges
-from featsel.validation.null import donors
 from featsel.validation.scores import cluster_tallies
 
 _INNER_FOLDS, _INNER_TEST_ROWS = 3, 500  # to fit the one weight of `blend`
@@ -38,8 +37,8 @@ class Measured(NamedTuple):
     tallies: dict[Contender, Tallies]
     choices: dict[Contender, np.ndarray]
     """The features, of the contenders that pick some."""
-    shuffled: dict[Contender, Tallies]
-    """The tallies under each shuffle of the labels."""
+    predictions: dict[Contender, np.ndarray]
+    """The judge's outputs for the test rows, of the contenders that make a claim."""
 
 
 def measure_fold(plan: Plan, fold: Fold) -> Measured:
@@ -56,8 +55,7 @@ def measure_fold(plan: Plan, fold: Fold) -> Measured:
     prepared = prepare(train, plan.missing, scale, keep_outliers=True)  # the plan has left those out
     hold(plan.data.x, train.x, test.x, prepared.data.x)
     del train
-    shuffles = {each: _shuffled(plan, fold, each.draw) for each in plan.shuffled}
-    choices, lucky, train_x = _choices(plan, fold, prepared, shuffles)
+    choices, train_x = _choices(plan, fold, prepared)
 
     indicators, owners = Indicators.fit(prepared.data) if test.levels else None, np.arange(test.n_features)
     if indicators is not None:
@@ -75,6 +73,7 @@ def measure_fold(plan: Plan, fold: Fold) -> Measured:
 
     rebuilder = HeldOutReconstruction(train_x, test_x, sum(map(len, choices.values())))
     judge, tallies, allowed = _Judge(plan, fold, plan.data.target), {}, plan.pools["random"][owners]
+    predictions = {}
     for each in plan.contenders:
         if each.method != "all":
             x, new, columns = (
@@ -91,13 +90,12 @@ def measure_fold(plan: Plan, fold: Fold) -> Measured:
             share, x, new = 1.0, rebuilder.train.points(), rebuilder.test.points()
         if each.method == "all" and judge.has_target:
             x, new = raw.with_gaps(x, new, np.flatnonzero(plan.pools["random"]))
-        tallies[each] = judge.tallies(x, new) | {
-            "reconstruction": ratio(share * len(fold.test), len(fold.test))
-        }
-    luck = {
-        each: _Judge(plan, fold, shuffles[each]).tallies(*columns_of(lucky[each])[:2]) for each in shuffles
-    }
-    return Measured(tallies, choices, luck)
+        tallies[each] = {"reconstruction": ratio(share * len(fold.test), len(fold.test))}
+        if judge.has_target:
+            tallies[each] |= judge.tallies(x, new, predicted := judge.predict(x, new))
+            if each.k and each.method != "random":
+                predictions[each] = predicted
+    return Measured(tallies, choices, predictions)
 
 
 class _RawRows:
@@ -153,10 +151,8 @@ class _RawRows:
         return x, new
 
 
-def _choices(
-    plan: Plan, fold: Fold, prepared: Prepared, shuffles: dict[Contender, Target]
-) -> tuple[dict[Contender, np.ndarray], dict[Contender, np.ndarray], Scaled | None]:
-    """The features of each contender and of each shuffle, and a method's matrix if judges can use it."""
+def _choices(plan: Plan, fold: Fold, prepared: Prepared) -> tuple[dict[Contender, np.ndarray], Scaled | None]:
+    """The features of each contender, and a method's matrix if judges can use it."""
     found, problem = {}, None
     free = np.setdiff1d(np.flatnonzero(plan.pools["random"]), plan.included, assume_unique=True)
     for each in plan.contenders:
@@ -165,7 +161,6 @@ def _choices(
             found[each] = np.concatenate([plan.included, rng.permutation(free)[: each.k]])[: each.k]
         elif each.method == "selection" and plan.saved is not None:
             found[each] = plan.saved[: each.k]
-    lucky = {each: found[each._replace(draw=0)] for each in shuffles if each.method == "selection"}
     for name, method in plan.methods.items():
         problem = None  # so that two are never in memory at once
         rows = prepared if method.needs.purpose else prepared.first_features(plan.plain_width)
@@ -173,31 +168,17 @@ def _choices(
         own = {each: k for each, k in plan.searched.items() if each.method == name}
         searches = {k: _chosen(method, problem, k) for k in set(own.values())}
         found |= {each: searches[k][: each.k if each.k < k else None] for each, k in own.items()}
-        for each, target in shuffles.items():
-            if each.method == name:
-                labelled = fold.train[target.known[fold.train]]
-                lucky[each] = _chosen(method, problem.with_target(target.subset(labelled)), each.k)
     if problem is None or problem.prepared is not prepared or problem.covariates is not None:
-        return found, lucky, None
+        return found, None
     if problem.scaler.clips:  # the test rows would be on another scale
-        return found, lucky, None
+        return found, None
     is_plain = (problem.scale, problem.is_centered) == (prepared.scale, prepared.scale in CENTERED_SCALES)
-    return found, lucky, problem.x if is_plain else None
+    return found, problem.x if is_plain else None
 
 
 def _chosen(method: Method, problem: Problem, k: int) -> np.ndarray:
     solution = method.fit(problem, k)
     return ranking(solution, problem)[: k if solution.k is None else solution.k]
-
-
-def _shuffled(plan: Plan, fold: Fold, draw: int) -> Target:
-    """The label of every row, shuffled within each side of the fold, so that both keep their strata."""
-    target, order = plan.data.target, np.arange(plan.data.n_samples)
-    assert target is not None
-    rng = np.random.default_rng([plan.settings.seed, int(fold.test[0]), draw])
-    for rows in (side[target.known[side]] for side in fold):
-        order[rows] = rows[donors(target.values[rows], plan.splitter.keep_rows(rows), rng)]
-    return target.subset(order)
 
 
 def _encoded(plan: Plan, train: Dataset, test: Dataset, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -253,20 +234,21 @@ class _Judge:
         if self.settings.classifier == "blend":
             self.inner = _inner_fold(splitter, fold.train[self.rows], self.settings.seed)
 
-    def tallies(self, train: Matrix, test: Matrix) -> Tallies:
-        """The measures of the label. With no column, the prediction is that of the baseline."""
-        if not self.has_target:
-            return {}
+    def predict(self, train: Matrix, test: Matrix) -> np.ndarray:
+        """The outputs of the test rows. With no column, they are those of the baseline."""
         if not train.shape[1]:
-            return self.test.tallies(np.tile(self.train.mean, (test.shape[0], 1)), self.reference)
-        train, seed = train[self.rows], self.settings.seed
+            return np.tile(self.train.mean, (test.shape[0], 1))
         if self.settings.classifier == "blend":
-            predicted = judges.blend(train, self.train, test, self.inner)
-        else:
-            predicted = judges.predict(str(self.settings.classifier), train, self.train, test, seed)
+            return judges.blend(train[self.rows], self.train, test, self.inner)
+        return judges.predict(
+            str(self.settings.classifier), train[self.rows], self.train, test, self.settings.seed
+        )
+
+    def tallies(self, train: Matrix, test: Matrix, predicted: np.ndarray) -> Tallies:
+        """The measures of the label."""
         found = self.test.tallies(predicted, self.reference)
-        if self.settings.clusters and self.train.classes.size:
-            clustered = judges.cluster(train, self.train.codes, test, seed)
+        if self.settings.clusters and self.train.classes.size and train.shape[1]:
+            clustered = judges.cluster(train[self.rows], self.train.codes, test, self.settings.seed)
             found |= cluster_tallies(self.test.codes, clustered, self.reference)
         return found
 

@@ -46,7 +46,7 @@ class Contender(NamedTuple):
     method: str
     k: int
     draw: int = 0
-    """Tells apart the several draws of `random`, and the shuffles of the labels."""
+    """Tells apart the several draws of `random`."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,6 @@ class Plan:
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     """Reasons why every figure may be optimistic."""
-    shuffled: tuple[Contender, ...] = ()
-    """Those that are also run with shuffled labels, one shuffle a `draw`, to show what luck scores."""
 
     @property
     def missing(self) -> str:
@@ -124,9 +122,7 @@ def plan_evaluation(
         tested = data.target.subset(np.concatenate([fold.test for fold in folds]))
         reference = tested.reference(None if data.ordered else whole.target)
         if settings.adjust:
-            notes.append(
-                "--adjust acts on the choice alone, so the effect that it takes out can add to the scores"
-            )
+            notes.append("the effect that --adjust takes out can add to the scores, but not to the p-values")
     columns = methods, pools, plain_width, included, saved, contenders, searched
     return Plan(data, settings, *columns, splitter, folds, reference, leak, tuple(notes), tuple(warnings))
 
@@ -136,12 +132,9 @@ def _in_each_fold(missing: str) -> str:
 
 
 def _methods(data: Dataset, settings: EvaluateSettings) -> dict[str, Method]:
-    """Each method as its own command would run it, and `fdr` if a rate is given."""
-    params, labelled = settings.shared() | dict(settings.settled), data.labels is not None
-    methods = {name: method_named(name, params, labelled) for name in settings.methods if name in METHODS}
-    if settings.fdr is not None and settings.main_k:
-        methods["fdr"] = method_named("select", params | {"fdr": settings.fdr}, labelled)
-    return methods
+    """Each method as its own command would run it."""
+    params, labelled = settings.shared(), data.labels is not None
+    return {name: method_named(name, params, labelled) for name in settings.methods if name in METHODS}
 
 
 def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | None) -> EvaluateSettings:
@@ -272,8 +265,6 @@ def _contenders(
         found += [Contender(method, k) for k in sorted({min(k, most) for k in ks})]
     if saved is not None:
         found += [Contender("selection", k) for k in sorted({min(k, len(saved)) for k in (*ks, len(saved))})]
-    if "fdr" in pools and settings.main_k:
-        found.append(Contender("fdr", settings.main_k))
     found += [
         Contender("random", k, draw)
         for k in sorted({*ks, *(each.k for each in found)})

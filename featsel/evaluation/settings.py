@@ -1,8 +1,6 @@
 """The options of `evaluate`. No numpy here: --help reads this file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from featsel.rank.settings import RANK_METHODS
 from featsel.selection.settings import SelectionSettings, methods_of
@@ -22,9 +20,5 @@ class EvaluateSettings(SelectionSettings):
     """The judge. By default it follows the kind of label."""
     clusters: bool = False
     """Measure how well k-means finds the classes, too."""
-    settled: Mapping[str, Any] = field(default_factory=dict)
-    """Options that every fold's method is given, such as the search that won on all the rows."""
     main_k: int | None = None
     """With it a method searches only at this k and at the largest, and other sizes take first columns."""
-    fdr: float | None = None
-    """Adds a line, listed under `main_k`, for whatever each fold discovers at this rate."""

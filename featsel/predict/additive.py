@@ -209,7 +209,8 @@ def _run_fold(
     Three models have all columns: the longest path, a ridge regression, and the one after the other.
     """
     train, test = map(rows.take, fold)
-    ranking = train.rank(sizes[0], sizes[-1] if finds_k else None, test.encoding)
+    least, most = (sizes[0], sizes[-1]) if finds_k else (sizes[-1], None)
+    ranking = train.rank(least, most, test.encoding)
     found = np.empty((len(sizes) + 2, *test.y.shape), np.float32)
     for size, predicted in enumerate(ranking.predictions(test.encoding, test.fixed)):
         if size in sizes or size == len(ranking.order):

@@ -20,12 +20,14 @@ from featsel.rsr.solvers.forward import DEPENDENT, LEVEL_CHARGE, Forward, first_
 from featsel.rsr.solvers.response import Products
 from featsel.selection.solution import Rules
 from featsel.validation.null import Design
+from featsel.validation.size import FEW_ROWS
 
 MOST_DISCOVERIES = 1000
 _FIRST_STEPS = 8
 _PILOT_COPIES = 4  # enough to see where the path has turned to noise
 _LOST = 2  # false features beyond the allowance, from which a path does not recover
-_RESOLUTION = 40  # dummies in the allowance at the path's end; with fewer, the seed would often decide
+_RESOLUTION = 40, 120
+"""Dummies in the allowance at the path's end, lest the seed decide. On few rows they are cheaper."""
 _TIE = 1e-7  # a shuffle can give the very same table again, and that must count against a column
 
 _BATCH_CELLS = 2**22  # enough for a product at full speed
@@ -59,7 +61,7 @@ def beat_chance(
     path, is_cut_short = _path_into_noise(products, dummies, known, q, progress)
     if not (steps := len(path.features)):
         return Chance(path.features, np.empty(0), 1, False)
-    copies = math.ceil(max(2, _RESOLUTION / steps) / q)
+    copies = math.ceil(max(2, _RESOLUTION[len(known) <= FEW_ROWS] / steps) / q)
     allowed = np.floor(q * copies * np.arange(1, steps + 1) + _TIE).astype(np.intp)
     entered, highest, typical = np.zeros(steps), np.zeros((steps, allowed[-1])), 0.0
     is_number = ~np.isin(dummies.candidates, list(dummies.rules.groups))

@@ -12,7 +12,7 @@ import numpy as np
 
 from featsel.compute.runner import Progress, Runner, silent
 from featsel.errors import counted
-from featsel.linalg.low_rank import sketch
+from featsel.linalg.low_rank import leading_eigenvectors, sketch
 from featsel.linalg.matrices import Adjusted, Scaled, adjusted, dot_columns, squared_rows
 from featsel.predict.dummies import Chance, Dummies, beat_chance
 from featsel.predict.linear import LinearSearch
@@ -28,6 +28,7 @@ from featsel.selection.result import Selection
 from featsel.selection.settings import STRONG_CORRELATION
 from featsel.selection.solution import Rules, Solution
 from featsel.validation.null import Design
+from featsel.validation.size import FEW_ROWS
 
 _ROUNDS = 3  # what is discovered leaves the background, which lets more be seen; a fourth round adds little
 _RIDGE = 100 * DEPENDENT  # a category's indicators depend on each other
@@ -274,7 +275,11 @@ class Background:
     @classmethod
     def of(cls, x: Scaled, seed: int) -> Background:
         """The background along the leading factors of `x`."""
-        factors = np.linalg.qr(sketch(x, min(_FACTORS, x.shape[0] // 2), seed))[0]
+        count = min(_FACTORS, x.shape[0] // 2)
+        if x.shape[0] <= FEW_ROWS:  # exactly, or the seed would decide
+            factors = leading_eigenvectors(x.row_gram(), count)[0]
+        else:
+            factors = np.linalg.qr(sketch(x, count, seed))[0]
         return cls(x, factors, x.cross(factors))
 
     def whiten(self, y: np.ndarray, weights: np.ndarray, fixed: np.ndarray) -> tuple[Scaled, np.ndarray]:

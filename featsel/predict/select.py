@@ -145,6 +145,20 @@ class Select(Method[SelectSettings]):
     def refitter(self, problem: Problem, k: int) -> Refit:
         return self._candidates(problem, k)[0].refitter(problem, k)
 
+    def race(
+        self, problem: Problem, sizes: list[int], folds: list[Fold], runner: Runner | None, progress: Progress
+    ) -> Race:
+        """What the search that has won, or else the additive one, predicts at each of these sizes."""
+        candidates, given = self._candidates(problem, sizes[-1]), problem.rules.included
+        search = next((each for each in candidates if isinstance(each, AdditiveSearch)), candidates[0])
+        if isinstance(search, AdditiveSearch) and not search.reads_more(problem):
+            return search.cross_validate(problem, sizes, folds, runner, progress)[0]
+        folds = judged_folds(folds, sizes[-1], self.settings.seed)
+        drafted = [{cast(Method, search): Solution(np.array(given), np.empty(0))}] * len(folds)
+        return run_race(
+            [search], problem, sizes, folds, runner, progress, drafted * (len(given) >= sizes[-1])
+        )
+
     def _candidates(self, problem: Problem, k: int | None) -> list[Search]:
         if self.winner:
             return [self.winner]

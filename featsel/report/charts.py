@@ -24,7 +24,7 @@ class Curve:
 
     chosen: list[Point]
     band: list[Point]
-    """The outline of one standard error round `chosen`."""
+    """The outline of the 95% interval round `chosen`."""
     random: list[Point]
     own: Point | None
     levels: dict[str, float]
@@ -35,22 +35,16 @@ class Curve:
 
 def curve(quality: Quality) -> Curve:
     """Quality against k, which is on a logarithmic axis."""
-    measure, sizes = quality.measure, np.array([line["k"] for line in quality.curve])
-    random = [
-        line for line in quality.evaluation.results if line["method"] == "random" and line["k"] in sizes
+    sizes = np.array([line.k for line in quality.curve])
+    chosen = [quality.own if quality.own and line.k == quality.own.k else line for line in quality.curve]
+    levels = {} if quality.guess is None else {"all": quality.all_columns, "guess": quality.guess}
+    shown = [
+        *(line.score for line in quality.random),
+        *np.ravel([line[1:4] for line in chosen]),
+        *levels.values(),
     ]
-    levels = {"all": quality.line("all"), "guess": quality.baseline} if quality.baseline else {}
-    shown = [*quality.curve, *random, *filter(None, [quality.own, *levels.values()])]
-    chosen = np.array([line[measure] for line in quality.curve])
-    errors = np.array([line[f"{measure}_sd"] for line in quality.curve]) / np.sqrt(len(quality.plan.folds))
     # R² has no floor, and one wild fit must not flatten the rest.
-    ticks = _round_steps(
-        np.clip(
-            [*(line[measure] for line in shown), *(chosen + errors), *(chosen - errors)],
-            -0.5 * (measure == "r2"),
-            1,
-        )
-    )
+    ticks = _round_steps(np.clip(shown, -0.5 * (quality.measure == "r2"), 1))
 
     def across(k: int) -> float:
         return float(spread(np.log(k), *np.log(sizes[[0, -1]])))
@@ -59,17 +53,15 @@ def curve(quality: Quality) -> Curve:
         return round(100 - float(np.interp(value, ticks[[0, -1]], (0, 100))), 1)
 
     def point(line: Line) -> Point:
-        return across(line["k"]), down(line[measure])
+        return across(line.k), down(line.score)
 
-    edges = [
-        [(across(k), down(y)) for k, y in zip(sizes, chosen + sign * errors, strict=True)] for sign in (1, -1)
-    ]
     return Curve(
-        list(map(point, quality.curve)),
-        [*edges[0], *edges[1][::-1]],
-        list(map(point, random)),
+        list(map(point, chosen)),
+        [(across(line.k), down(line.high)) for line in chosen]
+        + [(across(line.k), down(line.low)) for line in chosen[::-1]],
+        list(map(point, quality.random)),
         point(quality.own) if quality.own else None,
-        {name: down(line[measure]) for name, line in levels.items() if line},
+        {name: down(value) for name, value in levels.items()},
         [Tick(across(k), k) for k in sizes.tolist()],
         [Tick(down(value), value) for value in ticks.tolist()],
     )

@@ -15,7 +15,9 @@ from featsel.errors import counted, one_line
 from featsel.io.cells import as_text
 from featsel.report import charts, pictures
 from featsel.report.study import Study
-from featsel.validation.scores import kind_of
+from featsel.validation.chance import shown_p, too_few
+from featsel.validation.scores import all_measures, kind_of
+from featsel.validation.size import strays
 
 _UNSHOWABLE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 """Control codes, those that turn the direction of what follows, and bytes that were not text."""
@@ -44,8 +46,8 @@ def _context(study: Study) -> dict[str, Any]:
         data.target is not None and data.target.measurements is not None,
     )
     codes, classes = used.classes()
-    notes = (*data.notes, *study.problem.prepared.notes, *quality.plan.notes)
-    trends = pictures.trends(study) if features and has_numbers else None
+    notes = (*data.notes, *study.problem.prepared.notes, *quality.notes)
+    shown = [quality.measure, *(() if study.settings.adjust else quality.curve[0].figures)]
     return {
         "study": study,
         "data": data,
@@ -54,13 +56,12 @@ def _context(study: Study) -> dict[str, Any]:
         "quality": quality,
         "measure": quality.measure,
         "own": quality.own,
-        "random": quality.own and quality.line("random", k=len(features)),
-        "all": quality.line("all"),
-        "luck": {
-            key: float(np.mean([line[key] for line in quality.shuffled]))
-            for key in quality.evaluation.measures
-            if quality.shuffled and all(line.get(key) is not None for line in quality.shuffled)
-        },
+        "random": next((line for line in quality.random if line.k == len(features)), None),
+        "titles": {key: all_measures()[kind_of(key)].title + key.removeprefix(kind_of(key)) for key in shown},
+        "p": quality.verdict and shown_p(quality.verdict.p_value),
+        "too_few": too_few(study.problem.splitter),
+        "has_strays": study.problem.target is not None and strays(study.problem.target).any(),
+        "effects": pictures.effects(study) if features and study.problem.target else None,
         "labels": list(data.label_columns()),
         "classes": list(zip(as_text(classes).tolist(), np.bincount(codes + 1)[1:].tolist(), strict=True)),
         "rows_used": used.n_samples,
@@ -71,8 +72,7 @@ def _context(study: Study) -> dict[str, Any]:
         "remarks": [note for note in study.selection.notes if note not in notes],
         "curve": charts.curve(quality),
         "heat": pictures.heat_map(study) if features and not has_numbers else None,
-        "trends": trends,
-        "panels": pictures.panels(study, trends) if trends else None,
+        "panels": pictures.panels(study) if features and has_numbers else None,
         "shades": pictures.SHADES,
         "reach": pictures.REACH,
     }

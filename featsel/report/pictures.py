@@ -66,29 +66,46 @@ def heat_map(study: Study) -> HeatMap:
 
 
 @dataclass(frozen=True)
-class Trend:
-    """How a number, or one level of a category, goes with the target that it correlates with most."""
+class Effect:
+    """How a number, or one level of a category, goes with the class or target that it follows most."""
 
     target: int
-    correlation: float
-    level: str | None = None
+    level: str | None
+    alone: float
+    beside: float
+    """The correlation that is left when the other chosen columns are held fixed."""
 
 
-def trends(study: Study) -> list[Trend]:
-    """The trend of each chosen feature."""
-    assert study.problem.y is not None
-    data, targets = study.problem.prepared.data, _standardised(study.problem.y)
-    n, found = len(targets), []
-    for place, values in zip(study.places.tolist(), study.problem.x.columns(study.places).T, strict=True):
+def effects(study: Study) -> list[Effect]:
+    """The effect of each chosen feature."""
+    problem, found = study.problem, []
+    assert problem.y is not None
+    data, targets, rules = problem.prepared.data, _standardised(problem.y), problem.rules
+    columns = rules.columns_of(study.places)
+    x, n = _standardised(problem.x.columns(columns)), len(targets)
+    inverse = np.linalg.inv(x.T @ x + len(columns) * np.eye(len(columns)))  # many columns need the ridge
+    weights = inverse @ (x.T @ targets)
+    residual = targets - x @ weights
+    for place in study.places.tolist():
+        own = np.flatnonzero(np.isin(columns, rules.columns_of([place])))
+        values, levels = x[:, own], [None]
         if place in data.levels:
             codes = _values(study, place).astype(np.intp)
-            sizes, sums = np.bincount(codes), np.array([np.bincount(codes, each) for each in targets.T])
-            correlations = sums / np.sqrt(np.maximum(sizes * (n - sizes), 1))
-        else:
-            correlations = targets.T @ _standardised(values[:, None]) / n
-        target, at = np.unravel_index(np.abs(correlations).argmax(), correlations.shape)
-        level = data.levels[place][at] if place in data.levels else None
-        found.append(Trend(int(target), float(correlations[target, at]), level))
+            common = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LEVELS]
+            values, levels = _standardised(codes[:, None] == common), data.levels[place][common].tolist()
+        correlations = targets.T @ values / n
+        # Of two classes or levels, the one that is high.
+        target, at = np.unravel_index(
+            (np.abs(correlations) + 1e-6 * correlations).argmax(), correlations.shape
+        )
+        apart = x @ inverse[:, own] @ np.linalg.inv(inverse[np.ix_(own, own)])  # from the other features
+        left = residual[:, target] + apart @ weights[own, target]
+        pair = _standardised(np.column_stack([apart @ np.linalg.lstsq(x[:, own], values[:, at])[0], left]))
+        found.append(
+            Effect(
+                int(target), levels[at], float(correlations[target, at]), float(pair[:, 0] @ pair[:, 1] / n)
+            )
+        )
     return found
 
 
@@ -105,13 +122,13 @@ class ScatterPlot:
     """For a category, its commonest levels from left to right."""
 
 
-def panels(study: Study, trends: list[Trend]) -> list[ScatterPlot]:
+def panels(study: Study) -> list[ScatterPlot]:
     """The plots of the first chosen features, on a sample of the rows."""
     data, rng = study.problem.prepared.data, np.random.default_rng(study.settings.seed)
     targets, names = None if data.target is None else data.target.measurements, list(data.label_columns())
     assert targets is not None
     rows, found = rng.permutation(data.n_samples)[:_MOST_DOTS], []
-    for place, trend in zip(study.places[:_MOST_PANELS].tolist(), trends, strict=False):
+    for place, trend in zip(study.places[:_MOST_PANELS].tolist(), effects(study), strict=False):
         x, y, levels = _values(study, place)[rows], targets[rows, trend.target], []
         if place in data.levels:
             codes, sizes = np.unique(x, return_counts=True)

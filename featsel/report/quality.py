@@ -1,116 +1,143 @@
-"""How well the chosen columns do on held-out rows, beside random columns, all columns and luck."""
+"""How well the chosen columns do on held-out rows, beside other numbers of them, random columns and all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from featsel.compute.runner import Progress, Runner
 from featsel.data.dataset import Dataset
-from featsel.errors import counted
-from featsel.evaluation.plan import Contender, Plan, plan_evaluation
-from featsel.evaluation.run import BASELINES, Evaluation, carry_out
+from featsel.errors import FeatselError
+from featsel.evaluation.run import evaluate
 from featsel.evaluation.settings import EvaluateSettings
+from featsel.predict.select import Select, method_for
+from featsel.predict.settings import SelectSettings
 from featsel.selection.problem import Problem
 from featsel.selection.result import Selection
-from featsel.selection.settings import SelectionSettings
-from featsel.validation.scores import means_and_spreads, versus
+from featsel.validation.chance import ChanceTest, Verdict
+from featsel.validation.size import Race, judged_folds, race_folds, run_race
 
-_SHUFFLED_ROWS = 200  # or subjects, over all shuffles: they tell luck to 3.5 points
-_FEWEST_SHUFFLES, _MOST_SHUFFLES = 2, 4
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _MOST_SIZES = 6
 _LEAST_REACH = 20  # the curve goes on to twice the chosen k, and at least so far
-_USUAL_SEARCH = {"search": "additive", "ridge": None}  # for the curve, where no search has won
-_MOST_STRAY = 0.1  # of the rows. With more, small classes are what the data is about
+_RANDOM_DRAWS = 4
 
-Line = dict
-"""One of `Evaluation.results`."""
+
+class Line(NamedTuple):
+    """The held-out score of k columns, its 95% interval, and any further measures."""
+
+    k: int
+    score: float
+    low: float
+    high: float
+    figures: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Quality:
-    """The evaluation behind a report, and the lines of it that the page speaks of."""
+    """The held-out figures of a report."""
 
-    plan: Plan
-    evaluation: Evaluation
     measure: str
-    """The one that the answer is given in."""
     own: Line | None
     """None for an empty selection."""
-    shuffled: list[Line]
     curve: list[Line]
+    random: list[Line]
+    """At the sizes of `curve`."""
+    all_columns: float = 1
+    guess: float | None = None
+    """The score with no column. It is None without a label, as the `verdict` is."""
+    verdict: Verdict | None = None
+    notes: tuple[str, ...] = ()
 
-    def line(self, *methods: str, k: int | None = None) -> Line | None:
-        """The first line of any of these methods, at this k if one is given."""
-        lines = self.evaluation.results
-        return next((each for each in lines if each["method"] in methods and k in (None, each["k"])), None)
-
-    @property
-    def baseline(self) -> Line | None:
-        """The line that uses no column. There is none without a label."""
-        return self.line(*BASELINES)
-
-    def versus(self, line: Line, other: Line) -> str:
-        """better, worse or unclear, in the measure that the page shows."""
-        found = self.evaluation.estimates
-        return versus(*(found[each["method"], each["k"]][self.measure] for each in (line, other)))
-
-    def beats_luck(self, line: Line) -> bool:
-        """Whether a line is clearly above guessing, and above every shuffle of the labels."""
-        assert self.baseline is not None
-        is_ahead = all(line[self.measure] > each[self.measure] for each in self.shuffled)
-        return is_ahead and self.versus(line, self.baseline) == "better"
+    def versus(self, score: float) -> str:
+        """Whether the chosen columns are better or worse than this score, or their interval holds it."""
+        assert self.own is not None
+        return "better" if self.own.low > score else "worse" if self.own.high < score else "unclear"
 
 
-def measure_quality(
-    data: Dataset,
-    selection: Selection,
-    is_saved: bool,
+def prediction_quality(
     problem: Problem,
-    settings: SelectionSettings,
+    selection: Selection,
+    saved: np.ndarray | None,
+    settings: SelectSettings,
     runner: Runner | None,
     progress: Progress,
 ) -> Quality:
-    """Score a saved selection as it is, and any other as it is made again from each fold's training rows."""
-    k, saved = len(selection.features), selection if is_saved and selection.features else None
-    sizes = _sizes(k, problem, saved is not None)
-    asked = EvaluateSettings(ks=sizes, main_k=k or sizes[-1], **settings.shared())
-    method = "selection" if saved else "rsr" if data.labels is None else "select"
-    if data.labels is not None:
-        asked = replace(asked, classifier="blend")
-    if not saved:
-        params = {} if is_saved else selection.params
-        settled = {key: params.get(key) for key in _USUAL_SEARCH} if "search" in params else _USUAL_SEARCH
-        settled = {} if data.labels is None else settled
-        asked = replace(asked, methods=(method,), settled=settled, fdr=params.get("fdr") if k else None)
-    data, notes = _without_stray_classes(data, asked.folds)
-    plan = plan_evaluation(data, asked, saved, runner is not None)
-    main = Contender(method if asked.fdr is None else "fdr", k or max(each.k for each in plan.searched))
-    shuffles = int(np.clip(np.ceil(_SHUFFLED_ROWS / plan.splitter.units), _FEWEST_SHUFFLES, _MOST_SHUFFLES))
-    draws = tuple(main._replace(draw=draw) for draw in range(0 if data.labels is None else shuffles))
-    plan = replace(plan, notes=(*notes, *plan.notes), shuffled=draws)
-    evaluation = carry_out(plan, runner, progress)
+    """The figures of `select`, with its search run again at other sizes. `saved` features are not chosen."""
+    k, seed, found, params = len(selection.features), settings.seed, selection.held_out, selection.params
+    plain = replace(settings, fdr=None, k=None)
+    if saved is not None or settings.fdr is not None:
+        problem = problem if saved is None else problem.with_included(saved.tolist())
+        solution = Select("select", plain).fit(problem, k or None, progress, runner)
+        found, params = solution.held_out, solution.params
+    if found is None or not (folds := race_folds(problem, k or 1, seed)):
+        raise FeatselError(
+            f"{problem.data.source} has too few independent rows to hold some out for a report"
+        )
+    method = cast(Select, Select.of("select", asdict(plain) | params, labelled=True))
+    sizes = _sizes(k, problem, saved)
+    searched = sorted({problem.searched(each) for each in sizes})
 
-    curve = [line for line in evaluation.results if line["method"] == method]
-    own = next(line for line in evaluation.results if (line["method"], line["k"]) == main[:2]) if k else None
-    measure = "reconstruction" if data.target is None else data.target.headline(evaluation.measures)
-    shuffled = [means_and_spreads(each) | {"k": main.k} for each in evaluation.shuffled if measure in each]
-    return Quality(plan, evaluation, measure, own, shuffled, curve)
+    def lines(rows: Problem) -> list[Line]:
+        race = method.race(rows, searched, folds, runner, progress)
+        by_size = {entry.k: race.best_of(each) for entry, each in race.predictions.items()}
+        return [_line(each, race, by_size[problem.searched(each)]) for each in sizes]
+
+    given = [] if saved is not None else list(problem.rules.included)
+    free, rng = (
+        np.setdiff1d(np.flatnonzero(problem.candidates & ~problem.idle), given),
+        np.random.default_rng(seed),
+    )
+    orders = ([*given, *rng.permutation(free).tolist()][: searched[-1]] for _ in range(_RANDOM_DRAWS))
+    draws = zip(*(lines(problem.with_included(order)) for order in orders), strict=True)
+    curve, own = lines(problem), Line(k, found.score, found.low, found.high, {}) if k else None
+    if settings.fdr is not None and k:
+        discovery, most = method_for(problem.data, settings), [len(problem.idle)]
+        race = run_race([discovery], problem, most, judged_folds(folds, k, seed), runner, progress)
+        own = _line(k, race, race.nested(0))
+    race = Race(problem, folds, {}, [])
+    guess = race.score(np.zeros_like(race.y)).value
+    verdict = ChanceTest(problem, seed, k or None).verdict_at(found.p_value)
+    return Quality(found.measure, own, curve, list(map(_mean, draws)), found.all_columns, guess, verdict)
 
 
-def _without_stray_classes(data: Dataset, folds: int) -> tuple[Dataset, list[str]]:
-    """Every class counts equally, so one that most folds lack would drown a verdict in its noise."""
-    codes = data.classes()[0]
-    sizes = np.bincount(codes + 1)[1:]
-    strays = np.flatnonzero(sizes < folds)
-    if not len(strays) or len(sizes) - len(strays) < 2 or sizes[strays].sum() >= _MOST_STRAY * sizes.sum():
-        return data, []
-    note = f"the scores leave out {counted(len(strays), 'class')} with under {folds} rows, too few to test"
-    return data.keep_rows(~np.isin(codes, strays)), [note]
+def reconstruction_quality(
+    data: Dataset,
+    problem: Problem,
+    selection: Selection,
+    saved: np.ndarray | None,
+    settings: SelectSettings,
+    runner: Runner | None,
+    progress: Progress,
+) -> Quality:
+    """Without a label, the figures of `evaluate` for the `saved` features, or for those of each fold."""
+    k = len(selection.features)
+    sizes, methods = _sizes(k, problem, saved), ("rsr",) if saved is None else ()
+    asked = EvaluateSettings(methods, tuple(sizes), main_k=k or sizes[-1], **settings.shared())
+    evaluation = evaluate(data, asked, None if saved is None else selection, runner, progress)
+
+    def lines(method: str) -> list[Line]:
+        found = [line for line in evaluation.results if line["method"] == method]
+        return [Line(line["k"], line["reconstruction"], line["low"], line["high"], {}) for line in found]
+
+    curve = lines("rsr" if saved is None else "selection")
+    own = next((line for line in curve if line.k == k), None)
+    random = [line for line in lines("random") if line.k in [each.k for each in curve]]
+    return Quality("reconstruction", own, curve, random, notes=evaluation.notes)
 
 
-def _sizes(k: int, problem: Problem, is_saved: bool) -> tuple[int, ...]:
-    least = max(len(problem.included), 1)
-    most = k if is_saved else min(max(2 * k, _LEAST_REACH), int(problem.candidates.sum()))
+def _line(k: int, race: Race, predicted: np.ndarray) -> Line:
+    return Line(k, *race.score(predicted)[1:], race.figures(predicted))
+
+
+def _mean(lines: tuple[Line, ...]) -> Line:
+    figures = {key: float(np.mean([line.figures[key] for line in lines])) for key in lines[0].figures}
+    score, low, high = np.mean([line[1:4] for line in lines], axis=0).tolist()
+    return Line(lines[0].k, score, low, high, figures)
+
+
+def _sizes(k: int, problem: Problem, saved: np.ndarray | None) -> list[int]:
+    least = max(len(problem.included), 1) if saved is None else 1
+    most = min(max(2 * k, _LEAST_REACH), int(problem.candidates.sum())) if saved is None else k
     between = [size for size in _SIZES if least < size < most and not 0.8 < size / (k or most) < 1.25]
-    return tuple(sorted({least, *between[-_MOST_SIZES:], k or most, most}))
+    return sorted({least, *between[-_MOST_SIZES:], k or most, most})

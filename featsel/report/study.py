@@ -11,13 +11,13 @@ from featsel.evaluation.plan import features_for
 from featsel.predict.select import method_for
 from featsel.predict.settings import SelectSettings
 from featsel.predict.stability import with_stability
-from featsel.report.quality import Quality, measure_quality
+from featsel.report.quality import Quality, prediction_quality, reconstruction_quality
 from featsel.selection.groups import with_groups
 from featsel.selection.marks import marks_of
 from featsel.selection.problem import Needs, Problem
 from featsel.selection.result import Selection
 from featsel.selection.settings import GROUP_CORRELATION
-from featsel.validation.leaks import giveaways
+from featsel.validation.leaks import Leak, giveaways, leak_of, twins_notice
 
 _RESAMPLES = 20  # enough to tell most from few, at ±11 points
 
@@ -35,6 +35,9 @@ class Study:
     places: np.ndarray
     """Where each chosen feature is among those of `problem`."""
     quality: Quality
+    leak: Leak
+    warnings: list[str]
+    """Reasons why every figure may be optimistic."""
     giveaways: list[str]
     """The chosen features that alone give the label away."""
     no_frequency: str | None
@@ -57,7 +60,14 @@ def study(
         problem = Problem.of(
             whole, settings, Needs(None if data.labels is None else "report", robust=data.labels is not None)
         )
-    quality = measure_quality(data, selection, saved is not None, problem, settings, runner, progress)
+    indices = selection.indices if indices is None else indices
+    places = np.searchsorted(problem.prepared.kept, indices)
+    fixed = places if saved and saved.features else None
+    leak = Leak() if fixed is None else leak_of(selection, problem.data, indices)
+    if problem.target is None:
+        quality = reconstruction_quality(data, problem, selection, fixed, settings, runner, progress)
+    else:
+        quality = prediction_quality(problem, selection, fixed, settings, runner, progress)
     no_frequency = None
     if selection.features and selection.features[0].frequency is None:
         selection = replace(selection, params=selection.params | {"missing": settings.missing})
@@ -65,12 +75,10 @@ def study(
             selection = with_stability(selection, data if saved else problem, _RESAMPLES, progress, runner)
         except FeatselError as error:
             no_frequency = str(error)
-    indices = selection.indices if indices is None else indices
-    places = np.searchsorted(problem.prepared.kept, indices)
     selection = _described(selection, indices, places, problem)
-    leaking = giveaways(problem, places)
-    names = list(map(problem.prepared.data.name, leaking))
-    return Study(data, settings, selection, saved is not None, problem, places, quality, names, no_frequency)
+    names = list(map(problem.prepared.data.name, giveaways(problem, places)))
+    doubts = leak, twins_notice(problem.prepared, problem.scale), names, no_frequency
+    return Study(data, settings, selection, saved is not None, problem, places, quality, *doubts)
 
 
 def _described(selection: Selection, indices: np.ndarray, places: np.ndarray, problem: Problem) -> Selection:

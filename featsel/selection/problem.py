@@ -90,7 +90,7 @@ class Problem:
     covariates: np.ndarray | None
     """Orthonormal columns that span what --adjust took out."""
     made: dict[str, Any]
-    """The forms of these rows that have been made so far, which copies with another label share."""
+    """The forms of these rows that have been made so far, which its copies share."""
     target: Target | None = None
     """The label, if the job is to predict it."""
     y: np.ndarray | None = None
@@ -130,7 +130,7 @@ class Problem:
         rules = Rules(tuple(at for at in included if not idle[at]), tuple(barred.tolist()), groups)
         problem = cls(data, prepared, scaler, rules, included, candidates, idle, covariates, made)
         if needs.purpose:
-            problem = problem.with_target(required_target(prepared.data, needs.purpose))
+            problem = problem._with_target(required_target(prepared.data, needs.purpose))
         if not (candidates & ~idle).any():
             raise FeatselError(f"{data.source}: --forbid and --adjust leave no column that varies")
         return problem
@@ -164,8 +164,12 @@ class Problem:
         """Which rows are held out together. Finding copies takes a pass, so it waits until asked."""
         return self._splitter or splitter_for(self.prepared.data, by_label=self.target is not None)
 
-    def with_target(self, target: Target) -> Problem:
-        """The same features with another label, such as a shuffled one."""
+    def with_included(self, features: Sequence[int]) -> Problem:
+        """The same problem, in which these features are taken first."""
+        rules = replace(self.rules, included=tuple(at for at in features if not self.idle[at]))
+        return replace(self, included=tuple(features), rules=rules, _splitter=self.splitter)
+
+    def _with_target(self, target: Target) -> Problem:
         y = target.matrix()
         if self.covariates is not None:
             whole, y = np.sum(y**2), y - self.covariates @ (self.covariates.T @ y)
@@ -174,8 +178,7 @@ class Problem:
                     f"{self.data.source}: --adjust explains all of {target.name!r}, so nothing is left"
                 )
         hold(y)
-        splitter = None if self.target is None else replace(self.splitter, strata=target.strata)
-        return replace(self, target=target, y=y, _splitter=splitter)
+        return replace(self, target=target, y=y)
 
     def subset(self, rows: np.ndarray) -> Problem:
         """The rows with these rising numbers, scaled as the whole was, and centred if it was centred."""

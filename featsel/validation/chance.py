@@ -30,6 +30,7 @@ _PLAIN = 10  # standard deviations, which few draws are enough to show
 _MOST_CELLS = 2**22  # of one batch of rearranged labels, or of their products
 _MOST_ROWS = 5000  # for the columns. Predictions from more have the power to speak alone
 _MOST_OUTPUTS = 8
+_TIE = 1e-6  # a rearrangement can give the very same label again
 _ALIKE = 0.8  # the share of the label that a rearrangement repeats, if it is much the same
 _MOST_ALIKE = 0.015  # of the rearrangements. With more, even a perfect predictor would hardly pass
 
@@ -111,7 +112,11 @@ class ChanceTest:
             p_value = held_out_p_value(self._design, rows, predicted, self.seed) / _HELD_OUT_PART
         if p_value > LEVEL / 10:
             p_value = min(p_value, self._columns[0] / (1 - _HELD_OUT_PART), 1)
-        return Verdict(max(p_value, LEAST_P), p_value <= LEVEL / 5 or is_testable(self._design))
+        return self.verdict_at(max(p_value, LEAST_P))
+
+    def verdict_at(self, p_value: float) -> Verdict:
+        """A p-value so small shows by itself that the samples were enough."""
+        return Verdict(p_value, p_value <= LEVEL / 5 or is_testable(self._design))
 
     @property
     def standouts(self) -> int:
@@ -161,7 +166,8 @@ class ChanceTest:
                 fits /= squares[strip]
                 best = np.maximum(best, fits.max(axis=1))
                 own.append(fits[0].copy())
-            p_value = float(np.mean(best >= best[0] * (1 - 1e-6)))
+            p_value = float(np.mean(best >= best[0] * (1 - _TIE)))
             if abs(p_value - LEVEL) > _DOUBT * sqrt(LEVEL * (1 - LEVEL) / count):
                 break
-        return p_value, int(np.count_nonzero(np.concatenate(own) > np.quantile(best, 0.75)))
+        others = np.append(best[best < best[0] * (1 - _TIE)], 0)
+        return p_value, int(np.count_nonzero(np.concatenate(own) > np.quantile(others, 1 - LEVEL)))

@@ -129,7 +129,7 @@ def interval(
     The variance is the sum over independent `blocks`, widened as Nadeau and Bengio's is. It is applied to
     the root of the error, whose spread depends little on its size.
     """
-    rows = np.concatenate([fold.test for fold in folds])
+    rows, blocks = np.concatenate([fold.test for fold in folds]), np.unique(blocks, return_inverse=True)[1]
     variance = np.square(np.bincount(blocks, tested.influences(predicted))).sum()
     variance *= 1 + len(np.unique(rows)) / np.mean([len(fold.train) for fold in folds])
     codes = tested.codes + 1
@@ -140,9 +140,23 @@ def interval(
     if tested.classes.size:  # a class that no block has erred in may still do so, as in Wilson's interval
         freedom = max(min(freedom, int(len(counts) ** 2 / np.sum(1 / np.maximum(counts - 1, 1)))), 1)
         spread = max(spread, _UNSEEN * np.sqrt(np.mean(1 / counts) / len(counts)))
-    reach = (1.96 + 2.4 / freedom + 4.2 / freedom**2) * spread  # Student's quantile, without loading scipy
+    reach = _student(freedom) * spread
     least = tested.measures[tested.main_measure].low
     return float(max(1 - (root + reach) ** 2, least)), float(1 - max(root - reach, 0) ** 2)
+
+
+def fold_interval(found: list[Estimate]) -> list[float]:
+    """The 95% interval of a share that only whole folds have, widened as in `interval`."""
+    by_fold = np.mean([each.by_fold for each in found], axis=0)
+    reach = _student(folds := len(by_fold) - 1) * by_fold.std(ddof=1) * np.sqrt(1 / (folds + 1) + 1 / folds)
+    return (
+        np.clip(np.mean([each.value for each in found]) + np.array([-reach, reach]), 0, 1).round(6).tolist()
+    )
+
+
+def _student(freedom: int) -> float:
+    """Nearly Student's 97.5th percentile, without the time that it takes to load scipy."""
+    return 1.96 + 2.4 / freedom + 2.8 / freedom**2 + 4 / freedom**3
 
 
 def kuncheva_index(choices: list[np.ndarray], width: int) -> float:

@@ -23,7 +23,7 @@ from featsel.selection.solution import Solution
 from featsel.targets.base import Target
 from featsel.targets.numbers import Numbers
 from featsel.validation.judges import held_out_predictions
-from featsel.validation.scores import interval, mean_ratio
+from featsel.validation.scores import interval, kind_of, mean_ratio
 
 MOST_FEATURES = 100
 """The largest k that -k auto tries."""
@@ -34,8 +34,9 @@ MOST_CELLS = 2**23
 _FEWEST_COLUMNS = 1024  # rows give way before the columns fall below this
 _SAMPLE_BYTES = 48  # for each cell: the sample, a fold of it, and a search's own copies
 FOLDS = 5
-_LEAST_ROWS = 8  # to hold some out
-_FEW_ROWS = 200  # these are split twice over, since the luck of one split would decide
+_MOST_STRAY = 0.1  # of the rows. With more, small classes are what the data is about
+_LEAST_ROWS = 6  # to hold some out
+FEW_ROWS = 200  # these are split twice over, since the luck of one split would decide
 _TEST_ROWS = 250, 1400  # that the judges need, with a given k and without
 _TEST_CELLS = 200_000  # of the label, to settle k by: a weak signal or a rare class needs many rows
 _MOST_TEST_ROWS = 1500  # that the judges predict in one fold
@@ -203,20 +204,44 @@ class Race:
         return orthonormal_span(self.problem.covariates[self.rows])
 
     def score(self, predicted: np.ndarray) -> Score:
-        """The target's main measure of these predictions. Under --adjust, the R² of what is left."""
+        """The target's main measure of these predictions, which is NaN for an AUC of one class."""
+        (tested, outputs, kept), value = self._scored(predicted), self.figures(predicted)
+        if (measure := tested.main_measure) not in value:
+            return Score(measure, np.nan, np.nan, np.nan)
+        return Score(
+            measure, value[measure], *interval(value[measure], tested, outputs, self.blocks[kept], self.folds)
+        )
+
+    def figures(self, predicted: np.ndarray) -> dict[str, float]:
+        """Each of the target's measures that these predictions have."""
+        tested, outputs, _ = self._scored(predicted)
+        tallies = tested.tallies(outputs, tested.reference(None)).items()
+        return {
+            key: mean_ratio(each) ** tested.measures[kind_of(key)].power
+            for key, each in tallies
+            if each[1].any()
+        }
+
+    def _scored(self, predicted: np.ndarray) -> tuple[Target, np.ndarray, np.ndarray]:
+        """The label and the outputs of the test rows that count, and a mask of those.
+
+        Under --adjust the label is what the covariates leave, as numbers.
+        """
         target, y = self.problem.target, self.problem.y
         assert target is not None and y is not None
+        kept = ~strays(target)[self.rows]
         if self.problem.covariates is not None:
-            tested: Target = Numbers(self.y)
-        else:
-            # Classes are ranked across folds, where the mean of a fold's training rows would mislead.
-            means = 0 if target.classes.size else y[self.rows] - self.y
-            tested, predicted = target.subset(self.rows), target.estimates(predicted + means)
-        tally = tested.tallies(predicted, tested.reference(None))[tested.main_measure]
-        if not tally[1].any():
-            return Score(tested.main_measure, np.nan, np.nan, np.nan)
-        value = mean_ratio(tally)
-        return Score(tested.main_measure, value, *interval(value, tested, predicted, self.blocks, self.folds))
+            return Numbers(self.y[kept]), predicted[kept], kept
+        # Classes are ranked across folds, where the mean of a fold's training rows would mislead.
+        means = 0 if target.classes.size else y[self.rows] - self.y
+        return target.subset(self.rows[kept]), target.estimates(predicted + means)[kept], kept
+
+
+def strays(target: Target) -> np.ndarray:
+    """A mask of a few rows whose classes some folds lack. Counted as classes, they would drown a score."""
+    sizes = np.bincount(target.codes + 1)
+    is_stray = sizes[target.codes + 1] < FOLDS
+    return is_stray & (np.count_nonzero(sizes >= FOLDS) >= 2 and is_stray.mean() < _MOST_STRAY)
 
 
 def sizes_to_try(problem: Problem, k: int | None, usual: Sequence[int] = SIZES) -> list[int]:
@@ -233,7 +258,7 @@ def race_folds(problem: Problem, k: int | None, seed: int) -> list[Fold]:
     assert problem.y is not None
     n, outputs = problem.y.shape
     test_rows = _TEST_ROWS[0] if k else max(_TEST_CELLS // max(outputs, 10), _TEST_ROWS[1])
-    seeds = (seed, seed + 1) if k is None and n < _FEW_ROWS and not problem.splitter.ordered else (seed,)
+    seeds = (seed, seed + 1) if k is None and n < FEW_ROWS and not problem.splitter.ordered else (seed,)
     folds = [fold for each in seeds for fold in problem.splitter.last_folds(FOLDS, test_rows, each)]
     folds = [fold for fold in folds if np.ptp(problem.y[fold.train], axis=0).any()]  # or nothing is learnt
     return folds if n >= _LEAST_ROWS else []
