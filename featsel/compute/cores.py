@@ -1,15 +1,38 @@
 """How many threads the arithmetic may use."""
 
+import math
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 """Read when a library loads. The last is for Apple's Accelerate, which ignores the others."""
 
 
-def usable_cores() -> int:
-    """The cores that this process may run on, which taskset and SLURM narrow."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def control_groups(controller: str, root: Path) -> Iterator[tuple[Path, int]]:
+    """The folder and the version of each group by which a container or SLURM may limit this process.
+
+    They run up to the mount point, which in a container is the container's own group whatever its name.
+    """
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                mount, group = root / "sys/fs/cgroup" / (controllers and controller), Path(name.lstrip("/"))
+                yield from ((mount / each, 1 if controllers else 2) for each in (group, *group.parents))
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    """The cores that this process may keep busy, by its affinity and any quota of CPU time."""
+    cores = [os.process_cpu_count() or 1]
+    for folder, version in control_groups("cpu", root):
+        with suppress(OSError, ValueError):  # no such file, or a quota of "max"
+            names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if version == 1 else ["cpu.max"]
+            quota, period = (int(word) for name in names for word in (folder / name).read_text().split())
+            cores += [math.ceil(quota / period)] if quota > 0 else []
+    return min(cores)
 
 
 def thread_count() -> int:

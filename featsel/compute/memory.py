@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from featsel.compute.cores import control_groups
 from featsel.errors import FeatselError
 
 memory_limit: ContextVar[int | None] = ContextVar("memory_limit", default=None)
@@ -18,6 +19,11 @@ _held: ContextVar[dict[int, float]] = ContextVar("held")
 _TRIVIAL = 64 * 2**20
 _STRIPS_IN_BUDGET = 8  # the data, and a few temporary copies of the strip, must fit beside it
 _LEAST_STRIP_SHARE = 1 / 64  # of the limit: thinner strips would cost much time and save little
+_CGROUP_FILES = {
+    1: ("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
+    2: ("memory.max", "memory.current", ("active_file", "inactive_file")),
+}
+"""By version: the limit, the use, and the keys of memory.stat for cached files, which count as free."""
 
 
 class OverBudgetError(FeatselError):
@@ -126,48 +132,15 @@ def _free_memory() -> int:
     return min(free)
 
 
-class _CgroupFiles(NamedTuple):
-    """Where one version of Linux's control groups, by which containers and SLURM limit a job, keeps count."""
-
-    mount: str
-    limit: str
-    usage: str
-    cache: tuple[str, ...]
-    """The keys of memory.stat for cached files. They count as used, but the kernel gives them back."""
-
-
-_V1 = _CgroupFiles(
-    "sys/fs/cgroup/memory",
-    "memory.limit_in_bytes",
-    "memory.usage_in_bytes",
-    ("total_active_file", "total_inactive_file"),
-)
-_V2 = _CgroupFiles("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file"))
-
-
 def free_in_cgroups(root: Path = Path("/")) -> list[int]:
     """The bytes left in each group with a limit that holds this process, at any depth."""
     free = []
-    for folder, files in _memory_groups(root):
+    for folder, version in control_groups("memory", root):
+        (limit, usage, cache), used = _CGROUP_FILES[version], 0
+        with suppress(OSError, ValueError):  # some sandboxes show the limit alone
+            used = int((folder / usage).read_text())
+            counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+            used -= sum(int(counts.get(key, 0)) for key in cache)
         with suppress(OSError, ValueError):  # no such folder, or a limit of "max"
-            free.append(max(0, int((folder / files.limit).read_text()) - _in_use(folder, files)))
+            free.append(max(0, int((folder / limit).read_text()) - max(0, used)))
     return free
-
-
-def _memory_groups(root: Path) -> Iterator[tuple[Path, _CgroupFiles]]:
-    """Up to the mount point, which in a container is the container's own group whatever its name."""
-    with suppress(OSError, ValueError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            if not controllers or "memory" in controllers.split(","):
-                files, group = _V1 if controllers else _V2, Path(name.lstrip("/"))
-                yield from ((root / files.mount / each, files) for each in (group, *group.parents))
-
-
-def _in_use(folder: Path, files: _CgroupFiles) -> int:
-    used = 0
-    with suppress(OSError):  # some sandboxes show the limit alone
-        used = int((folder / files.usage).read_text())
-        counts = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-        used -= sum(int(counts.get(key, 0)) for key in files.cache)
-    return max(0, used)
