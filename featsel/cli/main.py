@@ -138,20 +138,30 @@ def _interrupt(number: int, _: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _clean_up_on_signals() -> None:
-    """Have `kill` and a closed terminal remove partial files, as Ctrl-C does. nohup's choice stands."""
-    for name in ("SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, _interrupt)
+def _interrupt_again(unraisable: Any) -> None:
+    """Python drops what a finaliser raises, and h5py runs many, so a lost interrupt goes to the next call."""
+
+    def at_next_call(_: object, event: str, __: object) -> None:
+        if event in ("call", "c_call"):
+            raise KeyboardInterrupt  # which also ends the profiling
+
+    if unraisable.exc_type is KeyboardInterrupt:
+        sys.setprofile(at_next_call)
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def main() -> None:
     guard_streams()
     share_cores()
-    _clean_up_on_signals()
+    sys.unraisablehook = _interrupt_again
+    # `kill` and a closed terminal remove partial files, as Ctrl-C does. nohup's choice stands.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _interrupt)
     gc.set_threshold(100_000)  # imports make objects by the thousand, and no garbage
     try:
-        featsel(prog_name="featsel")
+        featsel(prog_name="featsel", windows_expand_args=False)  # a pattern names columns, not files
     except SystemExit as ending:
         if ending.code == 1 and any(not each.daemon for each in threading.enumerate()[1:]):
             os._exit(1)  # Python would wait for the tasks that a runner has abandoned
@@ -168,8 +178,8 @@ class _StandardOutput(io.FileIO):
             return super().write(data)
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())  # or the last flush complains again
-            if isinstance(error, BrokenPipeError):
-                raise
+            if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and sys.platform == "win32"):
+                raise BrokenPipeError from error
             cause = "it is closed" if error.errno == errno.EBADF else error.strerror
             raise FeatselError(f"cannot write standard output: {cause}") from error
 
@@ -183,4 +193,6 @@ def guard_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode, closefd=False))
     if not sys.stdout.isatty():  # a Windows console needs Python's own stream
         raw = _StandardOutput(sys.stdout.fileno(), "w", closefd=False)
-        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding, sys.stdout.errors)
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), newline="\n")
+    for stream in (sys.stdout, sys.stderr):  # Windows would redirect in its code page, which lacks γ
+        stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")  # type: ignore[union-attr]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from functools import partial
 
+import numpy as np
 import pytest
 
 from featsel.cli.console import rich_table
@@ -102,6 +103,53 @@ def test_a_hang_up_stays_ignored_under_nohup(tmp_path):
     process = waiting_to_write(tmp_path, signal.SIG_IGN)
     process.send_signal(signal.SIGHUP)
     assert (ending(process), os.listdir(tmp_path)) == (("", 0), ["result.csv"])
+
+
+def run_after(setup, *arguments, **options):
+    """Runs the program in a process that `setup` has prepared."""
+    code = f"import os, signal, sys\n{setup}\nfrom featsel.cli.main import main\nmain()"
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
+    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], **options)
+
+
+SIGNAL_IN_A_FINALISER = """
+import weakref, h5py
+signal.signal(signal.SIGINT, signal.default_int_handler)
+flush = h5py.File.flush
+
+def flush_and_be_signalled(file):
+    h5py.File.flush = flush
+    weakref.finalize(set(), signal.raise_signal, signal.{})
+
+h5py.File.flush = flush_and_be_signalled
+"""
+
+
+@pytest.mark.parametrize(("stop", "name"), [("SIGINT", "out.h5"), ("SIGTERM", "out.h5ad")])
+def test_a_signal_that_lands_in_a_finaliser_stops_the_writing_of_hdf5(tmp_path, stop, name):
+    np.save(tmp_path / "in.npy", np.eye(3))
+    (tmp_path / name).write_text("earlier")
+    setup = SIGNAL_IN_A_FINALISER.format(stop)
+    done = run_after(setup, "apply", "-", "in.npy", "-qo", name, cwd=tmp_path, input=b"x0")
+    assert (done.returncode, done.stderr) == (1, b"featsel: error: interrupted\n")
+    assert (sorted(os.listdir(tmp_path)), (tmp_path / name).read_text()) == (["in.npy", name], "earlier")
+
+
+def test_windows_gets_its_patterns_unexpanded_and_redirects_in_utf_8(tmp_path):
+    (tmp_path / "test.csv").write_text("IFN-γ,tested,β\n1.5,9,a\n4.5,70,a\n2.5,30,b\n", encoding="utf-8")
+    setup = "import types, click.core\nclick.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'})"
+    command = ("rank", "test.csv", "--method", "variance", "-k", 1, "--exclude", "test*", "--print", "names")
+    done = run_after(setup, *command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, done.stdout) == (0, "IFN-γ\n".encode())
+    assert "'β'; left out 'tested'" in done.stderr.decode()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux's epoll stands in for the pipe")
+@pytest.mark.parametrize(("platform", "status"), [("win32", 0), ("linux", 1)])
+def test_einval_is_a_closed_pipe_on_windows_alone(platform, status):
+    setup = f"import select, featsel.cli.main\nsys.platform = {platform!r}\n"
+    done = run_after(setup + "os.dup2((refusing := select.epoll()).fileno(), 1)", "--version")
+    assert (done.returncode, b"Invalid argument" in done.stderr) == (status, bool(status))
 
 
 @pytest.mark.parametrize("arguments", [("inspect", "a.csv", "{}"), ("inspect", "--{}"), ("{}",), ("--{}",)])
