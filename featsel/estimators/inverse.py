@@ -71,7 +71,7 @@ class InverseMixin:
             X = to_dense(_numbers(X))
         elif not hasattr(X, "columns"):
             X = np.asarray(X, dtype=object)
-        if X.ndim != 2 or X.shape[1] != len(kept):
+        if X.shape[1:] != kept.shape:
             raise ValueError(f"X has the shape {X.shape}, but {len(kept)} columns were chosen")
 
         measured, texts = np.empty(X.shape), {}

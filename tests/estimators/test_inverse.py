@@ -49,6 +49,16 @@ def test_text_comes_back_in_its_place():
         pd.testing.assert_frame_equal(rebuilt, x, check_dtype=False, atol=1e-5)
 
 
+def test_a_polars_frame_with_a_chosen_category():
+    pl = pytest.importorskip("polars")
+    size, site = np.random.default_rng(0).normal(size=60), ["a", "b", "c"] * 20
+    x = pl.DataFrame({"site": site, "size": size, "twice": 2 * size})
+    selector = RSRSelector(2, preserve="labels", include=["site", "size"]).fit(x, size > 0)
+    rebuilt = selector.inverse_transform(selector.transform(x))
+    assert rebuilt[:, 0].tolist() == site
+    np.testing.assert_allclose(rebuilt[:, 2].astype(float), 2 * size, atol=1e-5)
+
+
 def test_gaps_the_type_and_a_wrong_width():
     x = low_rank(100).astype(np.float32)
     holed = np.where(np.random.default_rng(1).random(x.shape) < 0.05, np.nan, x)
