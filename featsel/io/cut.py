@@ -9,6 +9,7 @@ import numpy as np
 
 from featsel.data.dataset import Dataset
 from featsel.data.gaps import GAPS_FILLED, ROWS_DROPPED, settle_gaps
+from featsel.data.matrix import to_dense
 from featsel.errors import FeatselError
 from featsel.io.blocks import split_rows
 from featsel.io.roles.assign import Assigned
@@ -42,7 +43,7 @@ def write_selected(
         if chunk.stored is None:
             return table
         if GAPS_FILLED in data.notes:
-            filled = np.delete(~np.isfinite(found.x), list(table.text), axis=1)
+            filled = np.delete(~np.isfinite(to_dense(found.x)), list(table.text), axis=1)
         kept = Cut(table.flat(), chunk.rows_of(data), _positions(table, data, chunk), filled)
         return replace(table, copy=partial(chunk.stored, kept))
 

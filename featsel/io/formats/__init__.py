@@ -22,6 +22,8 @@ class FileSettings:
 
     format: str | None = None
     key: str | None = None
+    saved_key: str = ""
+    """The --key that a saved selection was made with. It stands in for `key` in a file that has it."""
     sheet: str | None = None
     transpose: bool = False
     header: bool | None = None
@@ -65,8 +67,9 @@ FORMATS = {
     "tsv": TEXT,
     # A title above a text table may start with MATLAB too, but text holds no zero bytes.
     "mat": Format("mat:CODEC", (".mat",), rb"MATLAB [^\0]{0,127}\0", written=True, has_keys=True),
-    "h5": Format("hdf5.reader:CODEC", (".h5", ".hdf5"), rb"\x89HDF\r\n\x1a\n", written=True, has_keys=True),
-    "h5ad": Format("hdf5.reader:H5AD", (".h5ad",), written=True, has_keys=True),
+    "h5": Format("hdf5.reader:CODEC", (".h5", ".hdf5"), written=True, has_keys=True),
+    # One reader takes every HDF5 file. They count as .h5ad, whose writer alone copies from its input.
+    "h5ad": Format("hdf5.reader:H5AD", (".h5ad",), rb"\x89HDF\r\n\x1a\n", written=True, has_keys=True),
     "loom": Format("hdf5.reader:CODEC", (".loom",), has_keys=True),
     "npy": Format("npy:CODEC", (".npy",), rb"\x93NUMPY", written=True),
     "parquet": Format("parquet:CODEC", (".parquet", ".pq"), rb"PAR1\x15", written=True),

@@ -16,7 +16,10 @@ from featsel.io.table import DeclaredRoles, Table
 
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)")
-_TOKEN = re.compile(rf"{_QUOTED}|%.*|[^\s,{{}}%]+")
+_WORD = r"[^\s,{}%]"
+_TOKEN = re.compile(rf"{_QUOTED}|%.*|{_WORD}+")
+_LEVEL = re.compile(rf"{_QUOTED}|{_WORD}+(?: +{_WORD}+)*")
+"""Between commas, a nominal value may have spaces and no quotes. Weka refuses that, but others write it."""
 _NUMERIC = ("numeric", "real", "integer")
 
 
@@ -35,7 +38,9 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
     attributes = _header(lines, source.name)
     numeric = [at for at, each in enumerate(attributes) if each.is_number]
     names, zeros = [each.name for each in attributes], [(each.levels or ["0"])[0] for each in attributes]
-    rows = ((number, _cells(line, zeros, f"{source.name}, line {number}")) for number, line in lines)
+    spaced = sorted({level for each in attributes for level in each.levels if " " in level}, reverse=True)
+    token = re.compile("".join(f"{re.escape(level)}(?!{_WORD})|" for level in spaced) + _TOKEN.pattern)
+    rows = ((number, _cells(line, token, zeros, f"{source.name}, line {number}")) for number, line in lines)
     x, cells, places = gather(rows, names, numeric, source.name)
     kinds = {each.name: Kind.CATEGORY for each in attributes if each.levels and not each.is_number}
     declared = DeclaredRoles(kinds=kinds, class_attribute=names[-1] if attributes[-1].levels else "")
@@ -44,11 +49,11 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
     return table.turned() if settings.transpose else table
 
 
-def _cells(line: str, zeros: list[str], where: str) -> list[str]:
+def _cells(line: str, token: re.Pattern[str], zeros: list[str], where: str) -> list[str]:
     """A value for each attribute, without the row's weight. `zeros` are those that a sparse row omits."""
+    cells = _values(re.sub(r",\s*\{[^{}'\"]*\}$", "", line), token)
     if line[0] == "{":
-        return _sparse_row(line, zeros, where)
-    cells = _values(re.sub(r",\s*\{[^{}'\"]*\}$", "", line))
+        return _sparse_row(cells, zeros, where)
     if len(cells) != len(zeros):
         raise FeatselError(f"{where}: {counted(len(cells), 'value')} for {counted(len(zeros), 'attribute')}")
     return cells
@@ -71,7 +76,7 @@ def _header(lines: Iterator[tuple[int, str]], source: str) -> list[_Attribute]:
         if found := _ATTRIBUTE.match(line):
             if (kind := found[2].lower()) == "relational":
                 raise FeatselError(f"{source}, line {number}: a relational attribute is not one value a row")
-            levels = _values(found[2]) if kind[0] == "{" else []
+            levels = _values(found[2], _LEVEL if "," in kind else _TOKEN) if kind[0] == "{" else []
             # An indicator is the same feature as a number and as a category, and every method takes numbers.
             attributes.append(
                 _Attribute(tidy(_unquoted(found[1])), kind in _NUMERIC or levels == ["0", "1"], levels)
@@ -83,14 +88,13 @@ def _header(lines: Iterator[tuple[int, str]], source: str) -> list[_Attribute]:
     raise FeatselError(f"{source} is truncated, or is not ARFF: it has no @data line")
 
 
-def _values(text: str) -> list[str]:
+def _values(text: str, token: re.Pattern[str]) -> list[str]:
     """The values in a list. A bare question mark is a gap."""
-    return ["" if token == "?" else _unquoted(token) for token in _TOKEN.findall(text) if token[0] != "%"]
+    return ["" if each == "?" else _unquoted(each) for each in token.findall(text) if each[0] != "%"]
 
 
-def _sparse_row(line: str, zeros: list[str], where: str) -> list[str]:
-    cells, tokens = list(zeros), _values(re.sub(r"\}\s*,\s*\{[^{}]*\}$", "}", line))
-    indices = tokens[::2]
+def _sparse_row(tokens: list[str], zeros: list[str], where: str) -> list[str]:
+    cells, indices = list(zeros), tokens[::2]
     if len(tokens) % 2 or not all(index.isdecimal() and int(index) < len(cells) for index in indices):
         raise FeatselError(f"{where}: a sparse row must pair each value with the number of an attribute")
     for index, value in zip(indices, tokens[1::2], strict=True):

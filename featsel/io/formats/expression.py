@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,8 @@ _DESCRIPTION = re.compile(r"!Sample_(title|source_name|characteristics)(?:_ch1|(
 _MATRIX_FILE = re.compile(r"(.*)matrix\.mtx(\.gz)?")
 """GEO puts each sample's name in front of the names of its three files."""
 _BYTES_PER_ENTRY = 32  # as triples, and then by rows
+_TENX_STEMS = (("barcodes",), ("features", "genes"))
+_GAP = re.compile(r"-666(\.0*)?")  # how GCT spells a gap among annotations
 _GENES, _ALL = "Gene Expression", "all"
 
 
@@ -141,7 +143,7 @@ def read_10x(source: Source, settings: FileSettings, request: Request) -> Table:
     import scipy.io  # noqa: F401 (before the child process, whose time is limited)
 
     path = _matrix_in(source) if source.is_folder else Path(source.given)
-    barcodes, features = _beside(path, "barcodes"), _beside(path, "features", "genes")
+    barcodes, features = (next(filter(Path.is_file, _beside(path, *each)), None) for each in _TENX_STEMS)
     if barcodes is None or features is None:
         file = "data.mtx" if source.given == "-" else str(path)
         raise FeatselError(
@@ -155,7 +157,7 @@ def read_10x(source: Source, settings: FileSettings, request: Request) -> Table:
     with open_source(str(path)) as packed, packed.on_disk() as matrix:
         x = isolated(partial(_load_mtx, matrix), matrix)  # scipy crashes on a file that ends within a line
         counts = genes_in_rows(x, obs, var, settings, source.name)
-        return opened(of_one_type(counts, settings.key, request), matrix, request)
+        return opened(of_one_type(counts, settings, request), matrix, request)
 
 
 def _matrix_in(folder: Source) -> Path:
@@ -171,10 +173,17 @@ def _matrix_in(folder: Source) -> Path:
     return found[0]
 
 
-def _beside(matrix: Path, *stems: str) -> Path | None:
+def _beside(matrix: Path, *stems: str) -> list[Path]:
     named = _MATRIX_FILE.fullmatch(matrix.name)
-    names = [f"{named[1]}{stem}.tsv{end}" for stem in stems for end in ("", ".gz")] if named else []
-    return next((path for path in map(matrix.with_name, names) if path.is_file()), None)
+    ends = (".tsv", ".tsv.gz")
+    return [matrix.with_name(named[1] + stem + end) for stem in stems for end in ends] if named else []
+
+
+def files_behind(path: str) -> list[str]:
+    """Every path that reading this one may open: a 10x matrix, or its folder, stands for several files."""
+    inside = list(Path(path).glob("*matrix.mtx*"))
+    beside = (each for one in (Path(path), *inside) for each in _beside(one, *chain(*_TENX_STEMS)))
+    return [path, *map(str, inside), *map(str, beside)]
 
 
 def _tsv_columns(path: Path, settings: FileSettings) -> list[np.ndarray]:
@@ -215,7 +224,7 @@ def _cells_of(record: Record, width: int, source: str) -> list[str]:
 def _described(index: list[str], columns: Iterable[tuple[str, list[str]]]) -> Annotations:
     """Annotations from columns of text. A column that holds only numbers becomes numbers."""
     pairs = list(columns)
-    values = (tidy_labels(text_array(cells)) for _, cells in pairs)
+    values = (tidy_labels(text_array(["" if _GAP.fullmatch(c) else c for c in cells])) for _, cells in pairs)
     return annotations_of(text_array(index), zip(distinct(name for name, _ in pairs), values, strict=True))
 
 
@@ -235,18 +244,18 @@ def _read_genes(
     return replace(genes_in_rows(x, obs, var, settings, source), lines=lines)
 
 
-def of_one_type(counts: Table, key: str | None, request: Request) -> Table:
-    """The type of feature that `key` names, or else the genes. A saved selection may need any of them.
+def of_one_type(counts: Table, settings: FileSettings, request: Request) -> Table:
+    """The type of feature that --key names, or else the genes. A saved selection may need any of them.
 
     Cell Ranger counts antibodies and guides in the same matrix as genes, though they are on other scales.
     """
     types = counts.var.columns.get("feature_types")
     sizes = Counter([] if types is None else types.tolist())
     choices = [*sizes, _ALL]
-    if key and not matching(key, choices):
-        raise unknown_name(counts.source, "--key", key, choices, "type of feature")
-    usual = _GENES if _GENES in sizes and not request.needed else _ALL
-    wanted = choices[matching(key, choices)[0]] if key else usual
+    asked = matching(settings.key or settings.saved_key, choices)
+    if settings.key and not asked:
+        raise unknown_name(counts.source, "--key", settings.key, choices, "type of feature")
+    wanted = choices[asked[0]] if asked else _GENES if _GENES in sizes and not request.needed else _ALL
     if wanted == _ALL or len(sizes) == 1:
         return counts
     others = [name for name in sizes if name != wanted]
@@ -254,7 +263,11 @@ def of_one_type(counts: Table, key: str | None, request: Request) -> Table:
         f"took the {wanted!r} features, and left out {sizes.total() - sizes[wanted]:,} of type "
         f"{some_of(others)} (--key names another type, or all)"
     )
-    return replace(counts, shown=np.asarray(types) == wanted, notes=(*counts.notes, note))
+    shown, var = np.asarray(types) == wanted, counts.var
+    if var.index is not None:  # a gene that is left out must not take the name of its antibody
+        order = np.argsort(~shown, kind="stable")
+        var = replace(var, index=text_array(distinct(var.index[order]))[np.argsort(order)])
+    return replace(counts, shown=shown, var=var, notes=(*counts.notes, note))
 
 
 def genes_in_rows(

@@ -5,7 +5,7 @@ import pickle
 import signal
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
@@ -83,8 +83,9 @@ def isolated[Result](function: Callable[[], Result], source: Source) -> Result:
     except EOFError, pickle.UnpicklingError:
         raise damaged(source.name, "the library that reads it crashed or stalled") from None
     finally:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        with suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored, no child waits
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
     if isinstance(outcome, FeatselError):
         raise outcome
     return outcome

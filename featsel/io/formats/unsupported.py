@@ -7,7 +7,7 @@ from featsel.errors import FeatselError
 
 _pandas = "in Python, run pandas.read_{}.to_parquet('data.parquet')".format
 _piped = "pipe it in: {} -dc FILE | featsel inspect -".format
-BIOM = "a BIOM table"
+BIOM, OCTAVE = "a BIOM table", "a file in Octave's text or HDF5 format"
 _UNSUPPORTED = {
     BIOM: (
         rb'(?s)\s*\{.{0,400}"(Biological Observation Matrix|http://biom-format\.org)',
@@ -28,7 +28,7 @@ _UNSUPPORTED = {
     "a Zarr store": (rb"(?!)", "in Python, run anndata.read_zarr(FILE).write_h5ad('data.h5ad')"),
     "JSON": (rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', f"{_pandas('json(FILE)')}, with lines=True for JSON Lines"),
     "a list of variants (VCF)": (rb"##fileformat=VCF", "make a table with: plink2 --vcf FILE --export A"),
-    "a file in Octave's text format": (rb"# Created by Octave", "save it in Octave with: save -v7"),
+    OCTAVE: (rb"# Created by Octave", "in Octave, run load(FILE); save -v7 data.mat"),
     "a zip archive other than an Excel workbook": (rb"PK\x03\x04", "unpack it with: unzip FILE"),
     "compressed with xz": (rb"\xfd7zXZ", _piped("xz")),
     "compressed with bzip2": (rb"BZh\d1AY&SY", _piped("bzip2")),

@@ -104,6 +104,12 @@ def is_named(variables: Variables, key: str) -> bool:
     return bool(find_variable(variables, key) or _inside(variables, key))
 
 
+def key_for(variables: Variables, settings: FileSettings) -> str | None:
+    """--key, or else that of the saved selection if it names a matrix here. Its cut file has only X."""
+    matrices = {name: variables[name] for name in data_matrices(variables, variables)}
+    return settings.key or (settings.saved_key if is_named(matrices, settings.saved_key) else None)
+
+
 def choose_matrix(variables: Variables, key: str | None, other: str | None, source: str) -> str | None:
     """The name of the matrix, which is not the variable `other`. None where the file has only vectors."""
     if key and (found := find_variable(variables, key)):
@@ -174,18 +180,20 @@ def table_of_variables(variables: Variables, settings: FileSettings, request: Re
     """The table in a file of variables: its matrix, or else its vectors side by side."""
     if chosen := request.read_vectors(variables, source):
         return chosen
-    name = choose_matrix(variables, settings.key, request.not_matrix, source)
+    name = choose_matrix(variables, key_for(variables, settings), request.not_matrix, source)
     if name is None:
         table = _table_of_vectors(variables, settings.key, source)
     else:
-        table = replace(table_of_matrix(variables, name, source), notes=matrix_notes(variables, name))
+        table = replace(
+            table_of_matrix(variables, name, source), notes=matrix_notes(variables, name, settings)
+        )
     table = replace(table.turned() if settings.transpose else table, source=source)
     return table if name is None else request.read_beside(table, variables, name)
 
 
-def matrix_notes(variables: Variables, name: str) -> tuple[str, ...]:
+def matrix_notes(variables: Variables, name: str, settings: FileSettings) -> tuple[str, ...]:
     """The note that says which variable is the matrix, unless that is obvious."""
-    is_plain = len(variables) == 1 or short_name(name).lower() in MATRIX_VARIABLES
+    is_plain = len(variables) == 1 or (folded_leaf(name) in MATRIX_VARIABLES and not settings.saved_key)
     return () if is_plain else (f"took the matrix from {name!r}",)
 
 

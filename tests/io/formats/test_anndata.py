@@ -81,6 +81,41 @@ def test_dropped_rows_and_blocks_keep_obs_in_step(cells, cli, monkeypatch):
     pd.testing.assert_frame_equal(anndata.read_h5ad("out.h5ad").obs, cells.obs.drop(["c0", "c17"]))
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(("key", "missing"), [("raw", "drop-rows"), ("counts", "mean")])
+def test_apply_cuts_the_matrix_that_was_chosen_from_and_keeps_obsm(
+    key, missing, form, cells, cli, dense, monkeypatch
+):
+    monkeypatch.setattr("featsel.io.blocks._BLOCK_BYTES", 300)
+    counts = cells.X.copy()
+    cells.obsm.update(umap=counts[:, :2] + 1, cube=counts.reshape(N, 2, 3) + 1, frame=cells.obs.copy())
+    cells.obsm.update(by_rows=sparse.csr_matrix(counts), by_columns=sparse.csc_matrix(counts))
+    counts[[0, 17], 4] = np.nan
+    cells.X = cells.layers["counts"] = form(counts)
+    cells.raw, cells.X = cells.copy(), np.zeros_like(counts)
+    cells.write_h5ad("in.h5ad")
+    options = ("-k", 2, "--key", key, "--missing", missing, "-o", "s.json", "--reduced", "reduced.h5ad")
+    cli("rank", "--method", "fisher", "in.h5ad", *options)
+    cli("apply", "s.json", "in.h5ad", "--missing", missing, "-o", "applied.h5ad")
+    assert "took the matrix from 'X'" in cli("apply", "s.json", "applied.h5ad", "-o", "again.h5ad").stderr
+    for name in ("reduced.h5ad", "applied.h5ad", "again.h5ad"):
+        out = anndata.read_h5ad(name)
+        kept = cells[out.obs_names, out.var_names].copy()
+        stored = dense(kept.layers["counts"])
+        np.testing.assert_array_equal(dense(out.X)[~np.isnan(stored)], stored[~np.isnan(stored)])
+        assert (len(out), set(out.obsm)) == (N - 2 * (missing == "drop-rows"), set(cells.obsm))
+        pd.testing.assert_frame_equal(out.obsm.pop("frame"), cells.obsm["frame"].loc[out.obs_names])
+        for each, values in out.obsm.items():
+            np.testing.assert_array_equal(dense(values), dense(kept.obsm[each]), strict=True)
+
+
+def test_excluded_annotations_stay_out(cells, cli):
+    cells.write_h5ad("in.h5ad")
+    cli("rank", "--method", "fisher", "in.h5ad", "-k", 2, "--exclude", "depth,g1", "-o", "s.json")
+    cli("apply", "s.json", "in.h5ad", "-o", "out.h5ad")
+    pd.testing.assert_frame_equal(anndata.read_h5ad("out.h5ad").obs, cells.obs.drop(columns="depth"))
+
+
 def test_obs_is_carried_and_never_a_feature_unasked(cells, read, refused, tmp_path):
     cells.write_h5ad(path := tmp_path / "in.h5ad")
     data = read(path)

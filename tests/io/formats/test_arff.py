@@ -37,3 +37,14 @@ def test_a_real_file_reads_as_in_scipy(shared, read):
     data, (records, _) = read(path := shared("formats/field/diabetes.arff")), arff.loadarff(path)
     assert data.x.tolist() == [list(record)[:8] for record in records.tolist()]
     assert data.labels.tolist() == records["class"].astype(str).tolist()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["1,on sale,a\n2, on sale now ,b % a remark\n3 on a\n", "{0 1}\n{0 2,1 on sale now, 2 b}\n{0 3,1 on}\n"],
+)
+def test_nominal_values_may_have_spaces_without_quotes(rows, read, saved):
+    attributes = ("n real", "offer {on sale, on sale now,on}", "class {a b}")
+    data = read(saved("@relation r\n" + "".join(f"@attribute {a}\n" for a in attributes) + "@data\n" + rows))
+    assert data.carried["offer"].tolist() == ["on sale", "on sale now", "on"]
+    assert (data.x.ravel().tolist(), data.labels.tolist()) == ([1, 2, 3], list("aba"))

@@ -1,6 +1,7 @@
 """The formats that keep genes in rows: loom, 10x, GCT and GEO."""
 
 import gzip
+import signal
 
 import h5py
 import numpy as np
@@ -107,6 +108,22 @@ def test_loom(transpose, read, matrix, tmp_path, dense):
     assert read(path, key="spliced").x.tolist() == (2 * matrix).tolist()
 
 
+def test_loom_spells_other_letters_as_entities(read, matrix, tmp_path):
+    with h5py.File(path := tmp_path / "data.loom", "w") as file:
+        file.update({"matrix": matrix.T, "row_attrs/Gene": np.array(["TGF-&#946;", "R&D", "r", "s"], "S")})
+        file["col_attrs/Class"] = ["na&#239;ve", "T"] * 3
+    data = read(path)
+    assert (data.names[:2], data.labels[0]) == (["TGF-β", "R&D"], "naïve")
+
+
+def test_minus_666_is_a_gap_among_annotations_alone(read, saved, matrix):
+    matrix[0, 0] = -666
+    text = texts(matrix)["1.3"].replace("\tu\tv\n", "\t-666\t-666.0\n").replace("q\t1.5", "q\t-666")
+    data = read(saved(text), label="state")
+    assert (data.labels.tolist(), data.x[0, 0]) == ([*"uvuv", "", ""], -666)
+    assert np.isnan(data.annotations["mean"]["q"])
+
+
 def tenx_folder(folder, matrix, prefix=""):
     folder.mkdir(exist_ok=True)
     with gzip.open(folder / f"{prefix}matrix.mtx.gz", "wb") as file:
@@ -140,6 +157,24 @@ def test_cell_ranger_gives_genes_alone_unless_asked(save, read, refused, matrix,
     assert read(path, key="all").names == read(path, wanted=Wanted(["s"])).names == GENES
     assert read(path, id="gene_ids").names == list("abc")
     refused(path, "'Antibody'", "'Antibody Capture'", key="Antibody")
+
+
+@pytest.mark.parametrize("save", [tenx_folder, tenx_file])
+def test_an_antibody_keeps_the_name_that_it_shares_with_a_gene(save, cli, matrix, tmp_path, monkeypatch):
+    monkeypatch.setitem(globals(), "GENES", ["CD4", "q", "r", "CD4"])
+    path = save(tmp_path / "counts", matrix)
+    for key, column in (("gene expression", 0), ("antibody capture", 3)):
+        cli("rank", path, "--method", "variance", "-k", 1, "--include", "CD4", "--key", key, "-o", "s.json")
+        written = [line.split(",")[1] for line in cli("apply", "s.json", path).stdout.split()]
+        assert written == ["CD4", *(f"{count:.0f}" for count in matrix[:, column])]
+
+
+def test_a_child_process_reads_though_sigchld_is_ignored(read, matrix, tmp_path):
+    handler = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert read(tenx_file(tmp_path / "counts.h5", matrix)).names == GENES[:3]
+    finally:
+        signal.signal(signal.SIGCHLD, handler)
 
 
 def test_10x_folders_from_geo_and_broken_ones(read, refused, matrix, tmp_path):

@@ -3,6 +3,8 @@ import gzip
 import lzma
 import pickle
 import re
+import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -48,6 +50,18 @@ def test_the_advice_works(method, read, tmp_path, monkeypatch):
         read("data")
     exec(re.search(r"pandas\..*\.parquet'\)", str(caught.value))[0], {"pandas": pd})
     assert read("data.parquet").x[:, -2:].tolist() == FRAME.to_numpy().tolist()
+
+
+@pytest.mark.skipif(not shutil.which("octave-cli"), reason="Octave is not installed")
+def test_the_advice_on_octaves_own_formats_works(read, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save = "X = [1 2 3; 4 5 6]; save -hdf5 a.mat X; save -text b.mat X"
+    subprocess.run(["octave-cli", "--eval", save], timeout=60)
+    for name in ("b.mat", "a.mat"):
+        with pytest.raises(FeatselError, match="in Octave, run ") as caught:
+            read(name)
+    subprocess.run(["octave-cli", "--eval", str(caught.value).partition(" run ")[2]], timeout=60)
+    assert read("data.mat").x.tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_npz(refused, tmp_path):

@@ -13,6 +13,7 @@ import numpy as np
 from featsel.errors import FeatselError, some_of
 from featsel.io.cells import as_text, decode_categories
 from featsel.io.formats.hdf5.nodes import LINKED, Nodes, text_attribute
+from featsel.io.formats.unsupported import OCTAVE, refusal
 from featsel.io.formats.variables import Variable, Variables, unusable
 from featsel.io.table import Table, table_of
 
@@ -69,6 +70,8 @@ def _walk(
 
 
 def _composite(group: h5py.Group, nodes: Nodes) -> Variable | None:
+    if "OCTAVE_NEW_FORMAT" in group.attrs:
+        raise refusal(OCTAVE, nodes.source.name)
     keys = set(group)
     if keys.issuperset(SPARSE_PARTS):
         return _sparse(group, nodes)

@@ -1,34 +1,36 @@
 """Reading HDF5: plain files, MATLAB's v7.3, and the annotated matrices of AnnData, loom and Cell Ranger."""
 
+import html
 import posixpath
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import h5py
 import numpy as np
 
 from featsel.errors import some_of
-from featsel.io.cells import as_text
+from featsel.io.cells import as_text, text_array
 from featsel.io.formats import FileSettings
-from featsel.io.formats.disk import opened
+from featsel.io.formats.disk import DiskMatrix, opened
 from featsel.io.formats.expression import genes_in_rows, of_one_type
 from featsel.io.formats.guards import decoding, isolated
 from featsel.io.formats.hdf5.layouts import flat_variables, hdf5_variables
 from featsel.io.formats.hdf5.nodes import Column, Nodes, categorical_column, plain_column, text_attribute
-from featsel.io.formats.hdf5.writer import write, write_h5ad, write_table
+from featsel.io.formats.hdf5.writer import obs_keys, write, write_h5ad, write_table
 from featsel.io.formats.protocol import Codec, Request
 from featsel.io.formats.unsupported import BIOM, refusal
 from featsel.io.formats.variables import (
     Variables,
     choose_matrix,
     is_named,
+    key_for,
     matrix_notes,
     table_of_matrix,
     table_of_variables,
 )
 from featsel.io.source import Source
-from featsel.io.table import ROLES_KEY, Annotations, DeclaredRoles, Table, annotations_of
+from featsel.io.table import ROLES_KEY, Annotations, Cut, DeclaredRoles, Table, annotations_of
 
 _UNNAMED_INDEX = ("_index", "index")
 _CELL_RANGER_HEADINGS = {"id": "gene_ids", "genes": "gene_ids", "feature_type": "feature_types"}
@@ -77,10 +79,11 @@ def _annotated_matrix(
     file: h5py.File, variables: Variables, nodes: Nodes, settings: FileSettings, request: Request
 ) -> Table | None:
     """The matrix of an AnnData, loom or Cell Ranger file with its annotations. None for any other."""
-    source, key = nodes.source.name, settings.key
+    source, key = nodes.source.name, key_for(variables, settings)
     # In a Cell Ranger file, a --key that names no variable names a type of feature.
     is_type = key and "matrix/features/feature_type" in variables and not is_named(variables, key)
-    name = choose_matrix(variables, None if is_type else key, request.not_matrix, source)
+    usual = "X" if _is_anndata(file) and "X" in variables else None  # even with one column
+    name = choose_matrix(variables, None if is_type else key or usual, request.not_matrix, source)
     if not (name and name in file and variables[name].kind == "numbers" and len(variables[name].shape) == 2):
         return None
     loom = _is_loom(file) and name.partition("/")[0] in ("matrix", "layers")
@@ -93,11 +96,13 @@ def _annotated_matrix(
         return genes_in_rows(x, _attributes(file, "col_attrs", nodes), genes, settings, source)
     if root:
         table = _read_anndata(root, name, x, nodes)
-        table = replace(table, notes=matrix_notes(variables, name) + table.notes)
+        table = replace(table, notes=matrix_notes(variables, name, settings) + table.notes)
+        if request.resources:
+            table = replace(table, stored=partial(_rows_of, _embeddings(root, variables, nodes)))
     else:
         table = _read_cell_ranger(file[name], x, nodes)
         if not settings.transpose:
-            table = of_one_type(table, key if is_type else None, request)
+            table = of_one_type(table, replace(settings, key=key if is_type else None), request)
     return table.turned() if settings.transpose else table
 
 
@@ -123,7 +128,27 @@ def _read_anndata(root: h5py.Group, matrix: str, x: Any, nodes: Nodes) -> Table:
     notes = (f"left out {some_of(frames.unread)}, of a type that is not read",) if frames.unread else ()
     stored = frames.find(f"uns/{ROLES_KEY}")
     roles = DeclaredRoles() if stored is None else DeclaredRoles.parse(nodes.values(stored).item())
+    headings = {key: name for name, key in obs_keys(roles).items()}
+    columns, types = ({headings.get(k, k): v for k, v in each.items()} for each in (obs.columns, obs.types))
+    obs = replace(obs, columns=columns, types=types)
     return Table(x, source=nodes.source.name, notes=notes, is_matrix=True, declared=roles, obs=obs, var=var)
+
+
+def _embeddings(root: h5py.Group, variables: Variables, nodes: Nodes) -> dict[str, Any]:
+    """The arrays, sparse matrices and data frames in `obsm`, in memory."""
+    frames, found = _Frames(root, nodes), {}
+    for name in frames.find("obsm") if isinstance(frames.find("obsm"), h5py.Group) else ():
+        variable = variables.get(posixpath.join(root.name, "obsm", name).lstrip("/"))
+        if variable and variable.kind == "numbers" and not variable.problem:
+            found[name] = x.rows() if isinstance(x := variable.read(), DiskMatrix) else x
+        elif (frame := frames.read(f"obsm/{name}")).index is not None:
+            found[name] = frame
+    return found
+
+
+def _rows_of(embeddings: dict[str, Any], cut: Cut, rows: slice) -> dict[int, Any]:
+    """Each embedding's name and values, and which of its rows these are."""
+    return {at: (*named, cut.rows[rows]) for at, named in enumerate(embeddings.items())}
 
 
 class _Frames:
@@ -204,7 +229,10 @@ def _is_loom(file: h5py.File) -> bool:
 
 def _attributes(file: h5py.File, key: str, nodes: Nodes) -> Annotations:
     """The attributes with one value for each row or column. Embeddings have several, and are passed over."""
-    columns = nodes.vectors(nodes.member(file, key))
+    columns = {  # loom spells whatever is not ASCII as XML does
+        name: text_array(list(map(html.unescape, values))) if values.dtype == object else values
+        for name, values in nodes.vectors(nodes.member(file, key)).items()
+    }
     index = next((name for name in _LOOM_NAMES[key] if name in columns), None)
     return annotations_of(columns.pop(index) if index else None, columns.items())
 

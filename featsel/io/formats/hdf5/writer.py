@@ -29,7 +29,7 @@ def write(tables: Iterable[Table], path: str) -> None:
     """Write the matrix as X, and the other columns as datasets beside it."""
     export = Export(tables)
     with _created(path) as file:
-        _write_matrix(file, export)
+        _write_matrix(file, export.runs())
         for name, value in export.variables().items():
             _store(file, name, value)
 
@@ -41,14 +41,14 @@ def write_table(columns: dict[str, Any], path: str) -> None:
             _store(file, name, value)
 
 
-def _write_matrix(file: h5py.File, export: Export) -> int:
+def _write_matrix(file: h5py.File, tables: Iterable[Table]) -> int:
     """Write the numbers as X, and count the rows."""
-    first = next(matrices := (table.x for table in export.runs()))
+    first = next(matrices := (table.x for table in tables))
     if not first.shape[1]:  # every feature is a category, and HDF5 has no chunks without width
         rows = first.shape[0] + sum(x.shape[0] for x in matrices)
         return len(_store(file, "X", np.empty((rows, 0))))
     if is_sparse(first):
-        return _write_sparse(file, chain([first], matrices))
+        return _write_sparse(file.create_group("X"), chain([first], matrices))
     for x in chain([first], matrices):
         _append(file, "X", to_dense(x))
     return len(file["X"])
@@ -58,7 +58,8 @@ def _write_matrix(file: h5py.File, export: Export) -> int:
 def _created(path: str) -> Iterator[h5py.File]:
     with atomic_path(path) as temporary:
         _grow(temporary, _METADATA_BYTES)
-        with h5py.File(temporary, "w", track_order=True) as file:
+        # Nobody else knows this file, and on Windows a lock would shut `_grow` out.
+        with h5py.File(temporary, "w", track_order=True, locking=False) as file:
             yield file
             size = file.id.get_filesize()
         os.truncate(temporary, size)
@@ -88,9 +89,9 @@ def _store(group: h5py.Group, name: str, value: Any) -> h5py.Dataset:
         return group.create_dataset(name, data=values, dtype=dtype)
 
 
-def _write_sparse(file: h5py.File, matrices: Iterable[Matrix]) -> int:
+def _write_sparse(group: h5py.Group, matrices: Iterable[Matrix]) -> int:
     """Write a CSR matrix as AnnData stores one."""
-    group, rows, entries = file.create_group("X"), 0, 0
+    rows = entries = 0
     _append(group, "indptr", np.zeros(1, np.int64))
     for x in matrices:
         x = x.tocsr().sorted_indices()
@@ -130,20 +131,41 @@ def _widen(group: h5py.Group, name: str, dtype: np.dtype) -> None:
 
 def write_h5ad(tables: Iterable[Table], path: str) -> None:
     """Write an AnnData, as its specification of elements lays down."""
-    export = Export(tables)
+    export, copied = Export(tables), []
+
+    def runs() -> Iterator[Table]:
+        for table in export.runs():
+            copied.append(table.copy(slice(None)).values() if table.copy else ())
+            yield table
+
     with _created(path) as file:
-        rows = _write_matrix(file, export)
+        rows = _write_matrix(file, runs())
         _mark(file, "anndata")
         if isinstance(file["X"], h5py.Dataset):
             _mark(file["X"], "array")
-        roles = _write_obs(file, export.side(), export.outline.obs or Annotations(), rows)
+        side = export.side()
+        ids = as_text(np.arange(rows)) if side.ids is None else side.ids
+        roles = _write_obs(file, ids, side, export.outline.obs or Annotations())
         _write_var(file, export.number_names, export.outline.var)
         for name in ("layers", "obsm", "obsp", "varm", "varp", "uns"):
             _mark(file.create_group(name), "dict")
+        for parts in zip(*copied, strict=True):
+            names, values, kept = zip(*parts, strict=True)
+            _write_embedding(file["obsm"], names[0], values[0], np.concatenate(kept), ids)
         _mark(_store(file["uns"], ROLES_KEY, roles.to_json()), "string")
 
 
-def _write_obs(file: h5py.File, side: SideColumns, obs: Annotations, rows: int) -> DeclaredRoles:
+def _write_embedding(obsm: h5py.Group, name: str, values: Any, rows: np.ndarray, ids: np.ndarray) -> None:
+    if isinstance(values, Annotations):
+        columns = [(key, each[rows], values.types[key]) for key, each in values.columns.items()]
+        _write_frame(obsm, name, ids, values.index_name, columns)
+    elif is_sparse(values):
+        _write_sparse(obsm.create_group(name), [values.tocsr()[rows]])
+    else:
+        _write_array(obsm, name, values[rows])
+
+
+def _write_obs(file: h5py.File, ids: np.ndarray, side: SideColumns, obs: Annotations) -> DeclaredRoles:
     """The carried columns and the label, with those that came from an AnnData first, as it had them."""
     columns = []
     for name, values in side.carried.items():
@@ -152,13 +174,14 @@ def _write_obs(file: h5py.File, side: SideColumns, obs: Annotations, rows: int) 
     for name, values in named_targets(side.labels, side.label_name).items():
         fits = name in obs.types and _holds(obs.types[name], values)
         columns.append((name, values, obs.types[name] if fits else _type_of(values, True)))
-    keys, places = _keys(columns), {name: at for at, name in enumerate(obs.types)}
+    targets = distinct(str(name) for name, *_ in columns)[len(side.carried) :]
+    kinds = {name: side.kinds.get(name, Kind.TEXT) for name in side.carried}
+    roles = DeclaredRoles(targets, side.id_name, kinds)
+    keys, places = list(obs_keys(roles).values()), {name: at for at, name in enumerate(obs.types)}
     order = sorted(range(len(columns)), key=lambda at: places.get(columns[at][0], len(places)))
-    ids = as_text(np.arange(rows)) if side.ids is None else side.ids
     index_name = obs.index_name if side.id_name == "id" else side.id_name
     _write_frame(file, "obs", ids, index_name, [(keys[at], *columns[at][1:]) for at in order])
-    kinds = {key: side.kinds.get(name, Kind.TEXT) for key, name in zip(keys, side.carried, strict=False)}
-    return DeclaredRoles(keys[len(side.carried) :], side.id_name, kinds)
+    return roles
 
 
 def _write_var(file: h5py.File, names: list[str], var: Annotations) -> None:
@@ -171,7 +194,8 @@ def _write_var(file: h5py.File, names: list[str], var: Annotations) -> None:
         values = np.array(items) if is_number else as_text(text_array(items))
         stored = None if name in ("rank", "score") and is_number else var.types.get(name)
         columns.append((name, values, stored or _type_of(values, False)))
-    named = [(key, *column[1:]) for key, column in zip(_keys(columns), columns, strict=True)]
+    keys = distinct(_key(name) for name, *_ in columns)
+    named = [(key, *column[1:]) for key, column in zip(keys, columns, strict=True)]
     _write_frame(file, "var", text_array(names), var.index_name, named)
 
 
@@ -195,17 +219,19 @@ def _key(name: str) -> str:
     return f"{name}_" if name in ("", ".", "_index") else name.replace("/", "_")
 
 
-def _keys(columns: list[_Annotation]) -> list[str]:
-    return distinct(_key(name) for name, *_ in columns)
+def obs_keys(roles: DeclaredRoles) -> dict[str, str]:
+    """The key in `obs` of each column that has a role. The roles keep the headings as they were."""
+    headings = [*roles.kinds, *roles.label]
+    return dict(zip(headings, distinct(map(_key, headings)), strict=True))
 
 
 def _write_frame(
-    file: h5py.File, name: str, index: np.ndarray, index_name: str, columns: list[_Annotation]
+    parent: h5py.Group, name: str, index: np.ndarray, index_name: str, columns: list[_Annotation]
 ) -> None:
     keys = [key for key, *_ in columns]
     index_key = _key(index_name) if index_name and _key(index_name) not in keys else "_index"
-    with _reserved(file, sum(64 + 4 * len(key) for key in keys)):
-        frame = _mark(file.create_group(name, track_order=True), "dataframe")
+    with _reserved(parent.file, sum(64 + 4 * len(key) for key in keys)):
+        frame = _mark(parent.create_group(name, track_order=True), "dataframe")
         frame.attrs["_index"] = index_key
         frame.attrs.create("column-order", keys, dtype=h5py.string_dtype())
     _write_array(frame, index_key, index)
