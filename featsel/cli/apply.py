@@ -37,11 +37,11 @@ def apply(selection: str, data: str, output: str | None, reading: ReadSettings, 
       featsel apply chosen.json sample_data/breast_cancer.csv -o small.mat
     """
     from featsel.io.cut import write_selected
-    from featsel.io.saved.selection import load_selection, wanted_by
+    from featsel.io.saved.selection import load_selection, reading_for
     from featsel.io.write import check_matrix_path, output_format
 
     check_matrix_path(output)
     check_outputs([output], [selection, data, reading.labels])
     chosen = load_selection(selection)
-    chunks = read_rows(data, reading, wanted_by(chosen), output_format(output))
+    chunks = read_rows(data, reading_for(chosen, reading), output_format(output))
     notice(*write_selected(chosen, chunks, missing, output))

@@ -110,6 +110,7 @@ def run_selection(
             data = read(path, reading, stream=streams)
         data = _on_cluster(data, runner) if streams else data
         selection = _selection(method_for(data), data, outputs, runner)
+        selection = replace(selection, origin=replace(selection.origin, key=reading.key or ""))
         notice(*([summary(selection)] if summary else []), *selection.notes)
         if outputs.reduced:
             write_reduced(selection, assigned, outputs.reduced)

@@ -6,9 +6,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import click
+
 from featsel.cli.console import notice
 from featsel.errors import UsageError, counted, some_of
-from featsel.io.settings import ReadSettings, Wanted
+from featsel.io.settings import ReadSettings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -21,10 +23,18 @@ if TYPE_CHECKING:
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, an output that cannot be written, is an input, or is named twice."""
+    """Refuse, before any work, an output that cannot be written, is an input, or is named twice.
+
+    The @FILE lists in the command's options are inputs too.
+    """
+    from featsel.io.formats.expression import files_behind
     from featsel.io.output import check_output
 
-    paths, sources = [path for path in outputs if path and path != "-"], [path for path in inputs if path]
+    given = (v if isinstance(v, tuple) else (v,) for v in click.get_current_context().params.values())
+    items = (item for values in given for value in values for item in str(value).split(","))
+    sources = [os.path.expanduser(item[1:]) for item in items if item.startswith("@")]
+    sources += [file for path in inputs if path for file in files_behind(path)]
+    paths = [path for path in outputs if path and path != "-"]
     for path in paths:
         check_output(path, sources)
     places = [os.path.realpath(path) for path in paths]
@@ -59,11 +69,11 @@ def read_for(selection: Selection | None, path: str, reading: ReadSettings, stre
     """Read so that the columns of a saved selection have the kinds that it knew them by."""
     from featsel.data.categories import without_categories
     from featsel.io.read import read_dataset
-    from featsel.io.saved.selection import wanted_by
+    from featsel.io.saved.selection import reading_for
 
-    if selection is None or not selection.features or selection.method == "names":  # these know no kinds
+    if selection is None or selection.method == "names":  # a list of names knows no kinds
         return read(path, reading, stream)
-    data = read_dataset(path, replace(reading, wanted=wanted_by(selection)), stream=stream)
+    data = read_dataset(path, reading_for(selection, reading), stream=stream)
     if data.levels and not any(reading.categories):  # the chosen categories are to compete like any others
         data = without_categories(data)
         names = sorted(data.carried, key=lambda name: data.carried_columns.get(name, 0))
@@ -82,17 +92,12 @@ def open_any(path: str, reading: ReadSettings) -> Selection | Model | Dataset:
     return load_model(path) if is_model(path) else read(path, reading)
 
 
-def read_rows(
-    path: str, reading: ReadSettings, wanted: Wanted, output: Format | None = None
-) -> Iterator[Assigned]:
-    """The file in runs of rows, to be cut if there is an `output`. The notice comes last, with the count.
-
-    `wanted` names the columns that a saved selection or model needs; see `Wanted`.
-    """
+def read_rows(path: str, reading: ReadSettings, output: Format | None = None) -> Iterator[Assigned]:
+    """The file in runs of rows, to be cut if there is an `output`. The notice comes last, with the count."""
     from featsel.io.read import read_assigned_chunks
 
     samples, last = 0, None
-    for last in read_assigned_chunks(path, replace(reading, wanted=wanted), output):
+    for last in read_assigned_chunks(path, reading, output):
         samples += last.data.n_samples
         yield last
     if last is not None:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import chain
 
 import click
@@ -52,7 +53,7 @@ def transform(
     check_outputs([output], [model, data, reading.labels])
     trained = load_model(model)
     wanted = Wanted(trained.names, trained.indices.tolist(), trained.categories(), trained.roles)
-    chunks = (chunk.data for chunk in read_rows(data, reading, wanted))
+    chunks = (chunk.data for chunk in read_rows(data, replace(reading, wanted=wanted)))
     first = next(chunks)
     if not any_scale:
         fsae_encoding.check_scale(trained, first, missing, "give --any-scale")

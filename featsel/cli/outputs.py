@@ -1,6 +1,5 @@
 """What `select`, `rsr select` and `rank` print and write."""
 
-import os
 import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -105,16 +104,11 @@ def write_selection(selection: Selection, data: Dataset, outputs: Outputs) -> No
 def write_reduced(selection: Selection, assigned: Assigned, path: str) -> None:
     """Write the file that --reduced names, as `apply` would."""
     from featsel.io.cut import write_selected
-    from featsel.io.output import is_stream
 
     if selection.features:
         write_selected(selection, [assigned], selection.params["missing"], path)
-        return
-    # No format holds a table without columns, and an earlier file would pass for this result.
-    is_stale = path != "-" and not is_stream(path) and os.path.isfile(path)
-    if is_stale:
-        os.remove(path)
-    notice("there are no columns for --reduced to write" + f", so the earlier {path} is removed" * is_stale)
+    else:  # no format holds a table without columns
+        notice(f"there are no columns for --reduced to write, so any earlier {path} is left as it was")
 
 
 def print_selection(selection: Selection, form: str) -> None:

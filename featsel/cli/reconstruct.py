@@ -54,7 +54,7 @@ def reconstruct(
       featsel apply chosen.json sample_data/breast_cancer.csv -o small.csv
       featsel reconstruct chosen.json small.csv --from sample_data/breast_cancer.csv -o whole.csv
     """
-    from featsel.io.saved.selection import load_selection
+    from featsel.io.saved.selection import load_selection, reading_for
     from featsel.io.write import check_matrix_path, check_table_path, write_chunks, write_table
 
     if [selection, data, source].count("-") > 1:
@@ -64,7 +64,9 @@ def reconstruct(
     check_matrix_path(output)
     check_table_path(errors)
     check_outputs([output, errors], [selection, data, source, reading.labels])
-    rebuilder, table = _learn(load_selection(selection), source, reading, missing, bool(errors))
+    chosen = load_selection(selection)
+    reading = reading_for(chosen, reading) if chosen.origin.features else reading  # names know no kinds
+    rebuilder, table = _learn(chosen, source, reading, missing, bool(errors))
     write_chunks(_rebuilt(rebuilder, data, reading), output)
     if errors:
         write_table(table, errors)
@@ -77,13 +79,11 @@ def _learn(
     import numpy as np
 
     from featsel.data.gaps import clean
-    from featsel.io.saved.selection import wanted_by
     from featsel.selection.reconstruction import Rebuilder, Training, held_out_errors
 
     if not selection.features:
         raise FeatselError("the selection is empty, so there is nothing to rebuild from")
-    wanted = wanted_by(selection) if selection.origin.features else None  # a list of names knows no kinds
-    data = selection.candidates_in(read(path, replace(reading, wanted=wanted)))
+    data = selection.candidates_in(read(path, reading))
     chosen, settings = selection.locate(data), selection.shared_settings()
     training, policy = Training.of(data, chosen, settings), missing or settings.missing
     if policy == "error":
@@ -112,11 +112,14 @@ def _rebuilt(rebuilder: Rebuilder, path: str, reading: ReadSettings) -> Iterator
         [*chosen, *range(len(chosen))],
         [columns.name(index) for index in chosen if index in columns.levels],
         columns.roles(),
+        excluded=columns.excluded,
     )
     alike = ReadSettings(**vars(reading.for_codec()))  # the other options name columns of TRAINING
     failures = []
     for settings in dict.fromkeys([alike, ReadSettings()] if os.path.isfile(path) else [alike]):
-        chunks = (rebuilder.rebuild(chunk.data) for chunk in read_rows(path, settings, wanted))
+        chunks = (
+            rebuilder.rebuild(chunk.data) for chunk in read_rows(path, replace(settings, wanted=wanted))
+        )
         try:
             first = next(chunks)
         except FeatselError as error:

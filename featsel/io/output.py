@@ -14,16 +14,15 @@ from featsel.errors import FeatselError, one_line
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
 
-def check_output(path: str | None, inputs: Iterable[str | None]) -> None:
+def check_output(path: str | None, inputs: Iterable[str]) -> None:
     """Refuse, before any work, a path that cannot be written or that is one of the inputs."""
     if path is None or path == "-":
         return
     name, target = one_line(path), os.path.realpath(path)
     if os.path.isdir(target) or path.endswith(os.sep):
         raise FeatselError(f"cannot write {name!r}: it is a folder; give a file name")
-    for each in inputs:
-        if each is not None and _is_same_file(path, each):
-            raise FeatselError(f"cannot write {name}: it is also an input; choose another name")
+    if any(_is_same_file(path, each) for each in inputs):
+        raise FeatselError(f"cannot write {name}: it is also an input; choose another name")
     if is_stream(path):
         return
     folder = os.path.dirname(target)
@@ -106,5 +105,5 @@ def _is_same_file(path: str, other: str) -> bool:
     try:
         theirs = os.fstat(sys.stdin.fileno()) if other == "-" else os.stat(other)
         return stat.S_ISREG(theirs.st_mode) and os.path.samestat(os.stat(path), theirs)
-    except OSError, AttributeError:
-        return False
+    except OSError, AttributeError:  # a new features.tsv would be read in place of features.tsv.gz
+        return os.path.realpath(path) == os.path.realpath(other)

@@ -38,6 +38,10 @@ class Origin:
     """The names of its label and ID, so that `apply` carries them along without being told."""
     fingerprint: dict[str, list[float]] = field(default_factory=dict)
     """A summary of the chosen columns, which finds the rows again when they are rounded or rearranged."""
+    excluded: tuple[str, ...] = ()
+    """The columns that --exclude left out, which stay out wherever the selection is used."""
+    key: str = ""
+    """The --key that named its matrix."""
 
     def is_recognised(self, data: Dataset, chosen: np.ndarray) -> bool:
         """Whether `data`, with the chosen columns at `chosen`, is seen to hold training rows."""
@@ -51,8 +55,8 @@ def origin_of(data: Dataset, chosen: np.ndarray, used_labels: bool) -> Origin:
     marks: tuple[int, ...] = ()
     if used_labels and chance_of_equal_rows(x := _numbers(data), np.arange(data.n_samples)) < _GUESSABLE:
         marks = tuple(row_marks(x)[:_MARKS_KEPT].tolist())
-    shape = data.n_samples, data.n_features
-    return Origin(*shape, data.names is not None, used_labels, marks, data.roles(), fingerprint(data, chosen))
+    form = data.n_samples, data.n_features, data.names is not None
+    return Origin(*form, used_labels, marks, data.roles(), fingerprint(data, chosen), data.excluded)
 
 
 def _numbers(data: Dataset) -> Matrix:

@@ -17,7 +17,7 @@ from featsel.errors import FeatselError
 from featsel.io.cells import to_number
 from featsel.io.cut import write_selected
 from featsel.io.read import read_assigned_chunks
-from featsel.io.saved.selection import load_selection, wanted_by
+from featsel.io.saved.selection import load_selection, reading_for
 from featsel.io.settings import ReadSettings
 from featsel.io.write import output_format
 
@@ -162,7 +162,7 @@ def test_keep_writes_gaps_back_whether_it_is_given_or_stored(cli):
     keeping = replace(filling, params=filling.params | {"missing": "keep"})
 
     def cut(selection, missing):
-        settings = ReadSettings(wanted=wanted_by(selection))
+        settings = reading_for(selection, ReadSettings())
         chunks = read_assigned_chunks("in.csv", settings, output_format("out.csv"))
         return write_selected(selection, chunks, missing, "out.csv"), Path("out.csv").read_text()
 
@@ -170,6 +170,117 @@ def test_keep_writes_gaps_back_whether_it_is_given_or_stored(cli):
     assert cut(filling, None)[1] == "a,b,label\n10.0,2.5,x\n30,2.0,y\n50.0,3.0,x\n"
     with pytest.raises(FeatselError, match="2 missing"):
         cut(keeping, "error")
+
+
+@pytest.fixture
+def leaky(cli):
+    """A selection that was made without `why`, `code` and the mixed cells of `dose`."""
+    rng = np.random.default_rng(0)
+    rows = [
+        f"{a:.3f},{b:.3f},{'pq'[at % 2]},c{at},{'oops' if at == 50 else at % 2 + 0.5},{'uv'[at % 2]}\n"
+        for at, (a, b) in enumerate(rng.normal(size=(60, 2)) * [3, 1])
+    ]
+    Path("in.csv").write_text("a,b,why,code,dose,label\n" + "".join(rows))
+    cli(*RANK, "in.csv", "-k", 1, "--exclude", f"wh*,4,@{names_file('DOSE')}", "-o", "s.json")
+    Path("names.txt").unlink()
+
+
+def test_excluded_columns_stay_out_unless_an_option_recalls_them(leaky, cli):
+    def headings(*options):
+        return cli("apply", "s.json", *options).stdout.split()[0]
+
+    assert load_selection("s.json").origin.excluded == ("why", "code", "dose")
+    cli("apply", "s.json", "in.csv", "-o", "cut.csv")
+    assert headings("in.csv") == headings("cut.csv") == headings("in.csv", "--exclude", "b") == "a,label"
+    assert headings("in.csv", "--id", "code") == "code,a,label"
+    assert {"why", "code"} < set(headings("in.csv", "--exclude", "").split(","))
+
+
+@pytest.mark.parametrize("command", [("evaluate", "--print", "json"), ("report", "-o", "page.html")])
+def test_excluded_columns_are_not_among_all_the_columns_that_a_selection_is_set_against(command, leaky, cli):
+    read = cli(*command, "in.csv", "--selection", "s.json").stderr.splitlines()[0]
+    assert " 2 features;" in read
+    assert "left out 'why', 'code', 'dose'" in read
+
+
+@pytest.mark.parametrize("extension", ["csv", "parquet", "h5", "h5ad", "mat"])
+@pytest.mark.parametrize("k", [2, 4])
+def test_a_selection_from_a_matrix_without_names_applies_to_its_own_cut(extension, k, cli, matrix):
+    np.save("in.npy", matrix * [1, 10, 1000, 100])
+    cli(*RANK, "in.npy", "-k", k, "-o", "s.json", "--reduced", f"cut.{extension}")
+    cli("apply", "s.json", f"cut.{extension}", "-o", "cut.npy")
+    assert np.load("cut.npy").tolist() == np.load("in.npy")[:, [2, 3, 1, 0][:k]].tolist()
+    if k < 4:
+        assert "may be cut already" in cli("apply", "s.json", "cut.npy", status=1).stderr
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv.gz", "parquet", "h5", "h5ad", "mat"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cut_in_any_format_holds_the_values_that_were_read(seed, extension, cli, small_chunks):
+    rng, count = np.random.default_rng(seed), 40
+    numbers = rng.normal(size=(3, count)) * 10.0 ** rng.integers(-9, 9, (3, 1))
+    numbers[rng.random(numbers.shape) < 0.05] = np.nan
+    columns = {"id": [f"{at:04}" for at in range(count)]}
+    columns |= {
+        name: list(map(str, values)) for name, values in zip(("mg/l", "é", "c"), numbers, strict=True)
+    }
+    columns |= {name: list(rng.choice(TEXTS, count)) for name in ("in/out", "in_out")}
+    columns |= {
+        "zip": list(rng.choice(["007", "1.50", ""], count)),
+        "a/b": list(rng.choice(["u", "v"], count)),
+    }
+    Path("in.csv").write_bytes(as_text(columns, rng))
+    chosen = [*list(columns)[1 : 1 + seed], "in/out", "in_out", "zip"]
+    options = ("--label", "a/b", "--categories", "zip", "--include", ",".join(chosen), "-k", len(chosen))
+    cli("rsr", "select", "in.csv", "--preserve", "labels", *options, "-o", "s.json")
+    cli("apply", "s.json", "in.csv", "-o", f"cut.{extension}")
+    cli("apply", "s.json", f"cut.{extension}", "-o", "back.csv")
+    back = {name: cells for name, *cells in zip(*rows_of("back.csv"), strict=True)}
+    assert back.keys() == {"id", *chosen, "a/b"}
+    for name, cells in back.items():
+        kind = float if name in chosen[:seed] else str
+        np.testing.assert_array_equal(list(map(kind, cells)), list(map(kind, columns[name])), name)
+
+
+@pytest.mark.parametrize("extension", ["npy", "h5", "h5ad", "mat", "parquet"])
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4", "f4", "f8"])
+def test_a_matrix_keeps_its_type_in_every_binary_format(dtype, extension, cli, read):
+    x = (np.random.default_rng(0).random((9, 4)) * 120).astype(dtype)
+    np.save("in.npy", x)
+    cli("apply", names_file("x2", "x0"), "in.npy", "-o", f"cut.{extension}")
+    np.testing.assert_array_equal(read(f"cut.{extension}").x, x[:, [2, 0]], strict=True)
+
+
+NUMBER_TYPES = [
+    pa.int8(),
+    pa.uint16(),
+    pa.int64(),
+    pa.float16(),
+    pa.float32(),
+    pa.decimal128(22, 2),
+    pa.bool_(),
+]
+OTHER_TYPES = [
+    *(pa.date32(), pa.time32("ms"), pa.timestamp("ms", "Asia/Tokyo"), pa.duration("us")),
+    *(pa.string(), pa.large_string(), pa.dictionary(pa.int8(), pa.string())),
+]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_kept_column_of_a_random_parquet_file_has_its_type_and_cells(seed, cli, small_chunks):
+    rng, columns = np.random.default_rng(seed), {}
+    for at, kind in enumerate(rng.permutation(np.array(NUMBER_TYPES + OTHER_TYPES, object))):
+        values = pa.array(rng.integers(0, 9, 90), mask=rng.random(90) < 0.1 * (seed % 2))
+        step = (
+            pa.string() if pa.types.is_dictionary(kind) else pa.int32() if kind in OTHER_TYPES[:2] else kind
+        )
+        columns[f"{'n' if kind in NUMBER_TYPES else 'other'}{at}"] = values.cast(step).cast(kind)
+    pq.write_table(pa.table(columns), "in.parquet", row_group_size=int(rng.integers(20, 90)))
+    chosen = list(rng.permutation(list(columns))[:9])
+    cli("apply", names_file(*chosen), "in.parquet", "-o", "cut.parquet")
+    cut = pq.read_table("cut.parquet")
+    stored = pq.read_table("in.parquet", columns=cut.column_names)
+    assert (cut.column_names[-9:], cut.schema, cut.to_pydict()) == (chosen, stored.schema, stored.to_pydict())
 
 
 @pytest.fixture

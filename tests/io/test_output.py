@@ -1,5 +1,6 @@
 """A file appears whole or not at all."""
 
+import fcntl
 import os
 import stat
 import subprocess
@@ -137,3 +138,42 @@ def test_an_unwritable_folder():
     os.mkdir("locked", 0o555)
     with pytest.raises(FeatselError, match="Permission denied"):
         check_output("locked/out.csv", [])
+
+
+@pytest.mark.parametrize("extension", ["h5", "h5ad"])
+def test_hdf5_is_written_where_a_lock_shuts_out_other_handles(extension, monkeypatch):
+    """A lock is advice on Linux, and binds on Windows."""
+
+    def open_unless_locked(path, mode):
+        with open(path, mode) as probe:
+            fcntl.flock(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return open(path, mode)
+
+    monkeypatch.setattr("featsel.io.formats.hdf5.writer.open", open_unless_locked, raising=False)
+    write_chunks(SMALL, f"out.{extension}")
+    assert os.listdir() == [f"out.{extension}"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "select tenx -o tenx/features.tsv",
+        "select tenx --scores tenx/barcodes.tsv",
+        "select tenx/matrix.mtx --reduced tenx/features.tsv",
+        "fsae train tenx -o tenx/matrix.mtx",
+        "select in.csv --include @list.txt --reduced list.txt",
+        "rank in.csv --method variance -k 1 --exclude a,@./list.txt --scores list.txt",
+        "select in.csv --label @list.txt -o list.txt",
+        "select in.csv --labels sheet.csv -o sheet.csv",
+        "apply list.txt in.csv -o list.txt",
+        "apply list.txt in.csv --numeric @sheet.csv -o sheet.csv",
+        "reconstruct list.txt in.csv --from sheet.csv --errors sheet.csv",
+        "report in.csv --forbid @list -o list",
+    ],
+)
+def test_no_command_writes_over_any_input(command, cli):
+    os.mkdir("tenx")
+    tenx = ["tenx/matrix.mtx", "tenx/features.tsv", "tenx/barcodes.tsv.gz"]
+    for name in ("in.csv", "sheet.csv", "list.txt", "list", *tenx):
+        Path(name).write_text("a")
+    assert "also an input" in cli(*command.split(), status=1).stderr

@@ -3,7 +3,7 @@
 import json
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Any
 
 from featsel.compute.memory import format_size
 from featsel.errors import FeatselError
-from featsel.io.names import names_in
+from featsel.io.names import names_in, resolve_names
 from featsel.io.output import atomic_path
-from featsel.io.settings import Wanted
+from featsel.io.settings import ReadSettings, Wanted
 from featsel.selection.origin import Origin
 from featsel.selection.result import Feature, Mark, Member, Selection
 from featsel.selection.solution import HeldOut
@@ -25,6 +25,7 @@ VERSION = 2
 A version 1 file is a valid one.
 """
 _NUMBER = (int, float)
+_OPTIONAL_INPUT: dict[str, Any] = {"fingerprint": {}, "excluded": [], "key": ""}
 _LARGEST, _READ_AT_ONCE = 2**28, 2**20
 
 
@@ -39,9 +40,7 @@ def selection_json(selection: Selection) -> str:
         "converged": selection.converged,
         "iterations": selection.iterations,
         "features": list(map(_record, selection.features)),
-        "input": {
-            key: value for key, value in asdict(selection.origin).items() if value or key != "fingerprint"
-        },
+        "input": {k: v for k, v in asdict(selection.origin).items() if v or k not in _OPTIONAL_INPUT},
         "categories": selection.categories,
         **({"held_out": asdict(selection.held_out)} if selection.held_out else {}),
         **({"unproven": True} if selection.unproven else {}),
@@ -130,7 +129,7 @@ def _is_a(value: Any, kind: Any) -> bool:
 
 
 def _parse(document: dict[str, Any]) -> Selection:
-    source = _get(document, "input", dict)
+    source = _OPTIONAL_INPUT | _get(document, "input", dict)
     origin = Origin(
         _get(source, "samples", int),
         _get(source, "features", int),
@@ -138,7 +137,9 @@ def _parse(document: dict[str, Any]) -> Selection:
         _get(source, "used_labels", bool),
         tuple(_get(source, "row_marks", list, int)),
         _get(source, "roles", dict, str),
-        _series(source, "fingerprint") if "fingerprint" in source else {},
+        _series(source, "fingerprint"),
+        tuple(_get(source, "excluded", list, str)),
+        _get(source, "key", str),
     )
     features = tuple(_feature(record) for record in _get(document, "features", list, dict))
     if not all(0 <= feature.index < origin.features < 2**62 for feature in features):
@@ -199,12 +200,17 @@ def _mark(record: Any) -> Mark:
     )
 
 
-def wanted_by(selection: Selection) -> Wanted:
-    """What the reader must keep as it was in training. A list of names says nothing of kinds."""
+def reading_for(selection: Selection, reading: ReadSettings) -> ReadSettings:
+    """The options, with what the reader must keep as it was in training. A list of names has no kinds."""
     features, origin = selection.features, selection.origin
-    return Wanted(
+    given = [reading.label, reading.id, reading.subject, *reading.categories, *reading.numeric]
+    recalled = set(resolve_names(filter(None, given), origin.excluded).found)  # an option comes first
+    excluded = [name for at, name in enumerate(origin.excluded) if at not in recalled]
+    wanted = Wanted(
         [each.name for each in features] if origin.named else None,
         [each.index for each in features],
         [each.name for each in features if each.is_category] if origin.features else None,
         origin.roles,
+        excluded=() if "" in reading.exclude else excluded,
     )
+    return replace(reading, wanted=wanted, saved_key=origin.key)
