@@ -134,18 +134,14 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
 
 def write_scores(data: Dataset, scores: np.ndarray, path: str, order: np.ndarray | None = None) -> None:
     """--scores: a line for every feature, in the file's order. Ranks follow `order`, or else the scores."""
-    import numpy as np
-
     from featsel.io.write import write_table
 
-    indices = range(data.n_features)
-    ranks = np.empty(len(scores), dtype=int)
-    ranks[np.argsort(-scores, kind="stable") if order is None else order] = np.arange(1, len(scores) + 1)
+    indices, order = range(data.n_features), (-scores).argsort(kind="stable") if order is None else order
     table = {
-        "rank": ranks.tolist(),
+        "rank": (order.argsort() + 1).tolist(),
         "index": list(indices),
-        "column": [data.column(index) for index in indices],
-        "name": [data.name(index) for index in indices],
+        "column": list(map(data.column, indices)),
+        "name": list(map(data.name, indices)),
         "score": scores.tolist(),
     }
     write_table(table, path)

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 import click
 
 from featsel import __version__
+from featsel.cli.running import debug_option
 from featsel.compute.cores import share_cores
 from featsel.errors import FeatselError, UsageError, one_line
 
@@ -87,10 +88,6 @@ def _fail(message: str, status: int) -> NoReturn:
     raise click.exceptions.Exit(status)
 
 
-def _remember_debug(ctx: click.Context, _: click.Parameter, debug: bool) -> None:
-    ctx.meta["debug"] = debug
-
-
 @click.group(
     cls=Program,
     modules={
@@ -100,7 +97,7 @@ def _remember_debug(ctx: click.Context, _: click.Parameter, debug: bool) -> None
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="featsel")
-@click.option("--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show tracebacks.")
+@debug_option
 def featsel() -> None:
     """Choose the columns that matter in a data file, and cut other files down to them.
 

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -82,8 +83,6 @@ def check_selection_outputs(outputs: Outputs, inputs: list[str | None]) -> None:
 
 
 def _is_json(path: str) -> bool:
-    from pathlib import PurePath
-
     return PurePath(path).suffix.lower() in (".json", "")
 
 

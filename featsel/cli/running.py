@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import click
@@ -51,6 +52,8 @@ def _limit_memory(ctx: click.Context, _: click.Parameter, size: str | None) -> N
     ctx.with_resource(limited_to(int(float(parts[1]) * 1024 ** (1 + "KMGT".index(parts[2])))))
 
 
+_flag = partial(click.option, is_flag=True, expose_value=False, callback=_remember)
+debug_option = _flag("--debug", help="Show tracebacks.")
 running_options = stacked(
     click.option(
         "--threads",
@@ -67,9 +70,7 @@ running_options = stacked(
         callback=_limit_memory,
         help="Such as 500M or 4G. Larger files are streamed.  [default: 80% of what is free]",
     ),
-    click.option(
-        "-q", "--quiet", is_flag=True, expose_value=False, callback=_remember, help="No notices or progress."
-    ),
-    click.option("--debug", is_flag=True, expose_value=False, callback=_remember, help="Show tracebacks."),
+    _flag("-q", "--quiet", help="No notices or progress."),
+    debug_option,
 )
 """--threads, --memory, --quiet and --debug. They take effect by themselves: the command gets nothing."""

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from featsel.data.categories import numbers_of
 from featsel.data.checksums import chance_of_equal_rows, row_marks
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import Matrix, in_memory, take_columns, to_dense
+from featsel.data.matrix import in_memory, take_columns, to_dense
 
 _MARKS_KEPT = 32
 _GUESSABLE = 2.0**-64  # likelier rows could be found from their checksums, by trying them all
@@ -45,7 +46,7 @@ class Origin:
 
     def is_recognised(self, data: Dataset, chosen: np.ndarray) -> bool:
         """Whether `data`, with the chosen columns at `chosen`, is seen to hold training rows."""
-        if self.row_marks and not set(self.row_marks).isdisjoint(row_marks(_numbers(data)).tolist()):
+        if self.row_marks and not set(self.row_marks).isdisjoint(row_marks(numbers_of(data)).tolist()):
             return True
         return bool(self.fingerprint) and shares_rows(self.fingerprint, data, chosen, data.strata())
 
@@ -53,17 +54,10 @@ class Origin:
 def origin_of(data: Dataset, chosen: np.ndarray, used_labels: bool) -> Origin:
     """`data` is as it was read, with its categories if they were features, and `chosen` indexes it."""
     marks: tuple[int, ...] = ()
-    if used_labels and chance_of_equal_rows(x := _numbers(data), np.arange(data.n_samples)) < _GUESSABLE:
+    if used_labels and chance_of_equal_rows(x := numbers_of(data), np.arange(data.n_samples)) < _GUESSABLE:
         marks = tuple(row_marks(x)[:_MARKS_KEPT].tolist())
     form = data.n_samples, data.n_features, data.names is not None
     return Origin(*form, used_labels, marks, data.roles(), fingerprint(data, chosen), data.excluded)
-
-
-def _numbers(data: Dataset) -> Matrix:
-    """The features but for categories, whose level numbers differ from file to file."""
-    if not data.levels:
-        return data.x
-    return take_columns(data.x, np.delete(np.arange(data.n_features), list(data.levels)))
 
 
 def fingerprint(data: Dataset, chosen: np.ndarray) -> dict[str, list[float]]:

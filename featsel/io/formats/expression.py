@@ -66,22 +66,6 @@ def read_gct(source: Source, settings: FileSettings, request: Request) -> Table:
 
 def read_geo(source: Source, settings: FileSettings, request: Request) -> Table:
     """A GEO series matrix, or a DataSet in SOFT. Lines of metadata precede the table."""
-    rows, header, samples, obs = _open_table(source, settings)
-    if request.cells_only:
-        return Table(np.empty((len(samples), 0)), obs=obs)
-    found = _read_genes(rows, header, samples, obs, settings, source.name)
-    if not found.x.shape[1]:
-        raise FeatselError(
-            f"{source.name} describes samples and holds no values, as is usual for sequencing; read the "
-            "series' supplementary table of counts, and give this file as --labels"
-        )
-    return found
-
-
-def _open_table(
-    source: Source, settings: FileSettings
-) -> tuple[Iterator[Record], list[str], list[int], Annotations]:
-    """The rows of the table, its header, the positions of the samples, and what is said about them."""
     lines, metadata = Lines(source.stream, settings.encoding, source.name), []
     while (taken := lines.take(0)) and not taken[0].startswith(_ANY_TABLE):
         if taken[0].startswith(("!Sample_", "!subset_", "^SUBSET")):
@@ -99,7 +83,16 @@ def _open_table(
     samples = [at for at, name in enumerate(header) if at and (is_series or _GEO_SAMPLE.fullmatch(name))]
     ids = [header[at] for at in samples]
     columns = _characteristics(metadata, len(ids)) if is_series else _subsets(metadata, ids)
-    return rows, header, samples, _described(ids, columns.items())
+    obs = _described(ids, columns.items())
+    if request.cells_only:
+        return Table(np.empty((len(samples), 0)), obs=obs)
+    found = _read_genes(rows, header, samples, obs, settings, source.name)
+    if not found.x.shape[1]:
+        raise FeatselError(
+            f"{source.name} describes samples and holds no values, as is usual for sequencing; read the "
+            "series' supplementary table of counts, and give this file as --labels"
+        )
+    return found
 
 
 def _until_end(records: Iterator[Record], source: str) -> Iterator[Record]:

@@ -3,11 +3,11 @@
 import json
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict, fields, replace
+from dataclasses import MISSING, asdict, fields, is_dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Union, get_args, get_origin
 
 from featsel.compute.memory import format_size
 from featsel.errors import FeatselError
@@ -15,8 +15,7 @@ from featsel.io.names import names_in, resolve_names
 from featsel.io.output import atomic_path
 from featsel.io.settings import ReadSettings, Wanted
 from featsel.selection.origin import Origin
-from featsel.selection.result import Feature, Mark, Member, Selection
-from featsel.selection.solution import HeldOut
+from featsel.selection.result import Feature, Selection
 
 FORMAT = "featsel-selection"
 VERSION = 2
@@ -24,39 +23,23 @@ VERSION = 2
 
 A version 1 file is a valid one.
 """
-_NUMBER = (int, float)
-_OPTIONAL_INPUT: dict[str, Any] = {"fingerprint": {}, "excluded": [], "key": ""}
+_ONLY_IF_SET = ("fingerprint", "excluded", "key", "unproven", "is_category")
+_KEYS = {"origin": "input", "class_name": "class"}
+"""The fields that have another name in the file."""
+_JSON_TYPES: dict[Any, Any] = {float: (int, float), tuple: list, Any: (str, list, int, float)}
 _LARGEST, _READ_AT_ONCE = 2**28, 2**20
 
 
 def selection_json(selection: Selection) -> str:
     """The text of a saved selection."""
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "method": selection.method,
-        "params": selection.params,
-        "objective": selection.objective,
-        "converged": selection.converged,
-        "iterations": selection.iterations,
-        "features": list(map(_record, selection.features)),
-        "input": {k: v for k, v in asdict(selection.origin).items() if v or k not in _OPTIONAL_INPUT},
-        "categories": selection.categories,
-        **({"held_out": asdict(selection.held_out)} if selection.held_out else {}),
-        **({"unproven": True} if selection.unproven else {}),
-        "details": selection.details,
-        "history": selection.history,
-        "notes": selection.notes,
-    }
-    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+    unsaved: dict[str, Any] = {each.name: None for each in fields(selection) if not each.compare}
+    document = asdict(replace(selection, **unsaved), dict_factory=_record)
+    return json.dumps({"format": FORMAT, "version": VERSION} | document, indent=2, allow_nan=False) + "\n"
 
 
-def _record(feature: Feature) -> dict[str, Any]:
-    record = asdict(feature)
-    if marks := feature.marks:
-        level = {} if marks.level is None else {"level": marks.level}
-        record["marks"] = {"class": marks.class_name, "direction": marks.direction, **level}
-    return {key: value for key, value in record.items() if value is not None and value is not False}
+def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    present = ((key, value) for key, value in pairs if value is not None or key == "objective")
+    return {_KEYS.get(key, key): value for key, value in present if value or key not in _ONLY_IF_SET}
 
 
 def save_selection(selection: Selection, path: str) -> None:
@@ -90,11 +73,11 @@ def load_selection(path: str) -> Selection:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise FeatselError(f"{path} is not a selection; `featsel rsr select -o FILE.json` makes one")
     try:
-        if _get(document, "version", int) > VERSION:
-            raise FeatselError(f"{path} has format version {document['version']}; upgrade featsel to read it")
-        return _parse(document)
-    except _DamageError as error:
+        if _parsed(int, document.get("version"), "version") <= VERSION:
+            return _checked(_parsed(Selection, document, ""))
+    except ValueError as error:
         raise FeatselError(f"{path} is damaged: {error}") from None
+    raise FeatselError(f"{path} has format version {document['version']}; upgrade featsel to read it")
 
 
 def _from_names(content: bytes, path: str) -> Selection:
@@ -109,95 +92,30 @@ def _from_names(content: bytes, path: str) -> Selection:
     return Selection("names", {"k": len(names)}, None, True, 0, features, Origin(0, 0, named=True))
 
 
-class _DamageError(Exception):
-    """A field of a saved selection is missing or impossible."""
+def _parsed(kind: Any, value: Any, key: str) -> Any:
+    """A JSON value as the type that annotates its field. A field with a default may be absent."""
+    form, parts = dict if is_dataclass(kind) else get_origin(kind) or kind, get_args(kind)
+    if form is Union:
+        return None if value is None else _parsed(parts[0], value, key)
+    is_finite = not isinstance(value, int | float) or abs(value) <= sys.float_info.max
+    if not (isinstance(value, _JSON_TYPES.get(form, form)) and is_finite):
+        raise ValueError(f"{key!r} is missing or of the wrong type")
+    if isinstance(kind, type) and is_dataclass(kind):
+        saved = {_KEYS.get(each.name, each.name): each for each in fields(kind) if each.compare}
+        due = {k: f for k, f in saved.items() if k in value or f.default is f.default_factory is MISSING}
+        return kind(**{each.name: _parsed(each.type, value.get(k), k) for k, each in due.items()})
+    if form is dict:
+        return {name: _parsed(parts[1], each, key) for name, each in value.items()}
+    return form(_parsed(parts[0], each, key) for each in value) if parts else value
 
 
-def _get(record: Any, key: str, kind: Any, each: Any = None) -> Any:
-    """A field of this kind, whose items are all of the kind `each`."""
-    value = record.get(key) if isinstance(record, dict) else ...
-    items = (value.values() if isinstance(value, dict) else value) if each and isinstance(value, kind) else []
-    if not _is_a(value, kind) or not all(_is_a(item, each) for item in items):
-        raise _DamageError(f"{key!r} is missing or of the wrong type")
-    return value
-
-
-def _is_a(value: Any, kind: Any) -> bool:
-    return isinstance(value, kind) and not (
-        isinstance(value, _NUMBER) and not abs(value) <= sys.float_info.max
-    )
-
-
-def _parse(document: dict[str, Any]) -> Selection:
-    source = _OPTIONAL_INPUT | _get(document, "input", dict)
-    origin = Origin(
-        _get(source, "samples", int),
-        _get(source, "features", int),
-        _get(source, "named", bool),
-        _get(source, "used_labels", bool),
-        tuple(_get(source, "row_marks", list, int)),
-        _get(source, "roles", dict, str),
-        _series(source, "fingerprint"),
-        tuple(_get(source, "excluded", list, str)),
-        _get(source, "key", str),
-    )
-    features = tuple(_feature(record) for record in _get(document, "features", list, dict))
-    if not all(0 <= feature.index < origin.features < 2**62 for feature in features):
-        raise _DamageError("it has an index outside the data that it was made from")
+def _checked(selection: Selection) -> Selection:
+    features = selection.features
+    if not all(0 <= feature.index < selection.origin.features < 2**62 for feature in features):
+        raise ValueError("it has an index outside the data that it was made from")
     if min(len({f.index for f in features}), len({f.name for f in features})) < len(features):
-        raise _DamageError("a feature is listed twice")
-    return Selection(
-        _get(document, "method", str),
-        _get(document, "params", dict, (str, list, *_NUMBER)),
-        _get(document, "objective", (*_NUMBER, type(None))),
-        _get(document, "converged", bool),
-        _get(document, "iterations", int),
-        features,
-        origin,
-        _series(document, "history"),
-        _get(document, "details", dict, _NUMBER),
-        tuple(_get(document, "notes", list, str)),
-        tuple(_get(document, "categories", list, str)) if "categories" in document else (),
-        _held_out(document["held_out"]) if "held_out" in document else None,
-        bool(_get(document, "unproven", (bool, type(None)))),
-    )
-
-
-def _held_out(record: Any) -> HeldOut:
-    return HeldOut(*(_get(record, f.name, str if f.name == "measure" else _NUMBER) for f in fields(HeldOut)))
-
-
-def _series(record: Any, key: str) -> dict[str, list[float]]:
-    named = _get(record, key, dict)
-    return {name: _get(named, name, list, _NUMBER) for name in named}
-
-
-def _place(record: Any) -> tuple[int, int, str]:
-    return _get(record, "index", int), _get(record, "column", int), _get(record, "name", str)
-
-
-def _feature(record: dict[str, Any]) -> Feature:
-    members = None
-    if "stands_for" in record:
-        listed = _get(record, "stands_for", list, dict)
-        members = tuple(Member(*_place(each), _get(each, "correlation", _NUMBER)) for each in listed)
-    return Feature(
-        _get(record, "rank", int),
-        *_place(record),
-        _get(record, "score", _NUMBER),
-        _get(record, "fill", (*_NUMBER, type(None))),
-        members,
-        bool(_get(record, "is_category", (bool, type(None)))),
-        _mark(record["marks"]) if "marks" in record else None,
-        _get(record, "frequency", (*_NUMBER, type(None))),
-        _get(record, "group_frequency", (*_NUMBER, type(None))),
-    )
-
-
-def _mark(record: Any) -> Mark:
-    return Mark(
-        _get(record, "class", str), _get(record, "direction", str), _get(record, "level", (str, type(None)))
-    )
+        raise ValueError("a feature is listed twice")
+    return selection
 
 
 def reading_for(selection: Selection, reading: ReadSettings) -> ReadSettings:

@@ -88,7 +88,7 @@ def _annotated_matrix(
         return None
     loom = _is_loom(file) and name.partition("/")[0] in ("matrix", "layers")
     root = _anndata_root(file, name)
-    if not (loom or root or _is_cell_ranger(file[name])):
+    if not (loom or root or f"{name}/barcodes" in variables):
         return None
     x = table_of_matrix(variables, name, source).x
     if loom:
@@ -204,10 +204,6 @@ class _Frames:
         """Version 0.7 kept a column's categories apart from its codes."""
         node, categories = self.find(f"{frame}/{key}"), self.find(f"{frame}/__categories/{key}")
         return self._nodes.column(node) if categories is None else self._nodes.coded(node, categories, node)
-
-
-def _is_cell_ranger(node: Any) -> bool:
-    return isinstance(node, h5py.Group) and "barcodes" in node and "indptr" in node
 
 
 def _read_cell_ranger(group: h5py.Group, x: Any, nodes: Nodes) -> Table:
