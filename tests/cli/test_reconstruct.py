@@ -22,7 +22,7 @@ def mixed(rows, seed, noise=0.0):
 
 
 def table(result):
-    return pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
+    return pd.read_csv(io.StringIO(result.stdout))
 
 
 @pytest.fixture

@@ -255,6 +255,6 @@ def test_octave_loads_what_is_written_and_saves_what_is_read(read, matrix, tmp_p
         ["octave-cli", "-q", "--eval", script], cwd=tmp_path, capture_output=True, timeout=60
     )
     assert done.stdout.decode() == "1 é名r😀 v double"
-    assert [cell.item() for cell in io.loadmat(tmp_path / "a.mat")["names"].flat] == names
+    assert [cell.item() for cell in io.loadmat(tmp_path / "a.mat", spmatrix=False)["names"].flat] == names
     back = read(tmp_path / "c.mat")
     assert (back.x.tolist(), back.names, back.labels[1]) == (matrix[:, [2, 0]].tolist(), ["r😀", "p"], "v")
