@@ -130,6 +130,8 @@ class Dataset:
     """The IDs had no heading, so if they are numbers they may only count the rows."""
     is_table: bool = False
     """The file is a table, where any column may be an ID. In a matrix every column is a feature."""
+    excluded: tuple[str, ...] = ()
+    """The headings of the columns that were left out on request."""
 
     @property
     def n_samples(self) -> int:

@@ -26,6 +26,8 @@ class Wanted:
     """`Dataset.roles()` of the training data. These columns keep their roles, and their spelling."""
     alone: bool = False
     """No other column is used, so one may hold anything. A word among its numbers is read as a gap."""
+    excluded: Sequence[str] = ()
+    """`Dataset.excluded` of the training data. These columns stay out, where the new rows have them."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset
+from featsel.errors import FeatselError
 from featsel.selection.origin import Origin
 from featsel.selection.settings import SelectionSettings
 from featsel.selection.solution import HeldOut
@@ -110,10 +111,16 @@ class Selection:
 
     def locate(self, data: Dataset) -> np.ndarray:
         """The index in `data` of each chosen feature."""
-        names = [feature.name for feature in self.features] if self.origin.named else None
+        names = [feature.name for feature in self.features]
         if data.names is None and not self.origin.features:  # a list of names has no positions to go by
             data = replace(data, names=list(map(data.name, range(data.n_features))))
-        return data.match(names, self.indices, self.origin.features, "the selection")
+        if data.names is None and data.n_features == len(names) < self.origin.features:
+            raise FeatselError(
+                f"{data.source} has as many columns as were chosen and no names, so it may be cut already; "
+                f"give the file with all {self.origin.features:,}, or cut it to a format that keeps names"
+            )
+        by_name = self.origin.named or set(names) == set(data.names or ())  # its own cut has x0, x1 and so on
+        return data.match(names if by_name else None, self.indices, self.origin.features, "the selection")
 
     def candidates_in(self, data: Dataset) -> Dataset:
         """`data` with the selection's categories among its features."""

@@ -51,13 +51,14 @@ def test_the_estimator_agrees(frame):
     assert not noise.get_support().any()
 
 
-def test_none_is_an_answer_and_leaves_no_earlier_result(cli, shuffled):
+def test_none_is_an_answer_and_deletes_no_file(cli, shuffled):
     for name in ("chosen.json", "small.csv"):
         Path(name).write_text("earlier")
     result = cli(*FDR, "--stability", 4, "-o", "chosen.json", "--reduced", "small.csv", "--scores", "all.csv")
     assert "no column is discovered at a false discovery rate of 0.05" in result.stderr
     assert result.stdout == "rank\tindex\tcolumn\tname\tscore\n"
-    assert (load_selection("chosen.json").features, Path("small.csv").exists()) == ((), False)
+    assert (load_selection("chosen.json").features, Path("small.csv").read_text()) == ((), "earlier")
+    assert "small.csv is left as it was" in result.stderr
     assert len(pd.read_csv("all.csv")) == 10
     assert "the selection is empty" in cli("apply", "chosen.json", "data.csv", status=1).stderr
     cli("inspect", "chosen.json")

@@ -218,7 +218,8 @@ def _take_annotated_label(draft: Draft) -> None:
     if draft.table.obs is None:
         return
     obs, settings = _without_excluded(draft.table.obs, draft.settings)
-    data, carried = draft.data, dict(obs.columns)
+    gone = tuple(name for name in draft.table.obs.columns if name not in obs.columns)
+    data, carried = replace(draft.data, excluded=gone), dict(obs.columns)
     targets = _named_annotations("--label", settings.label, list(carried), draft.table)
     if settings.label is None and settings.labels is None:
         targets = draft.table.declared.targets(carried) or usual_label(carried)
@@ -363,9 +364,10 @@ def _named_annotations(option: str, given: str | None, annotations: list[str], t
 def _without_excluded(side: Annotations, settings: ReadSettings) -> tuple[Annotations, ReadSettings]:
     """Leave out the columns that --exclude names exactly, and take those names off its list."""
     items = [item for given in settings.exclude for item in given.split(",")]
-    if side.columns.keys().isdisjoint(items):
+    unwanted = {*items, *(settings.wanted.excluded if settings.wanted else ())}
+    if side.columns.keys().isdisjoint(unwanted):
         return side, settings
-    columns = {name: values for name, values in side.columns.items() if name not in items}
+    columns = {name: values for name, values in side.columns.items() if name not in unwanted}
     rest = ",".join(item for item in items if item not in side.columns)
     return replace(side, columns=columns), replace(settings, exclude=(rest,))
 

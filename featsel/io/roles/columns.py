@@ -53,6 +53,8 @@ class Positions:
     """The names in --exclude that match no column."""
     features: tuple[int, ...] = ()
     """Columns that the file marks as features, whatever their headings suggest."""
+    left_out: tuple[str, ...] = ()
+    """The headings of the columns that --exclude or a saved selection names."""
 
     def aside(self) -> set[int]:
         """Every column that has a role here, and so is not in the matrix."""
@@ -80,8 +82,10 @@ def find_positions(
     excluded, absent = resolve_names(settings.exclude, unique or (), width)
     if absent and not excluded:
         raise unknown_name(source, "--exclude", absent[0], unique or (), "column")
-    taken = {label, *targets, row_id, *excluded}
     trained = settings.wanted or Wanted(())
+    if stay_out := set(trained.excluded):
+        excluded = sorted({*excluded, *(at for at in range(width) if heading_of(unique, at) in stay_out)})
+    taken = {label, *targets, row_id, *excluded}
     was_feature, has_label = set(trained.names or ()), trained.roles.get("label") in (names or ())
     taken |= {at for at, name in enumerate(names or ()) if name in was_feature}
     named = {
@@ -98,9 +102,10 @@ def find_positions(
         label = labels.pop()
     if row_id is None and settings.id is None and (ids or row_numbers):
         row_id = (ids or row_numbers).pop(0)
-    return Positions(
+    found = Positions(
         label, row_id, (*excluded, *row_numbers), (*labels, *ids), (), tuple(targets), tuple(absent)
     )
+    return replace(found, left_out=tuple(heading_of(unique, at) for at in excluded))
 
 
 def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
@@ -121,6 +126,7 @@ def split_table(table: Table, roles: Positions, known: Dataset) -> Dataset:
         columns=None if len(features) == table.width else numeric[features] + 1,
         carried=known.carried | {heading: as_text(table.column(at)) for heading, at in carried.items()},
         kinds=known.kinds | kinds,
+        excluded=known.excluded + roles.left_out,
     )
     if roles.label is not None and roles.targets:
         targets = {name(at): at for at in (roles.label, *roles.targets)}
