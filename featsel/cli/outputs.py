@@ -1,8 +1,8 @@
 """What `select`, `rsr select` and `rank` print and write."""
 
-import os
 import sys
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -83,8 +83,6 @@ def check_selection_outputs(outputs: Outputs, inputs: list[str | None]) -> None:
 
 
 def _is_json(path: str) -> bool:
-    from pathlib import PurePath
-
     return PurePath(path).suffix.lower() in (".json", "")
 
 
@@ -105,16 +103,11 @@ def write_selection(selection: Selection, data: Dataset, outputs: Outputs) -> No
 def write_reduced(selection: Selection, assigned: Assigned, path: str) -> None:
     """Write the file that --reduced names, as `apply` would."""
     from featsel.io.cut import write_selected
-    from featsel.io.output import is_stream
 
     if selection.features:
         write_selected(selection, [assigned], selection.params["missing"], path)
-        return
-    # No format holds a table without columns, and an earlier file would pass for this result.
-    is_stale = path != "-" and not is_stream(path) and os.path.isfile(path)
-    if is_stale:
-        os.remove(path)
-    notice("there are no columns for --reduced to write" + f", so the earlier {path} is removed" * is_stale)
+    else:  # no format holds a table without columns
+        notice(f"there are no columns for --reduced to write, so any earlier {path} is left as it was")
 
 
 def print_selection(selection: Selection, form: str) -> None:

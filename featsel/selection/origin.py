@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from featsel.data.categories import numbers_of
 from featsel.data.checksums import chance_of_equal_rows, row_marks
 from featsel.data.dataset import Dataset
-from featsel.data.matrix import Matrix, in_memory, take_columns, to_dense
+from featsel.data.matrix import in_memory, take_columns, to_dense
 
 _MARKS_KEPT = 32
 _GUESSABLE = 2.0**-64  # likelier rows could be found from their checksums, by trying them all
@@ -38,10 +39,14 @@ class Origin:
     """The names of its label and ID, so that `apply` carries them along without being told."""
     fingerprint: dict[str, list[float]] = field(default_factory=dict)
     """A summary of the chosen columns, which finds the rows again when they are rounded or rearranged."""
+    excluded: tuple[str, ...] = ()
+    """The columns that --exclude left out, which stay out wherever the selection is used."""
+    key: str = ""
+    """The --key that named its matrix."""
 
     def is_recognised(self, data: Dataset, chosen: np.ndarray) -> bool:
         """Whether `data`, with the chosen columns at `chosen`, is seen to hold training rows."""
-        if self.row_marks and not set(self.row_marks).isdisjoint(row_marks(_numbers(data)).tolist()):
+        if self.row_marks and not set(self.row_marks).isdisjoint(row_marks(numbers_of(data)).tolist()):
             return True
         return bool(self.fingerprint) and shares_rows(self.fingerprint, data, chosen, data.strata())
 
@@ -49,17 +54,10 @@ class Origin:
 def origin_of(data: Dataset, chosen: np.ndarray, used_labels: bool) -> Origin:
     """`data` is as it was read, with its categories if they were features, and `chosen` indexes it."""
     marks: tuple[int, ...] = ()
-    if used_labels and chance_of_equal_rows(x := _numbers(data), np.arange(data.n_samples)) < _GUESSABLE:
+    if used_labels and chance_of_equal_rows(x := numbers_of(data), np.arange(data.n_samples)) < _GUESSABLE:
         marks = tuple(row_marks(x)[:_MARKS_KEPT].tolist())
-    shape = data.n_samples, data.n_features
-    return Origin(*shape, data.names is not None, used_labels, marks, data.roles(), fingerprint(data, chosen))
-
-
-def _numbers(data: Dataset) -> Matrix:
-    """The features but for categories, whose level numbers differ from file to file."""
-    if not data.levels:
-        return data.x
-    return take_columns(data.x, np.delete(np.arange(data.n_features), list(data.levels)))
+    form = data.n_samples, data.n_features, data.names is not None
+    return Origin(*form, used_labels, marks, data.roles(), fingerprint(data, chosen), data.excluded)
 
 
 def fingerprint(data: Dataset, chosen: np.ndarray) -> dict[str, list[float]]:

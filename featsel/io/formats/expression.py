@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,8 @@ _DESCRIPTION = re.compile(r"!Sample_(title|source_name|characteristics)(?:_ch1|(
 _MATRIX_FILE = re.compile(r"(.*)matrix\.mtx(\.gz)?")
 """GEO puts each sample's name in front of the names of its three files."""
 _BYTES_PER_ENTRY = 32  # as triples, and then by rows
+_TENX_STEMS = (("barcodes",), ("features", "genes"))
+_GAP = re.compile(r"-666(\.0*)?")  # how GCT spells a gap among annotations
 _GENES, _ALL = "Gene Expression", "all"
 
 
@@ -64,22 +66,6 @@ def read_gct(source: Source, settings: FileSettings, request: Request) -> Table:
 
 def read_geo(source: Source, settings: FileSettings, request: Request) -> Table:
     """A GEO series matrix, or a DataSet in SOFT. Lines of metadata precede the table."""
-    rows, header, samples, obs = _open_table(source, settings)
-    if request.cells_only:
-        return Table(np.empty((len(samples), 0)), obs=obs)
-    found = _read_genes(rows, header, samples, obs, settings, source.name)
-    if not found.x.shape[1]:
-        raise FeatselError(
-            f"{source.name} describes samples and holds no values, as is usual for sequencing; read the "
-            "series' supplementary table of counts, and give this file as --labels"
-        )
-    return found
-
-
-def _open_table(
-    source: Source, settings: FileSettings
-) -> tuple[Iterator[Record], list[str], list[int], Annotations]:
-    """The rows of the table, its header, the positions of the samples, and what is said about them."""
     lines, metadata = Lines(source.stream, settings.encoding, source.name), []
     while (taken := lines.take(0)) and not taken[0].startswith(_ANY_TABLE):
         if taken[0].startswith(("!Sample_", "!subset_", "^SUBSET")):
@@ -97,7 +83,16 @@ def _open_table(
     samples = [at for at, name in enumerate(header) if at and (is_series or _GEO_SAMPLE.fullmatch(name))]
     ids = [header[at] for at in samples]
     columns = _characteristics(metadata, len(ids)) if is_series else _subsets(metadata, ids)
-    return rows, header, samples, _described(ids, columns.items())
+    obs = _described(ids, columns.items())
+    if request.cells_only:
+        return Table(np.empty((len(samples), 0)), obs=obs)
+    found = _read_genes(rows, header, samples, obs, settings, source.name)
+    if not found.x.shape[1]:
+        raise FeatselError(
+            f"{source.name} describes samples and holds no values, as is usual for sequencing; read the "
+            "series' supplementary table of counts, and give this file as --labels"
+        )
+    return found
 
 
 def _until_end(records: Iterator[Record], source: str) -> Iterator[Record]:
@@ -141,7 +136,7 @@ def read_10x(source: Source, settings: FileSettings, request: Request) -> Table:
     import scipy.io  # noqa: F401 (before the child process, whose time is limited)
 
     path = _matrix_in(source) if source.is_folder else Path(source.given)
-    barcodes, features = _beside(path, "barcodes"), _beside(path, "features", "genes")
+    barcodes, features = (next(filter(Path.is_file, _beside(path, *each)), None) for each in _TENX_STEMS)
     if barcodes is None or features is None:
         file = "data.mtx" if source.given == "-" else str(path)
         raise FeatselError(
@@ -155,7 +150,7 @@ def read_10x(source: Source, settings: FileSettings, request: Request) -> Table:
     with open_source(str(path)) as packed, packed.on_disk() as matrix:
         x = isolated(partial(_load_mtx, matrix), matrix)  # scipy crashes on a file that ends within a line
         counts = genes_in_rows(x, obs, var, settings, source.name)
-        return opened(of_one_type(counts, settings.key, request), matrix, request)
+        return opened(of_one_type(counts, settings, request), matrix, request)
 
 
 def _matrix_in(folder: Source) -> Path:
@@ -171,10 +166,17 @@ def _matrix_in(folder: Source) -> Path:
     return found[0]
 
 
-def _beside(matrix: Path, *stems: str) -> Path | None:
+def _beside(matrix: Path, *stems: str) -> list[Path]:
     named = _MATRIX_FILE.fullmatch(matrix.name)
-    names = [f"{named[1]}{stem}.tsv{end}" for stem in stems for end in ("", ".gz")] if named else []
-    return next((path for path in map(matrix.with_name, names) if path.is_file()), None)
+    ends = (".tsv", ".tsv.gz")
+    return [matrix.with_name(named[1] + stem + end) for stem in stems for end in ends] if named else []
+
+
+def files_behind(path: str) -> list[str]:
+    """Every path that reading this one may open: a 10x matrix, or its folder, stands for several files."""
+    inside = list(Path(path).glob("*matrix.mtx*"))
+    beside = (each for one in (Path(path), *inside) for each in _beside(one, *chain(*_TENX_STEMS)))
+    return [path, *map(str, inside), *map(str, beside)]
 
 
 def _tsv_columns(path: Path, settings: FileSettings) -> list[np.ndarray]:
@@ -215,7 +217,7 @@ def _cells_of(record: Record, width: int, source: str) -> list[str]:
 def _described(index: list[str], columns: Iterable[tuple[str, list[str]]]) -> Annotations:
     """Annotations from columns of text. A column that holds only numbers becomes numbers."""
     pairs = list(columns)
-    values = (tidy_labels(text_array(cells)) for _, cells in pairs)
+    values = (tidy_labels(text_array(["" if _GAP.fullmatch(c) else c for c in cells])) for _, cells in pairs)
     return annotations_of(text_array(index), zip(distinct(name for name, _ in pairs), values, strict=True))
 
 
@@ -235,18 +237,18 @@ def _read_genes(
     return replace(genes_in_rows(x, obs, var, settings, source), lines=lines)
 
 
-def of_one_type(counts: Table, key: str | None, request: Request) -> Table:
-    """The type of feature that `key` names, or else the genes. A saved selection may need any of them.
+def of_one_type(counts: Table, settings: FileSettings, request: Request) -> Table:
+    """The type of feature that --key names, or else the genes. A saved selection may need any of them.
 
     Cell Ranger counts antibodies and guides in the same matrix as genes, though they are on other scales.
     """
     types = counts.var.columns.get("feature_types")
     sizes = Counter([] if types is None else types.tolist())
     choices = [*sizes, _ALL]
-    if key and not matching(key, choices):
-        raise unknown_name(counts.source, "--key", key, choices, "type of feature")
-    usual = _GENES if _GENES in sizes and not request.needed else _ALL
-    wanted = choices[matching(key, choices)[0]] if key else usual
+    asked = matching(settings.key or settings.saved_key, choices)
+    if settings.key and not asked:
+        raise unknown_name(counts.source, "--key", settings.key, choices, "type of feature")
+    wanted = choices[asked[0]] if asked else _GENES if _GENES in sizes and not request.needed else _ALL
     if wanted == _ALL or len(sizes) == 1:
         return counts
     others = [name for name in sizes if name != wanted]
@@ -254,7 +256,11 @@ def of_one_type(counts: Table, key: str | None, request: Request) -> Table:
         f"took the {wanted!r} features, and left out {sizes.total() - sizes[wanted]:,} of type "
         f"{some_of(others)} (--key names another type, or all)"
     )
-    return replace(counts, shown=np.asarray(types) == wanted, notes=(*counts.notes, note))
+    shown, var = np.asarray(types) == wanted, counts.var
+    if var.index is not None:  # a gene that is left out must not take the name of its antibody
+        order = np.argsort(~shown, kind="stable")
+        var = replace(var, index=text_array(distinct(var.index[order]))[np.argsort(order)])
+    return replace(counts, shown=shown, var=var, notes=(*counts.notes, note))
 
 
 def genes_in_rows(
