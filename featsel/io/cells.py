@@ -25,6 +25,10 @@ _CODE = re.compile(r"(?!\d{1,3}(\.\d+)? ?([KMGT]B?|[CF])$)(?=.*\d)(?=.*[A-Z])[^a
 _FORMULA = re.compile(r"'*[-=+@]")
 PLAIN_NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 """A label that is a number. 007, and more digits than a float holds, are codes, and stay text."""
+_SIGNS = "$€£¥%"
+FEW_WORDS = 0.05
+"""The share of a column's filled cells up to which words among its numbers are slips, and are gaps."""
+_MOST_BANDS = 20  # such as 1, 2 and 3+
 _UNLABELLED = {"", "na", "nan", "n/a", "#n/a", "?"}
 
 
@@ -66,6 +70,36 @@ def to_numbers(cells: list[str], decimal: str) -> list[float | None]:
     return numbers
 
 
+def unit_of(cells: Sequence[str]) -> str:
+    """The currency or percent sign that most of the cells have, unless some have another."""
+    units = re.findall(f"[{_SIGNS}]", "".join(cells))
+    return units[0] if len(set(units)) == 1 and 2 * len(units) > len(cells) - sum(map(is_gap, cells)) else ""
+
+
+def _without_unit(cell: str, unit: str) -> str:
+    """The cell without that sign. After a $, £ or ¥, a comma can only lie between thousands."""
+    if not unit:
+        return cell
+    bare = cell.replace(unit, "").strip()
+    is_grouped = unit in "$£¥" and not cell.rstrip().endswith(unit) and _GROUPED.fullmatch(bare)
+    return bare.replace(",", "") if is_grouped else bare
+
+
+def without_signs(rows: list[list[str]]) -> tuple[list[list[str]], list[int]]:
+    """The rows without the unit that a column has throughout, and the positions of such columns."""
+    if not any(sign in text for text in map("".join, rows) for sign in _SIGNS):
+        return rows, []
+    units = list(map(unit_of, zip(*rows, strict=True)))
+    bare = [list(map(_without_unit, row, units, strict=True)) for row in rows]
+    return bare, [at for at, unit in enumerate(units) if unit]
+
+
+def column_numbers(cells: list[str], decimal: str) -> list[float | None]:
+    """`to_numbers` of a whole column, which may have a unit."""
+    unit = unit_of(cells)
+    return to_numbers([_without_unit(cell, unit) for cell in cells], decimal)
+
+
 def is_gap(cell: str) -> bool:
     """Whether the cell is blank, or spells a missing value."""
     return cell.strip().lower() in GAPS
@@ -77,7 +111,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_meant_as_number(cell: str) -> bool:
-    """Whether the cell is a number, or one such as 12%, (3), <0.1 or #DIV/0! that must be refused."""
+    """Whether the cell is a number, or is meant as one, as 12%, (3), <0.1 and #DIV/0! are."""
     cell = cell.strip()
     dressed = _DRESSED.fullmatch(cell) or _DRESSED.fullmatch(cell.translate(_SWAP_MARKS))
     return bool(dressed or _SHEET_ERROR.fullmatch(cell)) or is_number(cell)
@@ -91,8 +125,8 @@ def could_be_either_mark(cell: str) -> bool:
 def is_text(cells: Iterable[str]) -> bool:
     """Whether a column is text, and not numbers with some bad cells.
 
-    It is text if most cells are words, or if it holds codes such as 1001 and A/5 77. But a few words,
-    however often they stand among many different numbers, mark readings that failed.
+    It is text if most cells are words, or if it holds bands, or codes such as 1001 and A/5 77. But a few
+    words, however often they stand among many different numbers, mark readings that failed.
     """
     sizes = Counter(map(str.strip, cells))
     filled = {cell: size for cell, size in sizes.items() if cell.lower() not in GAPS}
@@ -101,6 +135,10 @@ def is_text(cells: Iterable[str]) -> bool:
     numbers = [cell for cell in filled if _starts_as_number(cell) and is_meant_as_number(cell)]
     words = filled.keys() - numbers
     total, in_words = sum(filled.values()), sum(filled[word] for word in words)
+    if len(filled) <= min(_MOST_BANDS, total / 2):
+        others = (size for cell, size in filled.items() if not is_number(cell))
+        if sum(others) > max(1, FEW_WORDS * total):
+            return True
     codes = sum(filled[word] for word in words if _CODE.fullmatch(word)) if 100 * in_words >= total else 0
     if codes > 1 and codes >= 0.9 * in_words and all(map(str.isdigit, numbers)):
         return True
@@ -162,7 +200,7 @@ def as_text(values: np.ndarray) -> np.ndarray:
 
 
 def tidy_labels(values: np.ndarray) -> np.ndarray:
-    """Numbers if all the labels are numbers, and else text, in which NA and None are classes."""
+    """Numbers if all the labels are numbers, and else text, in which NA and None keep their spelling."""
     if values.ndim > 1:
         return tidy_labels(values.ravel()).reshape(values.shape)
     if values.dtype.kind not in "biuf":

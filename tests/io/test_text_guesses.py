@@ -69,21 +69,23 @@ def test_a_first_sample_with_a_word_is_not_the_header(refused, saved):
 
 
 def test_every_bad_column_is_named_at_once(read, refused, saved):
-    rows = [[str(row % 7)] * 4 for row in range(30_000)]
-    rows[5][0], rows[29_000][1], rows[9][3] = "oops", "12kg", "#REF!"
+    rows = [[str(row + 5)] * 4 for row in range(15)]
+    rows[5][0], rows[12][1], rows[9][3] = "oops", "12kg", "#REF!"
     path = saved("a,b,c,d\n" + "\n".join(map(",".join, rows)))
     refused(
         path,
         "line 7, column 1 ('a')",
-        "'b' (line 29002: '12kg')",
+        "'b' (line 14: '12kg')",
         "'d' (line 11",
         "--categories or --exclude",
     )
     assert read(path, categories=("a,b",), exclude=("d",)).names == ["c", "a", "b"]
 
 
-def test_failed_readings_do_not_make_a_column_text(refused, saved):
-    refused(saved("a,b\n" + "".join(f"1,{row / 7 if row % 3 == 0 else 'ND'}\n" for row in range(60))), "'ND'")
+def test_failed_readings_do_not_make_a_column_text(read, refused, saved):
+    path = saved("a,b\n" + "".join(f"1,{row / 7 if row % 3 == 0 else 'ND'}\n" for row in range(60)))
+    refused(path, "'ND'", "--numeric")
+    assert np.isnan(read(path, numeric=("b",)).x[:, 1]).sum() == 40
 
 
 def test_single_quotes(read, saved):

@@ -12,26 +12,40 @@ def table(rows, odd=None):
     return "\n".join({**lines, **(odd or {})}.values()) + "\n"
 
 
-@pytest.mark.parametrize("line", [2, 4, 12_000])
+@pytest.mark.parametrize("line", [2, 4])
 @pytest.mark.parametrize("cell", ["#DIV/0!", "approx 3", "1_000", "12%", "(3)", "[4]", "1.2.3", "-"])
-def test_one_bad_cell(cell, line, refused, saved):
-    path = saved(table(max(line, 5), {line: f"s,1,{cell},x"}))
+def test_one_bad_cell_among_few(cell, line, refused, saved):
+    path = saved(table(5, {line: f"s,1,{cell},x"}))
     for stream in (False, True):
         refused(path, f"line {line}, column 3 ('b'): {cell!r}", "--exclude", stream=stream)
+
+
+@pytest.mark.parametrize("line", [2, 12_000])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "900 - 1100", "12%", "-"])
+def test_one_bad_cell_among_many_is_a_gap(cell, line, read, saved, dense):
+    path = saved(table(12_000, {line: f"s,1,{cell},x"}))
+    for data in (read(path), read(path, stream=True)):
+        assert np.argwhere(np.isnan(dense(data.x))).tolist() == [[line - 2, 1]]
+        assert f"'b' as missing, first {cell!r} in line {line}" in data.notes[0]
+
+
+@pytest.mark.parametrize("row", ["id,a,b,label", 's,1,"2,5",x'])
+def test_a_second_header_or_decimal_mark_is_no_gap(row, refused, saved):
+    refused(saved(table(200, {90: row})), "line 90")
 
 
 def test_a_bad_cell_in_a_first_row_is_not_a_header(refused, saved):
     refused(saved("4,oops,1\n3,5,2\n1,9,4\n"), "line 1, column 2: 'oops'", "--header")
 
 
-@pytest.mark.parametrize("pattern", ["{}%", "${}", "({})", "{}-", "<{}"])
+@pytest.mark.parametrize("pattern", ["({})", "{}-", "<{}"])
 def test_dressed_numbers_are_not_dropped_as_text(pattern, refused, saved):
     text = "a,b\n" + "".join(f"{row},{pattern.format(row)}\n" for row in range(1, 5))
     refused(saved(text), "line 2, column 2", "not a plain number")
 
 
 def test_a_number_column_that_starts_with_words_is_not_dropped(refused, saved):
-    text = "a,b\n" + "1234567.25,below limit\n" * 4000 + "1,2\n" * 5000
+    text = "a,b\n" + "1234567.25,below limit\n" * 4000 + "".join(f"1,{row}\n" for row in range(5000))
     refused(saved(text), "line 2, column 2 ('b'): 'below limit'")
 
 

@@ -1,10 +1,18 @@
 """Excel and OpenDocument workbooks, through calamine. A sheet is read by the rules of delimited text."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from featsel.compute.memory import require_memory
 from featsel.errors import FeatselError, some_of
@@ -34,7 +42,15 @@ def _load(source: Source, wanted: str | None) -> tuple[Grid, tuple[str, ...]]:
         sheet, notes = _choose_sheet(CalamineWorkbook.from_filelike(file), wanted, source.name)
     require_memory(_CELL_BYTES * sheet.height * sheet.width, f"reading {source.name}", "save it as CSV")
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    return [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows], notes
+    grid = [[cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows]
+    with suppress(MergedCellsNotSupported):  # in OpenDocument
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            for row in grid[top : bottom + 1]:
+                # A title or a group's name stays in one column, since its blanks show what it is.
+                is_sample = any(isinstance(cell, float) for cell in row)
+                for at in range(len(row))[left : (right if is_sample else left) + 1]:
+                    row[at] = grid[top][left]
+    return grid, notes
 
 
 def _choose_sheet(

@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from featsel.compute.memory import require_memory
+from featsel.data.dataset import Kind
 from featsel.data.matrix import Matrix
 from featsel.errors import FeatselError, UsageError
+from featsel.io.cells import as_text
 from featsel.io.formats import FileSettings
 from featsel.io.formats.disk import opened
 from featsel.io.formats.guards import decoding
@@ -27,8 +29,11 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
     if settings.transpose:
         raise UsageError(f"each line of {source.name} is a sample, with its label; leave out --transpose")
     with source.on_disk() as source:
-        x, labels = _load(source)
-        table = Table(x, source=source.name, is_matrix=True, side=SideColumns(labels))
+        x, labels, queries = _load(source)
+        side = SideColumns(labels)
+        if len(queries) == len(labels) and len(set(queries)) > 1:
+            side = replace(side, carried={"qid": as_text(queries)}, kinds={"qid": Kind.SUBJECT})
+        table = Table(x, source=source.name, is_matrix=True, side=side)
         if request.cells_only:
             return table
         known = list(map(_NAME.fullmatch, request.needed))
@@ -40,11 +45,11 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
     return replace(table, names=[f"f{first + at}" for at in range(table.width)] if all(known) else None)
 
 
-def _load(source: Source) -> tuple[Matrix, np.ndarray]:
+def _load(source: Source) -> tuple[Matrix, np.ndarray, np.ndarray]:
     require_memory(_BYTES_PER_CHARACTER * os.path.getsize(source.path), f"reading {source.name}")
     with decoding(source.name), open(source.path, "rb") as file:
         try:
-            return load_svmlight_file(file, zero_based=True)
+            return load_svmlight_file(file, zero_based=True, query_id=True)
         except ValueError as error:
             if re.search(r"b'[-+.\d]+,[-+.,\d]+'", str(error)):
                 raise FeatselError(

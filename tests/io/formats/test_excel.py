@@ -53,6 +53,17 @@ def test_an_error_in_a_cell_is_not_a_gap(workbook, refused):
     refused(workbook(one=[["a", "b"], [1, 2], [3, "#DIV/0!"], [5, 6]]), "row 3", "#DIV/0!")
 
 
+def test_a_merged_value_fills_its_range(workbook, read):
+    rows = [["Trial 4"], ["who", "a", "b"], ["ann", 1.5, 2], [None, 3, None], ["bo", 5, 6], [None, 7, 8]]
+    book = openpyxl.load_workbook(path := workbook(one=rows))
+    for cells in ("A1:C1", "A3:A4", "A5:A6", "B4:C4"):
+        book["one"].merge_cells(cells)
+    book.save(path)
+    data = read(path)
+    assert (data.carried["who"].tolist(), data.names) == (["ann", "ann", "bo", "bo"], ["a", "b"])
+    assert data.x[1].tolist() == [3, 3]
+
+
 def test_as_labels(workbook, read, saved):
     labels = workbook(one=[["id", "class"], [12, "v"], [11, "u"]])
     assert read(saved("id,a\n11,1.5\n12,2\n"), labels=str(labels)).labels.tolist() == ["u", "v"]

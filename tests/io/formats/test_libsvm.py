@@ -22,6 +22,13 @@ def test_new_rows_that_lack_the_first_and_last_features(read, saved):
     assert read(path, wanted=Wanted(["age"])).names is None
 
 
+def test_the_query_is_the_subject(read, saved):
+    path = saved("".join(f"{row % 2} qid:{row // 2} 1:{row + 1}\n" for row in range(6)), "ranks.svm")
+    data = read(path)
+    assert (data.roles()["subject"], data.carried["qid"].tolist()) == ("qid", list("001122"))
+    assert "subject" not in read(path, subject="").roles()
+
+
 def test_times_of_day_are_not_pairs(read, saved):
     assert read(saved("1 12:30 4.5\n2 12:45 2.5\n3 13:00 7\n")).x[:, -1].tolist() == [4.5, 2.5, 7]
 

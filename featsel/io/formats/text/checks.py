@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
-from featsel.errors import FeatselError, some_of
-from featsel.io.cells import is_gap, is_text, to_number, why_not_a_number
+from featsel.errors import FeatselError, counted, some_of
+from featsel.io.cells import FEW_WORDS, column_numbers, is_gap, is_number, is_text, why_not_a_number
 from featsel.io.formats.protocol import Request
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.lines import spanned
@@ -22,11 +23,14 @@ _AGREEING = 0.75  # a named total may hold something else under a year or a perc
 
 
 class CellChecks:
-    """Gathers the words that stand where numbers belong. They show a column to be text, or are refused."""
+    """Gathers the words that stand where numbers belong. A few are gaps, and more are text or an error."""
 
     def __init__(self, layout: Layout, request: Request) -> None:
         self._layout, self._request = layout, request
         self._first_word: dict[int, tuple[int, str]] = {}
+        self._refused: dict[int, tuple[int, str]] = {}
+        self._mixed: set[int] = set()
+        """The columns that were read as text and hold some numbers."""
         self._words: Counter[int] = Counter()
         self._numbers = np.zeros(layout.width - len(layout.text), np.intp)
 
@@ -37,6 +41,9 @@ class CellChecks:
             if needed is None or at in needed:
                 self._first_word.setdefault(at, (line, cell))
                 self._words[at] += 1
+                # A second header, or the other decimal mark, is no slip in one cell.
+                if is_number(cell) or cell.strip() == self._heading(at):
+                    self._refused.setdefault(at, (line, cell))
         self._numbers += (rows.x == rows.x).sum(axis=0) if np.isnan(rows.sums).any() else len(rows.x)
         for at in self._layout.spacers if needed is None else ():
             for line, cell in zip(rows.lines, rows.text[at], strict=True):
@@ -46,12 +53,20 @@ class CellChecks:
 
     def late_text(self) -> frozenset[int]:
         """The columns that were taken for numbers, and have more words than slips would explain."""
-        layout = self._layout
-        if not self._words or layout.transposed:
+        if self._layout.transposed:
             return frozenset()
-        numbers = dict(zip(layout.numeric(), self._numbers, strict=True))
-        late = (at for at, words in self._words.items() if 100 * words >= numbers[at] or self._is_code(at))
-        return frozenset(late) - layout.plan.numeric
+        return frozenset({*self._wordy(), *filter(self._is_code, self._words)}) - self._layout.plan.numeric
+
+    def _wordy(self) -> list[int]:
+        """The columns with too many words. One that must be numbers may have any share but all."""
+        layout = self._layout
+        numbers = dict(zip(layout.numeric(), self._numbers, strict=True)) if self._words else {}
+        return [
+            at
+            for at, words in self._words.items()
+            if not numbers[at]
+            or (words > FEW_WORDS * (words + numbers[at]) and at not in layout.plan.numeric)
+        ]
 
     def check_text(self, columns: dict[int, np.ndarray], lines: np.ndarray) -> None:
         """Find the columns that were read as text on the evidence of a part, and are numbers in the main."""
@@ -59,26 +74,32 @@ class CellChecks:
             cells = columns[at].tolist()
             if self._is_code(at) or is_text(cells[:: len(cells) // _JUDGED_CELLS + 1]) or is_text(cells):
                 continue
-            words = (row for row, cell in enumerate(cells) if to_number(cell, self._layout.decimal) is None)
-            if (row := next(words, None)) is not None:
-                self._first_word[at] = int(lines[row]), cells[row]
+            if None in (numbers := column_numbers(cells, self._layout.decimal)):
+                row = numbers.index(None)
+                self._refused[at] = int(lines[row]), cells[row]
+                self._mixed |= {at} if any(numbers) else set()
 
-    def refuse_words(self) -> None:
-        """Raise one error that lists the first word in each column of numbers, if there are any."""
-        if not self._first_word:
-            return
-        layout = self._layout
-        (at, (line, cell)), *others = sorted(self._first_word.items())
+    def settle_words(self) -> tuple[str, ...]:
+        """The note on the words that became gaps. If any cannot, one error lists each such column."""
+        layout, refused = self._layout, {at: self._first_word[at] for at in self._wordy()} | self._refused
+        if not self._first_word | refused:
+            return ()
+        if not refused:
+            names, first = list(map(self._heading, self._first_word)), next(iter(self._first_word.values()))
+            cells = f"{counted(self._words.total(), 'cell')} among the numbers of {some_of(names)}"
+            return (f"took {cells} as missing, first {_shown(first[1])!r} in {layout.unit} {first[0]}",)
+        (at, (line, cell)), *others = sorted(refused.items())
         message = f"{layout.place(line, at)}: {_shown(cell)!r} {why_not_a_number(cell, layout.decimal)}"
         if others:
             listed = [
-                f"{self._heading(at)!r} ({layout.unit} {line}: {_shown(cell)!r})"
-                for at, (line, cell) in others
+                f"{self._heading(at)!r} ({layout.unit} {n}: {_shown(cell)!r})" for at, (n, cell) in others
             ]
             rest = [self._heading(at) for at, _ in others[_LISTED:]]
             message += f", and there are such cells in {', '.join(listed[:_LISTED])}"
             message += f", {some_of(rest, _LISTED)}" if rest else ""
-        raise FeatselError(f"{message}; correct {'them' if others else 'it'}{self._other_cures(line, cell)}")
+        has_numbers = at in self._mixed or at in compress(layout.numeric(), self._numbers)
+        cures = self._other_cures(line, cell, "columns" if others else "column", has_numbers)
+        raise FeatselError(f"{message}; correct {'them' if others else 'it'}{cures}")
 
     def _heading(self, at: int) -> str:
         return heading_of(self._layout.names, at)
@@ -86,16 +107,17 @@ class CellChecks:
     def _is_code(self, at: int) -> object:
         return self._request.heads_codes(self._heading(at))
 
-    def _other_cures(self, line: int, cell: str) -> str:
-        layout, columns = self._layout, "columns" if len(self._first_word) > 1 else "column"
-        if layout.plan.needed is not None or layout.plan.numeric.issuperset(self._first_word):
-            return ""
-        if to_number(cell, ".") is not None or to_number(cell, ",") is not None:
+    def _other_cures(self, line: int, cell: str, columns: str, has_numbers: bool) -> str:
+        layout = self._layout
+        if is_number(cell):
             return f", give --decimal, or name the {columns} in --categories or --exclude"
+        if layout.plan.needed is not None:
+            return ""
         if layout.transposed:
             return ", or name the columns that are samples in --samples"
         header = ", or give --header if it holds names" if layout.names is None and line == 1 else ""
-        return f", or name the {columns} in --categories or --exclude{header}"
+        gaps = ", or in --numeric to take such cells as gaps" if has_numbers else ""
+        return f", or name the {columns} in --categories or --exclude{gaps}{header}"
 
 
 def _shown(cell: str) -> str:

@@ -16,6 +16,7 @@ from featsel.io.cells import (
     to_number,
     to_numbers,
     to_texts,
+    without_signs,
 )
 from featsel.io.formats import FileSettings
 from featsel.io.formats.protocol import ColumnPlan, Preview, Request
@@ -54,6 +55,8 @@ class Layout:
     plan: ColumnPlan
     decimal: str
     """The decimal mark, or empty where the file has shown none."""
+    signed: tuple[int, ...]
+    """The columns whose first cells have a currency or percent sign."""
     notes: tuple[str, ...]
 
     @property
@@ -89,11 +92,12 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
     rows = [record.cells[:width] for record in body if len(record.cells) >= width]
     unnamed = [at for at, name in enumerate(names or ()) if not name]
     spacers = tuple(at for at in unnamed if rows and not any(row[at].strip() for row in rows))
-    text = _text_columns(rows) | late_text
+    bare, signed = without_signs(rows)
+    text = _text_columns(bare) | late_text
     plan = request.plan_text(Preview(head.source, names, width, rows, text, escaped, spacers))
     numbers = np.delete(np.arange(width), plan.text).tolist()
     separator = head.dialect.separator
-    decimal, notes = (settings.decimal, ()) if settings.decimal else _find_decimal(rows, numbers, separator)
+    decimal, notes = (settings.decimal, ()) if settings.decimal else _find_decimal(bare, numbers, separator)
     return Layout(
         source=head.source,
         unit=head.unit,
@@ -106,6 +110,7 @@ def find_layout(head: Head, settings: FileSettings, request: Request, late_text:
         spacers=spacers,
         plan=plan,
         decimal=decimal,
+        signed=tuple(signed),
         notes=above + notes,
     )
 
@@ -167,6 +172,8 @@ class _HeaderFinder:
         records, forced = self._records, self._settings.header
         start = next((at for at, record in enumerate(records) if self._is_sample(record)), len(records))
         has_titles = self._settings.skip_rows is None
+        if forced is not False and (found := self._with_subheadings(start if has_titles else min(start, 2))):
+            return found
         wordy = [at for at in range(start if has_titles else min(start, 1)) if self._is_names(records[at])]
         if self._numeric and wordy and forced is not False:
             return self._below_names(max(wordy, key=self._merit_as_header), start)
@@ -185,6 +192,33 @@ class _HeaderFinder:
             notes += (f"took {first} as the header (--no-header if it is a sample)",)
             return body[0], body[1:], notes
         return None, body, (*notes, f"took {first} as a sample (--header if it holds names)")
+
+    def _with_subheadings(self, start: int) -> _Top | None:
+        """A survey heads a question once, above its parts. The row of parts alone lacks a respondent."""
+        records = self._records
+        firsts = [record.cells[0].strip() for record in records]
+        if self._settings.all_rows or self._settings.transpose or firsts.count("") != 1:
+            return None
+        if not 0 < (at := firsts.index("")) < min(max(start, 2), len(records) - 1):
+            return None
+        upper, lower = records[at - 1 : at + 1]
+        pairs = list(zip(to_texts(upper.cells), to_texts(lower.cells), strict=False))
+        spans = any(part and not whole for whole, part in pairs)
+        if self._count(upper)[0] or self._count(lower)[0] or sum(bool(whole) for whole, _ in pairs) < 3:
+            return None
+        if self._names_units(lower) or (self._recurs(lower) and not spans):
+            return None
+        wholes = [""]
+        for whole, _ in pairs:
+            wholes.append(whole or wholes[-1])
+        shared = Counter(wholes)
+        names = [
+            f"{whole}: {part}" if part and shared[whole] > 1 else own
+            for whole, (own, part) in zip(wholes[1:], pairs, strict=True)
+        ]
+        above = self._left_out(records[: at - 1], "above the header", "--skip-rows")
+        note = f"took {spanned(self._unit, upper.line, lower.line)} as the header (--all-rows overrules)"
+        return upper._replace(cells=names), records[at + 1 :], (*above, note)
 
     def _below_names(self, header: int, start: int) -> _Top:
         records, end = self._records, header + 1

@@ -229,14 +229,13 @@ class _Assembler:
             text[at] = text_array(to_texts(chain.from_iterable(rows.text.pop(at) for rows in batches)))
         if whole:
             self.checks.check_text(text, lines)
-        self.checks.refuse_words()
         text_rows = chain.from_iterable(rows.text_rows for rows in batches)
         return Table(
             x,
             layout.names,
             text,
             layout.source,
-            layout.notes + self._totals.notes,
+            layout.notes + self._totals.notes + self.checks.settle_words(),
             lines=lines,
             line_word=layout.unit,
             decimal=layout.decimal,
@@ -296,8 +295,7 @@ class _MatrixBuilder:
     def finish(self, rows: int) -> Matrix:
         """The first `rows` rows."""
         if self._x is not None:
-            self._x.resize((rows, self._width), refcheck=False)
-            return self._x
+            return self._x[:rows]  # shrinking it could make a second copy
         # A task need not carry 100,000 names.
         bare = replace(self._layout, names=None, plan=ColumnPlan(self._layout.text))
         read = partial(_read_block, self._source.path, self._encoding, bare)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from featsel.errors import FeatselError, counted
-from featsel.io.cells import is_text, to_numbers
+from featsel.io.cells import is_text, to_numbers, without_signs
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.lines import LONGEST_CELL, SPACES, Lines, Record
 
@@ -79,7 +79,7 @@ def parse_records(records: list[Record], layout: Layout) -> Rows:
                 f"{width:,}; correct the {layout.unit}, or check --delimiter"
             )
     text = {at: [record.cells[at] for record in records] for at in layout.text}
-    cells_of = [list(map(record.cells.__getitem__, numeric)) for record in records]
+    cells_of, _ = without_signs([list(map(record.cells.__getitem__, numeric)) for record in records])
     numbers = [to_numbers(cells, layout.decimal) for cells in cells_of]
     rows = Rows(np.array(numbers, float), text, np.array([record.line for record in records]))
     for row in np.flatnonzero(np.isnan(rows.x).any(axis=1)).tolist():

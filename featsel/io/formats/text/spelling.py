@@ -1,13 +1,13 @@
 """The numbers of a text table as the file spells them, so that text is cut without changing a cell."""
 
 import io
+import re
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from featsel.errors import FeatselError
-from featsel.io.cells import to_number
 from featsel.io.formats.text.layout import Layout
 from featsel.io.formats.text.lines import SPACES, Lines
 from featsel.io.formats.text.rows import odd_so_far
@@ -18,6 +18,8 @@ _LONGEST = 400
 """Every digit of the largest float fits. Cells are padded to the longest, so there must be a limit."""
 _UNCOPIED = b'"'
 """Stands for a cell that is not copied, as one with a quote in it never is."""
+_SAFE_WORD = re.compile(rb"(?![=@]|[-+].)[^,;|\t\n\"']*")
+"""A cell that was read as a gap is copied, unless it needs quotes or a spreadsheet would run it."""
 
 
 class Spellings:
@@ -40,11 +42,15 @@ class Spellings:
             return {}
         cells = self._take(cut.rows[rows], np.maximum(columns, 0))
         cells, unfit = _with_decimal_points(cells, self._layout.decimal)
+        if (signed := np.isin(columns, self._layout.signed)).any():
+            # Quotes keep $1,200 whole. A sign stays in all of a column's cells, or in none.
+            cells = np.where(unfit & signed, b'"' + cells + b'"', cells)
+            unfit[:, signed] = (self._layout.decimal == ",") | (np.char.count(cells[:, signed], b'"') > 2)
         unfit |= columns < 0
         x, width = table.x[rows], len(numeric)
         if (gaps := np.isnan(x)).any():
             spelled = set(cells[:, :width][gaps].tolist())
-            words = [cell for cell in spelled if to_number(cell.decode(), ".") is None]
+            words = [cell for cell in spelled if not _SAFE_WORD.fullmatch(cell)]
             unfit[:, :width] |= np.isin(cells[:, :width], words)
         if cut.filled is not None:
             unfit[:, :width] |= cut.filled[rows]
