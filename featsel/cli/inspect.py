@@ -98,6 +98,7 @@ def _kinds(data: Dataset) -> dict[str, str]:
         data.name(at): Kind.CATEGORY if at in data.levels else Kind.NUMBER for at in range(data.n_features)
     }
     kinds |= {name: data.kinds.get(name, Kind.TEXT) for name in data.carried}
+    kinds |= dict.fromkeys(data.dates.keys() & kinds.keys(), Kind.DATE)
     kinds |= dict.fromkeys(data.label_columns(), Kind.LABEL)
     return {str(name): str(kind) for name, kind in kinds.items()}
 
@@ -108,7 +109,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield from ((f"{key[:-1]} {number}", _text(each)) for number, each in enumerate(value, 1))
         elif key == "kinds":
             # Any column that is no plain number is listed, however many there are.
-            for kind in ("number", "category", "subject", "id", "text"):
+            for kind in ("number", "category", "date", "subject", "id", "text"):
                 if names := [name for name, its in value.items() if its == kind]:
                     yield f"{kind} columns", _text(names, _LISTED_COLUMNS if kind == "number" else None)
         elif key in ("names", "text_columns") and "kinds" in facts:

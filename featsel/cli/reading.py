@@ -54,13 +54,20 @@ reading_options = stacked(
     ),
     names_option("--categories", "Columns to use as categories. '' means that there are none."),
     names_option("--numeric", "Columns to use as numbers, though they look like IDs or text."),
+    names_option(
+        "--dates", "Columns to use as dates or times. NAMES=dmy or NAMES=mdy says how to read 01/02."
+    ),
     click.option("--transpose", is_flag=True, help="Features are in rows and samples in columns."),
     names_option("--samples", "With --transpose, the columns that are samples."),
     click.option("--header/--no-header", default=None, help="Whether the first line holds names."),
     click.option(
         "--skip-rows", type=click.IntRange(0), metavar="N", help="The number of lines above the table."
     ),
-    click.option("--all-rows", is_flag=True, help="Keep rows that look like units or totals."),
+    click.option(
+        "--all-rows",
+        is_flag=True,
+        help="Keep rows that look like units or totals, and take a label of NA as a class.",
+    ),
     click.option("--delimiter", metavar="CHAR", help="The separator in a text file."),
     click.option("--decimal", type=click.Choice(DECIMAL_MARKS), metavar="MARK", help="'.' or ','."),
     click.option(

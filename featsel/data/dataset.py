@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 
+from featsel.data.dates import Dates
 from featsel.data.matrix import Matrix, RowBlocks, take_columns, take_rows, to_dense
 from featsel.errors import FeatselError, counted, some_of
 from featsel.targets import TARGETS
@@ -75,6 +76,7 @@ class Kind(StrEnum):
 
     NUMBER = "number"
     CATEGORY = "category"
+    DATE = "date"
     ID = "id"
     SUBJECT = "subject"
     LABEL = "label"
@@ -130,6 +132,10 @@ class Dataset:
     """The IDs had no heading, so if they are numbers they may only count the rows."""
     is_table: bool = False
     """The file is a table, where any column may be an ID. In a matrix every column is a feature."""
+    dates: dict[str, Dates] = field(default_factory=dict)
+    """By name, what reads each column of dates. As a feature, such a column has `levels`."""
+    declared_label_kind: str | None = None
+    """The `label_kind` that the type of the label's column implies, if the file states one."""
 
     @property
     def n_samples(self) -> int:
@@ -170,9 +176,9 @@ class Dataset:
         """The label, or each of several targets, under its own name."""
         return named_targets(self.labels, self.label_name)
 
-    def carried_of(self, kind: Kind) -> list[str]:
-        """The names of the carried columns of this kind."""
-        return [name for name in self.carried if self.kinds.get(name, Kind.TEXT) == kind]
+    def carried_of(self, *kinds: Kind) -> list[str]:
+        """The names of the carried columns of these kinds."""
+        return [name for name in self.carried if self.kinds.get(name, Kind.TEXT) in kinds]
 
     @cached_property
     def target(self) -> Target | None:

@@ -1,11 +1,12 @@
 """Each feature as a small block of columns, which its skew, its outliers and its gaps hardly disturb.
 
 A number becomes its clipped value, a few cosines of its rank, and an indicator of its gaps. A category
-becomes indicators of its commonest levels, and the label's mean at each of the others. The columns of a
-block are orthogonal, and the wigglier ones are shorter, so that one ridge shrinks those most.
+becomes indicators of its commonest levels, and the label's mean at each of the others. A date is a
+number with the waves of its calendar. The columns of a block are orthogonal, and the wigglier ones are
+shorter, so that one ridge shrinks those most.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.compute.memory import hold, strip_length
+from featsel.data.dates import MOST_WAVES, calendar_waves
 from featsel.data.matrix import Matrix, is_sparse, take_columns, to_dense
 
 COMMON_LEVELS = 12
@@ -80,16 +82,27 @@ class Encoding:
                         side.summaries[feature, 0] = np.clip(its_means / spread, -_REACH, _REACH)
 
 
-def encode(x: Matrix, features: np.ndarray, categories: set[int], outputs: int, is_smooth: bool) -> Encoding:
+def encode(
+    x: Matrix,
+    features: np.ndarray,
+    categories: set[int],
+    outputs: int,
+    is_smooth: bool,
+    days: Mapping[int, np.ndarray] | None = None,
+) -> Encoding:
     """The blocks of these `features` of a matrix in memory, in which `categories` hold level numbers.
 
     Unless it `is_smooth`, a number is one column that mixes its value and its rank, with no summaries. The
-    means of a label of so many `outputs` are left for `learn_means`.
+    means of a label of so many `outputs` are left for `learn_means`. `days` is as `level_days` gives it.
     """
     (n, d), is_category = x.shape, np.isin(features, list(categories))
-    blocks, rare = [], []
+    blocks, rare, days = [], [], days or {}
+    categories = categories - days.keys()
     for feature in features[is_category].tolist():
         codes = to_dense(take_columns(x, np.array([feature]))).ravel().astype(np.intp)
+        if feature in days:
+            blocks.append((np.array([feature]), *_date_block(days[feature][codes], is_smooth)))
+            continue
         sizes = np.bincount(codes)
         common = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), COMMON_LEVELS)]
         table = (np.arange(len(sizes)) == common[:, None]) - sizes[common, None] / n
@@ -102,6 +115,7 @@ def encode(x: Matrix, features: np.ndarray, categories: set[int], outputs: int, 
     numbers = features[~is_category]
     means = min(outputs, _MOST_MEANS)
     most = (SMOOTH_WIDTH + 1 if is_smooth else 2) * len(numbers) + (COMMON_LEVELS + means) * len(blocks)
+    most += MOST_WAVES * len(days)
     columns, parts, width = np.empty((most, n), np.float32), np.empty(most, np.intp), 0
     summaries, widths = np.zeros((d, 2, n), np.float32) if is_smooth else None, np.zeros(d, np.intp)
 
@@ -124,6 +138,19 @@ def encode(x: Matrix, features: np.ndarray, categories: set[int], outputs: int, 
         width += means
     hold(columns := columns[:width], summaries)
     return Encoding(columns, parts[:width], summaries, widths, tuple(rare))
+
+
+def _date_block(days: np.ndarray, is_smooth: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The block of one date, and its variances."""
+    if not np.isfinite(days).any():
+        days = np.zeros(len(days))
+    _, block, variances = next(_number_blocks(days[:, None], np.zeros(1, np.intp), is_smooth))
+    if not is_smooth:
+        return block, variances
+    waves = calendar_waves(days)
+    whole = np.vstack([block[0], waves - waves.mean(axis=1, keepdims=True)])
+    turn, variances = _principal_axes((whole @ whole.T / len(days))[None])
+    return (turn @ whole).astype(np.float32), variances
 
 
 def _number_blocks(

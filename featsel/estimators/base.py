@@ -14,12 +14,18 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
 from featsel.errors import FeatselWarning, Remark, check_choice
-from featsel.estimators.frames import category_places, column_texts, take_frame_columns, with_names
+from featsel.estimators.frames import (
+    category_places,
+    column_texts,
+    is_categorical,
+    take_frame_columns,
+    with_names,
+)
 from featsel.io.roles.assign import assign_roles
+from featsel.io.roles.kinds import are_dates, label_kind
 from featsel.io.settings import ReadSettings
 from featsel.io.table import DeclaredRoles, Table
 from featsel.targets import TARGETS
-from featsel.targets.numbers import holds_numbers
 
 
 def _seed(random_state: int | np.random.RandomState | None) -> int:
@@ -64,12 +70,15 @@ class Estimator(BaseEstimator):
         return data
 
     def _frame_dataset(self, X: Any, places: list[int], reset: bool, checks: dict[str, Any]) -> Dataset:
-        """A frame's numbers are the matrix, and its columns of text are categories."""
+        """A frame's numbers are the matrix, and its columns of text are categories or dates."""
         self._check_headings(X, reset)
         names, numbers = list(map(str, X.columns)), np.delete(np.arange(X.shape[1]), places)
         x = check_array(take_frame_columns(X, numbers), **checks) if numbers.size else np.empty((len(X), 0))
         text = {at: column_texts(X, at) for at in places}
-        declared = DeclaredRoles(kinds={names[at]: Kind.CATEGORY for at in places})
+        dates = [at for at in places if not is_categorical(take_frame_columns(X, at)) and are_dates(text[at])]
+        declared = DeclaredRoles(
+            kinds={names[at]: Kind.DATE if at in dates else Kind.CATEGORY for at in places}
+        )
         table = Table(x, names, text, "X", is_matrix=True, exact_names=True, declared=declared)
         return assign_roles(table, ReadSettings())
 
@@ -84,12 +93,15 @@ class Estimator(BaseEstimator):
         if labels.ndim != 2 or labels.shape[1] == 1:
             labels = column_or_1d(y, warn=True)
         check_consistent_length(data.x, labels)
+        if labels.dtype == object and all(isinstance(each, float | None) for each in labels.flat):
+            labels = labels.astype(np.float64)
+        label_type = label_type or ("classes" if is_categorical(y) else None)
         if labels.ndim == 2 or label_type == "numbers":
             labels, label_type = labels.astype(np.float64), "numbers"
         elif labels.dtype.kind not in "biuf":
-            labels = as_texts(labels)
-        found = "numbers" if holds_numbers(labels) else "classes"
-        return replace(data, labels=labels, label_name="y", label_kind=label_type or found)
+            labels, label_type = as_texts(labels), "classes"
+        data = replace(data, labels=labels, label_name="y")
+        return replace(data, label_kind=label_type or label_kind(labels, data))
 
     def _settings(self, **instead: Any) -> dict[str, Any]:
         """The parameters by their names in the settings, as plain Python values."""

@@ -1,22 +1,29 @@
-"""The categories in a pandas or polars frame. Neither library is imported: both answer the same calls."""
+"""The categories and dates in a pandas or polars frame. Neither is imported: both answer the same calls."""
 
+from datetime import date, time
 from typing import Any
 
 import numpy as np
 
 _TEXT_TYPES = ("category", "categorical", "enum", "str", "object", "large_string", "dictionary")
+_TIME_TYPES = ("date", "time32", "time64", "timestamp", "period")
 
 
 def category_places(frame: Any) -> list[int]:
-    """The positions of the columns of text or of a categorical type. An array has none."""
+    """The positions of the columns of text, of dates or of a categorical type. An array has none."""
     if not hasattr(frame, "columns") or not hasattr(frame, "dtypes"):
         return []
     typed = {
         at: name
         for at, dtype in enumerate(frame.dtypes)
-        if (name := _type_name(dtype)).startswith(_TEXT_TYPES)
+        if (name := _type_name(dtype)).startswith(_TEXT_TYPES + _TIME_TYPES) or name == "time"
     }
     return [at for at, name in typed.items() if name != "object" or _holds_text(frame, at)]
+
+
+def is_categorical(values: Any) -> bool:
+    """Whether a series has a categorical type."""
+    return _type_name(getattr(values, "dtype", None)).startswith(("categor", "enum", "dictionary"))
 
 
 def with_names(frame: Any) -> Any:
@@ -44,4 +51,4 @@ def _column(frame: Any, place: int) -> Any:
 
 
 def _holds_text(frame: Any, place: int) -> bool:
-    return any(isinstance(value, str) for value in _column(frame, place).to_list())
+    return any(isinstance(value, str | date | time) for value in _column(frame, place).to_list())

@@ -60,7 +60,7 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
         places = np.array(
             [*np.delete(np.arange(self.n_features_in_), categories), *categories], dtype=np.intp
         )
-        in_order = [*map(data.name, range(data.n_features)), *data.carried_of(Kind.CATEGORY)]
+        in_order = [*map(data.name, range(data.n_features)), *data.carried_of(Kind.CATEGORY, Kind.DATE)]
         names = [in_order[at] for at in np.argsort(places).tolist()]
         self.selection_ = self._select(
             data, {key: _named(key, getattr(self, key), names) for key in _COLUMN_LISTS}
@@ -133,8 +133,8 @@ def _named(parameter: str, given: Names, names: list[str]) -> tuple[str, ...]:
 class Selector(BaseSelector):
     """`featsel select`: the columns that best predict y. The parameters are its options.
 
-    y may be classes, numbers or several columns of numbers, and a pandas or polars frame may hold text
-    and categories. By default `k` is chosen from the data, and is 0 if nothing predicts y. After `fit`,
+    y may be classes, numbers or several columns of numbers, and a pandas or polars frame may hold text,
+    categories and dates. By default `k` comes from the data, and is 0 if nothing predicts y. After `fit`,
     `indices_` holds the chosen columns best first, `scores_` a score for every column, and `selection_`
     the whole result, whose `features` hold the marks, the groups of `fdr` and the frequencies of
     `stability`. As in all of scikit-learn, `transform` keeps the columns in their original order.

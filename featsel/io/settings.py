@@ -46,6 +46,8 @@ class ReadSettings(FileSettings):
     categories: tuple[str, ...] = ()
     """One empty name means that no column is a category."""
     numeric: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    """NAMES, each of which may end in =dmy or =mdy."""
     samples: tuple[str, ...] = ()
     ordered: bool = False
     wanted: Wanted | None = None

@@ -41,6 +41,8 @@ class DeclaredRoles:
     """The number of columns in a table. While it has no more, those without a role are features."""
     class_attribute: str = ""
     """The column that Weka takes for the label. Any column that is headed as a label comes before it."""
+    numbers: frozenset[str] = frozenset()
+    """The columns that are declared as measurements, in a format that has another type for codes."""
 
     @classmethod
     def parse(cls, text: str | bytes) -> DeclaredRoles:
@@ -52,6 +54,16 @@ class DeclaredRoles:
     def to_json(self) -> str:
         """The text that featsel stores under ROLES_KEY."""
         return json.dumps({"label": self.label, "id": self.id, "kinds": self.kinds, "width": self.width})
+
+    def label_kind(self, name: str) -> str | None:
+        """The kind of label that this column's type implies, if any."""
+        return (
+            "classes"
+            if self.kinds.get(name) == Kind.CATEGORY
+            else "numbers"
+            if name in self.numbers
+            else None
+        )
 
     def targets(self, headings: Container[str]) -> list[str]:
         """The label's columns, unless another program has since taken one out."""

@@ -1,5 +1,6 @@
 """A label of numbers, or several at once."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -10,8 +11,6 @@ from featsel.targets.base import Measure, Tallies, Target, ratio
 _FEW_VALUES = 10  # digits and ratings are classes, whatever their shares
 _FILLED_RANGE = 0.75  # classes are numbered in a run, from which a sample may lack a few
 _EVEN_SIZES = 1.25  # only a design gives every value nearly as many rows as the commonest
-_UNEVEN_SIZES = 5  # chance alone does not make one class this many times as large as another
-_SMOOTH = 0.6  # the correlation between the sizes of neighbouring values; about 0 for class numbers
 
 _RANGES = 10  # tenths of a numeric target, so that every fold gets some of its extremes
 _REACH = 4  # standard deviations: a target must stay linear in the columns wherever it is not skewed
@@ -75,10 +74,10 @@ class Numbers(Target):
         return found
 
 
-def holds_numbers(labels: np.ndarray) -> bool:
+def holds_numbers(labels: np.ndarray, are_unordered: Callable[[], bool] = lambda: True) -> bool:
     """True for measurements, prices and counts, even where they tie. False for text and class numbers.
 
-    Several targets are always numbers. Values that are not finite are ignored.
+    Where whole numbers could be either, `are_unordered` settles it. Several targets are always numbers.
     """
     if labels.dtype.kind not in "iuf":
         return False
@@ -92,21 +91,12 @@ def holds_numbers(labels: np.ndarray) -> bool:
     in_a_run = len(values) >= _FILLED_RANGE * (np.ptp(values) + 1)
     from_the_start = in_a_run and values[0] in (-1, 0, 1)
     repeated = sizes.sum() >= 2 * len(values)
-    if len(values) <= _FEW_VALUES:
-        return not (from_the_start or (repeated and (in_a_run or np.median(sizes) > 1)))
-    if not (repeated and in_a_run):
-        return True
-    return _is_histogram(sizes) if from_the_start else bool(sizes.max() > _EVEN_SIZES * sizes.min())
-
-
-def _is_histogram(sizes: np.ndarray) -> bool:
-    """Whether the sizes rise and fall smoothly with the value, as those of ages and counts do."""
-    if sizes.max() < _UNEVEN_SIZES * sizes.min():
+    is_few = len(values) <= _FEW_VALUES
+    if not repeated:
+        return not (is_few and from_the_start)
+    if in_a_run and (is_few or sizes.max() <= _EVEN_SIZES * sizes.min()):
         return False
-    if sizes.min() > 2 and (np.diff(sizes) <= 0).all():  # clusters, numbered from the largest down
-        return False
-    logs = np.log(sizes) - np.log(sizes).mean()
-    return bool(logs[1:] @ logs[:-1] > _SMOOTH * (logs[1:-1] @ logs[1:-1] + abs(logs[0] * logs[-1])))
+    return not ((is_few or from_the_start) and are_unordered())
 
 
 def with_short_tails(values: np.ndarray, reach: float, dtype: type = np.float64) -> np.ndarray:

@@ -46,7 +46,8 @@ def test_repeated_names_are_kept_apart(read, saved):
 @pytest.mark.parametrize(
     ("cells", "labels"),
     [
-        (["None", "NA", "mild"], ["None", "NA", "mild"]),
+        (["None", "NA", "mild"], ["None", "", "mild"]),
+        (["EU", "NA", "EU"], ["EU", "NA", "EU"]),
         ([" caf\u00e9", "cafe\u0301 ", ""], ["caf\u00e9", "caf\u00e9", ""]),
         (["1", "1.0", "2"], [1, 1, 2]),
         (["1", "NA", "2"], [1, np.nan, 2]),

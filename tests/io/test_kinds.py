@@ -71,7 +71,11 @@ def test_houses_need_only_the_label(pack, read, saved):
         ("ticket", [f"A/5 {row}" if row % 4 else row // 20 for row in range(40)], Kind.TEXT),
         ("ticket", [f"PC {row}" if row % 9 == 0 else 1000 + row for row in range(40)], Kind.ID),
         ("index", RNG.integers(0, 5, 40), Kind.NUMBER),
-        ("mass_index", RNG.permutation(40), Kind.NUMBER),
+        ("shuffled", RNG.permutation(40), Kind.ID),
+        ("mass_index", np.arange(40) * 7 % 41 + 15, Kind.NUMBER),
+        ("rownames", np.arange(40) * 3 + 5, Kind.ID),
+        ("children", ["0", "1", "2", "3+"] * 10, Kind.CATEGORY),
+        ("age", ["<25", "25-35", ">35", ">35"] * 10, Kind.CATEGORY),
         ("paid", RNG.choice(10**5, 40) + 10**5, Kind.NUMBER),
         ("BID", RNG.permutation(3000)[:40], Kind.NUMBER),
         ("patient", np.arange(40) % 2, Kind.NUMBER),
@@ -146,7 +150,7 @@ def test_targets_that_cannot_be_numbers(refused, saved):
     prices = [f"{100 + 7 * row}" for row in range(40)]
     refused(saved(table(y=["u", "v"] * 20)), "line 2", "'u'", "must all be numbers", label="a,y")
     refused(saved(table(y=[*prices[:-1], "ask"])), "line 41", "'ask'", "--label-type classes", label="y")
-    refused(saved(table(y=[f"${price}" for price in prices])), "'$100'", "not a plain number", label="y")
+    refused(saved(table(y=[f"<{price}" for price in prices])), "'<100'", "not a plain number", label="y")
     refused(saved(table()), "no label", label_type="numbers")
 
 
@@ -170,16 +174,16 @@ def test_wanted_columns_keep_their_training_kinds(saved):
     assert chosen.x[:, [0, 3]].tolist() == np.column_stack([np.arange(40), B]).tolist()
     assert (chosen.levels[1].tolist(), len(chosen.levels[2])) == (["007", "1.0"], 40)
     assert (chosen.label_name, chosen.labels[:2].tolist(), chosen.ids) == ("y", ["01", "02"], None)
-    with pytest.raises(FeatselError, match="line 41, column 4"):
-        list(read_chunks(saved(text), ReadSettings(wanted=Wanted(["other"]))))
+    assert not chunk.notes
+    (chunk,) = read_chunks(saved(text), ReadSettings(wanted=Wanted(["other"])))
+    assert "'oops' in line 41" in chunk.notes[0]
 
 
 def test_wanted_columns_of_a_file_without_names(read, saved):
     path = saved("".join(f"{row},{A[row]},{'oops' if row == 30 else B[row]}\n" for row in range(40)))
     (chunk,) = read_chunks(path, ReadSettings(wanted=Wanted(None, [0, 1])))
     assert chunk.x[:, 1].tolist() == A.tolist()
-    with pytest.raises(FeatselError, match="line 31, column 3"):
-        list(read_chunks(path, ReadSettings(wanted=Wanted(None, [2]))))
+    assert "'oops' in line 31" in next(read_chunks(path, ReadSettings(wanted=Wanted(None, [2])))).notes[-1]
     trained = read(saved("".join(f"{row},{A[row]},{B[row]}\n" for row in range(40)), "train.csv"))
     (chunk,) = read_chunks(path, ReadSettings(wanted=Wanted(None, [0], roles=trained.roles())))
     assert (chunk.n_features, chunk.x[:, 0].tolist()) == (2, A.tolist())

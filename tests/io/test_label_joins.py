@@ -77,6 +77,21 @@ def test_the_label_is_not_also_a_feature(pair, read):
     assert read(x, labels=y).names == ["a", "b"]
 
 
+@pytest.mark.parametrize("heading", ["sample_id", "tube"])
+def test_a_run_order_is_no_key(heading, pair, read):
+    sheet = pd.DataFrame({heading: np.arange(3, 27), "y": Y, "run": SHUFFLED + 1})
+    x, y = pair(X.assign(sample_id=np.arange(1, 25)), sheet)
+    assert read(x, labels=y, label="y").labels[2:].tolist() == Y[:22].tolist()
+
+
+@pytest.mark.parametrize("prefix", ["", "Area "])
+def test_what_a_star_matched_names_the_sample(prefix, read, saved):
+    x = saved("protein,Area u,Area v,Area w\np1,1,2,3\np2,6,4,5\n")
+    y = saved("run,group\n" + "".join(f"{prefix}{row}\n" for row in ("w,b", "u,a", "v,a")), "y.csv")
+    data = read(x, transpose=True, samples=("Area *",), labels=y, label="group")
+    assert (data.ids[0], data.labels.tolist()) == (f"{prefix}u", list("aab"))
+
+
 def test_several_targets(pair, read):
     ids = [f"s{row}" for row in range(24)]
     x, y = pair(X.assign(id=ids), pd.DataFrame({"id": ids, "u": Y + 0.5, "v": -Y}).iloc[SHUFFLED])

@@ -68,7 +68,7 @@ def _fields(file: pq.ParquetFile) -> tuple[list[pa.Field], list[str]]:
     schema = file.schema_arrow
     if distinct(schema.names) != schema.names:
         raise ValueError("two columns have one name")
-    index = _pandas_index(file)
+    index = [*_pandas_index(file), _PANDAS_INDEX]
     plain = [field for field in schema if not pa.types.is_nested(field.type)]
     nested = [field.name for field in schema if pa.types.is_nested(field.type)]
     return sorted(plain, key=lambda field: field.name not in index), nested
@@ -91,6 +91,7 @@ def _declared_roles(file: pq.ParquetFile) -> DeclaredRoles:
     first, *others = [name for name in _pandas_index(file) if name != _PANDAS_INDEX] or [""]
     described = (schema.pandas_metadata or {}).get("columns", ())
     kinds = {each["field_name"]: Kind.CATEGORY for each in described if each["pandas_type"] == "categorical"}
+    kinds |= {field.name: Kind.CATEGORY for field in schema if pa.types.is_dictionary(field.type)}
     return DeclaredRoles([], first, kinds | dict.fromkeys(others, Kind.TEXT))
 
 
@@ -115,8 +116,10 @@ def _number_types(file: pq.ParquetFile, fields: list[pa.Field]) -> dict[str, np.
     for field in fields:
         if pa.types.is_floating(field.type):
             types[field.name] = np.dtype(f"f{field.type.byte_width}")
-        elif pa.types.is_decimal(field.type) and (field.type.scale or field.type.precision < 16):
-            types[field.name] = np.dtype(np.float64)
+        elif pa.types.is_decimal(field.type):
+            is_long = not field.type.scale and field.type.precision > 15
+            if not is_long or not (abs(_numbers(file.read([field.name]).column(0))) >= 2**53).any():
+                types[field.name] = np.dtype(np.float64)
         elif pa.types.is_null(field.type):
             types[field.name] = np.dtype(np.float32)
         elif pa.types.is_integer(field.type) or pa.types.is_boolean(field.type):
@@ -326,7 +329,9 @@ def _layout(export: Export) -> tuple[dict[str, np.ndarray], list[str], DeclaredR
     names = distinct([*features, *(name for name, _ in leading + labels)])[len(features) :]
     before, after = names[: len(leading)], names[len(leading) :]
     # Where an option names another label or ID, the former one is still no feature.
-    kinds = dict.fromkeys(names, Kind.TEXT) | dict.fromkeys(categories, Kind.CATEGORY)
+    kinds = dict.fromkeys(names, Kind.TEXT) | {
+        name: export.outline.side.kinds.get(name, Kind.CATEGORY) for name in categories
+    }
     for key, name in zip(before[side.ids is not None :], side.carried, strict=True):
         kinds[key] = side.kinds.get(name, Kind.TEXT)
     roles = DeclaredRoles(after, "" if side.ids is None else before[0], kinds, len(features) + len(names))

@@ -144,6 +144,7 @@ class Roles(Request):
             joined += data.label_columns()
         if whole:
             self.finish()
+            data = self._kinds.checked(data)
         return replace(placed, data=_with_features(self._kinds.with_asked_categories(data)), joined=joined)
 
     def finish(self) -> None:
@@ -291,7 +292,10 @@ def _turn_text(draft: Draft) -> None:
 def _take_columns(draft: Draft) -> None:
     """Follow --label, --id and --exclude, and then the headings, among the table's own columns."""
     roles = draft.positions or _positions_in(draft.table, draft.settings)
-    draft.data = split_table(draft.table, roles, draft.data)
+    data = split_table(draft.table, roles, draft.data)
+    stored = data.schema.obs.get(data.label_name)
+    kind = "classes" if stored and stored.categories else draft.table.declared.label_kind(data.label_name)
+    draft.data = replace(data, declared_label_kind=kind)
 
 
 def _keep_samples(draft: Draft) -> None:
@@ -380,10 +384,10 @@ def _with_plain_numbers(labels: np.ndarray, decimal: str) -> np.ndarray:
 
 
 def _with_features(data: Dataset) -> Dataset:
-    if not data.n_features and not data.carried_of(Kind.CATEGORY):
+    if not data.n_features and not data.carried_of(Kind.CATEGORY, Kind.DATE):
         text = f", only the text in {some_of(list(data.carried))}" if data.carried else ""
         raise FeatselError(
             f"{data.source} has no numeric columns to use as features{text}; "
-            "check --delimiter, --label, --id and --exclude"
+            "name text in --categories, or check --delimiter, --label, --id and --exclude"
         )
     return data

@@ -90,6 +90,10 @@ def find_positions(
         if (name in RESERVED_NAMES or not (name or at)) and at not in taken and at not in features
     }
     labels = [at for at, name in named.items() if name in LABEL_NAMES and settings.label is None]
+    # Beside other single letters, Y is a coordinate, an element or an amino acid.
+    letters = {name: at for at, name in enumerate(names or ()) if len(name) == 1 and name.isupper()}
+    if not labels and list(letters) == ["Y"] and settings.label is None and settings.labels is None:
+        labels = [at for at in letters.values() if at not in taken and at not in features]
     if has_label:  # the training file's label is here, so no other column is one
         labels = [at for at in labels if names and names[at] == trained.roles["label"]]
     ids = [at for at, name in named.items() if name in ID_NAMES and settings.id is None]

@@ -10,15 +10,15 @@ _RECORDS = f"sample|case|record|row|customer|client|user|passenger|employee|{_PE
 
 ID = re.compile(rf"(?i:id|.*[_ .-]ids?|id[_ .-].*|({_RECORDS}|gene)id)|.*[a-z](Id|ID)")
 """patient_id, PassengerId, userid."""
-INDEX = re.compile(r"(?i:index|idx|level_0|__index_level_0__)")
-"""What pandas calls its row numbers when it makes a column of them."""
+INDEX = re.compile(r"(?i:index|idx|level_0|__index_level_0__|row[_.]?names)")
+"""What pandas and R call their row numbers when they make a column of them."""
 SUBJECT = re.compile(
     rf"(?i:({_PERSONS})([_ .-]?(id|no|number))?|sample([_ .-]?name)?"
     r"|(sample|customer|user)[_ .-]?id)"
 )
 """Someone who may have given several rows."""
 CODES = re.compile(f"{ID.pattern}|{INDEX.pattern}|{SUBJECT.pattern}")
-CODES_HINT = re.compile(f"id|index|sample|level_0|{_PERSONS}")
+CODES_HINT = re.compile(f"id|index|sample|level_0|names|{_PERSONS}")
 """Found in any such heading in lower case, and much quicker to seek among 100,000 genes."""
 PERHAPS_ID = re.compile(
     rf"[A-Z]{{1,2}}ID|(?i:(.*[_ .])?(no\.?|nr|code|key)|[psu]id|order|obs|({_RECORDS})([_ .]?num(ber)?)?)"

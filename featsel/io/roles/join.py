@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class LabelFile:
     """The table that --labels names, which labels the data a run of rows at a time."""
 
     def __init__(self, name: str, table: Table, settings: ReadSettings) -> None:
-        self._name, self._settings = name, settings
+        self._name, self._settings, self._declared = name, settings, table.declared
         self._columns = [list(map(tidy, column)) for column in _headed_columns(table, settings.label)]
         """Any header is the first cell of each: only the data can tell if a text file has one."""
         self._tops = [column[0] for column in self._columns]
@@ -69,6 +70,7 @@ class LabelFile:
 
     def attach(self, data: Dataset, whole: bool = True) -> Dataset:
         """Label the next rows of the data, which may be the `whole` of it."""
+        data = self._with_short_ids(data)
         if not self._rows:
             self._plan(data, whole)
         start, self._rows = self._rows, self._rows + data.n_samples
@@ -81,7 +83,9 @@ class LabelFile:
             keys = self._join.keys(_key_values(data, name) for name in self._join.data_key)
             rows = np.array([self._row_of.get(key, -1) for key in keys])
             by = "ID" if self._join.data_key == (data.id_name,) else some_of(list(self._join.data_key))
-            notes = [f"matched the labels in {self._name} by {by}"]
+            top = self._tops[self._join.file_key[0]] if self._join.has_header else ""
+            column = f" to its {top!r}" if top and top != self._join.data_key[0] else ""
+            notes = [f"matched the labels in {self._name} by {by}{column}"]
             if absent := [", ".join(key) for key in keys if key not in self._row_of]:
                 notes.append(f"it has no label for {counted(len(absent), 'sample')}: {some_of(absent, 3)}")
             data = self._without_key(data)
@@ -94,6 +98,7 @@ class LabelFile:
             schema=replace(data.schema, obs=data.schema.obs | dict.fromkeys(added, _TEXT)),
             labels=labels if labels.shape[1] > 1 else labels[:, 0],
             label_name=join_names(self._label_names) if labels.shape[1] > 1 else self._label_names[0],
+            declared_label_kind=self._declared.label_kind(self._label_names[0]),
             notes=(*data.notes, *notes, *([f"left out {some_of(dropped)}"] if dropped else [])),
         )
 
@@ -105,6 +110,16 @@ class LabelFile:
                 f"{self._name} has {counted(len(self._labels), 'label')}, but {self._data_name} has "
                 f"{counted(self._rows, 'sample')}; check {cure}"
             )
+
+    def _with_short_ids(self, data: Dataset) -> Dataset:
+        """A sample sheet may know a sample by what the * in --samples matched, and not by all its heading."""
+        before, star, after = ",".join(self._settings.samples).partition("*")
+        if not star or data.ids is None:
+            return data
+        short = [str(name).removeprefix(before).removesuffix(after) for name in data.ids]
+        cells = set(chain.from_iterable(self._columns))
+        is_short = cells.isdisjoint(data.ids) and 2 * len(cells.intersection(short)) > len(short)
+        return replace(data, ids=text_array(short)) if is_short else data
 
     def _without_key(self, data: Dataset) -> Dataset:
         """A number column that identifies the rows is an ID, and so no feature."""
@@ -278,7 +293,7 @@ def _find_join(
 
 def _weigh(
     name: str, keys: list[str], at: int, column: list[str], same_heading: bool
-) -> tuple[tuple[bool, int, bool], Join] | None:
+) -> tuple[tuple[int, ...], Join] | None:
     """How good a key the data's column `name` and the labels' column `at` make. None if they make none."""
     as_numbers = _differ_in_padding(keys, column)
     theirs, ours = (set(_unpadded(each) if as_numbers else each) - {""} for each in (keys, column))
@@ -290,7 +305,11 @@ def _weigh(
         if by_chance or 2 * len(ours) <= len(column):
             return None
     join = Join((name,), (at,), same_heading or column[0] not in keys, as_numbers)
-    return (not _numbers_rows(column), len(common), same_heading), join
+    # Any run of numbers, such as a run order, matches numbered samples well, so there the count says little.
+    covers = 2 * len(common) > len(theirs)
+    count = len(theirs) if covers and not same_heading and all(map(str.isdigit, common)) else len(common)
+    is_namesake = same_heading and covers and _is_distinct(column)
+    return (not _numbers_rows(column), is_namesake, count, same_heading), join
 
 
 def _identifies(data: Dataset, name: str, keys: list[str]) -> bool:

@@ -1,10 +1,9 @@
-"""Each column's kind, whether number, category, ID, subject or text, and the label's kind of target."""
+"""Each column's kind, whether number, category, date, ID, subject or text, and the label's kind of target."""
 
-import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -12,19 +11,23 @@ import numpy as np
 
 from featsel.data.categories import with_categories
 from featsel.data.dataset import Dataset, Kind, split_names
+from featsel.data.dates import Dates, look_like_dates
 from featsel.data.matrix import RowBlocks, append_columns, to_dense
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.io.cells import (
-    PLAIN_NUMBER,
     as_text,
+    column_numbers,
     is_gap,
     is_meant_as_number,
+    text_array,
     tidy_labels,
     to_numbers,
+    unit_of,
     why_not_a_number,
 )
 from featsel.io.names import column_number, matching, resolve_names, unknown_name
 from featsel.io.roles import headings
+from featsel.io.roles.order import are_subjects, are_unordered, follows_order
 from featsel.io.settings import ReadSettings
 from featsel.io.table import columns_of
 from featsel.targets.numbers import holds_numbers
@@ -37,6 +40,10 @@ _LEADING = 3  # a doubtful heading marks an ID only among the first columns
 _CLASS_HEADING = re.compile(r"(?i)(.*[_ ./])?(class(es)?|gnd|cluster|category|type|code|id)")
 """Under such a heading, whole numbers that repeat are classes however they are spaced."""
 _FEW_TEXTS = 10  # bands such as <5, 5 and >5 are classes
+_SEARCHED_ROWS, _SEARCHED_COLUMNS = 20_000, 30  # for subjects, from the top and from each side
+_JUDGED_DATES = 200
+_NO_LABEL = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan")
+_DATE_ORDER = re.compile(r"=(dmy|mdy)$")
 
 
 class ColumnKinds:
@@ -45,9 +52,18 @@ class ColumnKinds:
     def __init__(self, data: Dataset, settings: ReadSettings, annotations: Sequence[str] = ()) -> None:
         """`annotations` are the columns that a file of labels will add. Options may name those too."""
         self._settings, self._annotations = settings, annotations
-        asked = self._asked(data)
-        self._as_features = [name for name, kind in asked.items() if kind == Kind.CATEGORY]
-        self._kinds = self._found(data, asked) | asked
+        names = [*_places_by_name(data), *annotations] if settings.wanted else []
+        remembered = {names[at]: kind for at, kind in remembered_kinds(names, settings).items()}
+        self._asked = remembered | (given := self._given(data))
+        self._kinds = self._found(data, self._asked) | self._asked
+        self._as_features = [name for name, kind in self._asked.items() if kind == Kind.CATEGORY]
+        for name in data.carried:  # a selection knows a date as a category, so its cells must tell again
+            if remembered.get(name) == Kind.CATEGORY and given.get(name) == Kind.DATE:
+                self._as_features.append(name)
+            elif name in self._as_features and name not in given and are_dates(data.carried[name]):
+                self._kinds[name] = Kind.DATE
+        dates = (name for name, kind in self._kinds.items() if kind == Kind.DATE)
+        self._dates = {name: Dates(name, _date_order(name, settings)) for name in dates}
         self._main_id = self._choose_id(data)
 
     def apply(self, data: Dataset) -> Dataset:
@@ -59,7 +75,7 @@ class ColumnKinds:
         if self._main_id:
             data = replace(data, ids=carried.pop(self._main_id), id_name=self._main_id)
         kinds = {name: self._kinds.get(name, Kind.TEXT) for name in carried}
-        data = replace(data, carried=carried, kinds=kinds, ordered=self._settings.ordered)
+        data = replace(data, carried=carried, kinds=kinds, ordered=self._settings.ordered, dates=self._dates)
         if self._settings.wanted:
             data = data.with_roles(self._settings.wanted.roles)
         return data
@@ -73,19 +89,42 @@ class ColumnKinds:
                 kinds[name] = Kind.SUBJECT
         return replace(data, kinds=data.kinds | kinds)
 
+    def checked(self, data: Dataset) -> Dataset:
+        """Of the whole data, check --dates, and see what the label shows about the other columns."""
+        for name in data.carried_of(Kind.DATE) if self._settings.dates else ():
+            if (texts := _filled(data.carried[name], _JUDGED_DATES)) and not self._dates[name].fit(texts):
+                raise FeatselError(
+                    f"{data.source}: {name!r} holds {some_of(texts, 3)}, which are no dates or times; "
+                    "write them as 2024-12-31, or leave it out of --dates"
+                )
+        if data.labels is None or not data.is_table or data.transposed:
+            return data
+        labels = tidy_labels(data.labels.reshape(data.n_samples, -1)[:, 0])
+        known = labels != "" if labels.dtype == object else np.isfinite(labels)
+        rows = np.flatnonzero(known)[:_SEARCHED_ROWS]
+        if len(rows) < _FEWEST_COUNTED:
+            return data
+        ranks = np.unique(labels[rows], return_inverse=True)[1].astype(np.float64)
+        data = replace(data, notes=(*data.notes, *_telling_counters(data, rows, ranks)))
+        is_open = self._settings.subject is None and not data.carried_of(Kind.SUBJECT)
+        for name, codes in _possible_codes(data, rows) if is_open else ():
+            if name not in self._asked and are_subjects(codes, ranks):
+                note = f"the label hardly varies within each {name!r} (--subject '' if it is a feature)"
+                data = carry_features(data, [name])
+                return replace(data, kinds=data.kinds | {name: Kind.SUBJECT}, notes=(*data.notes, note))
+        return data
+
     def with_asked_categories(self, data: Dataset) -> Dataset:
         """Make features of the categories that --categories or a saved selection names."""
         return with_categories(data, [name for name in self._as_features if name in data.carried])
 
-    def _asked(self, data: Dataset) -> dict[str, Kind]:
-        """The kinds that the options give, or that the columns had in training."""
-        if not (self._settings.wanted or any(any(given) for *_, given in kind_options(self._settings))):
+    def _given(self, data: Dataset) -> dict[str, Kind]:
+        """The kinds that the options give."""
+        if not any(any(given) for *_, given in kind_options(self._settings)):
             return {}
         places = _places_by_name(data)
         taken = [*data.label_columns(), *([] if data.ids is None else [data.id_name])]
         names = list(places)
-        known = [*names, *self._annotations]
-        asked = {known[at]: kind for at, kind in remembered_kinds(known, self._settings).items()}
         given: dict[str, Kind] = {}
         for option, kind, values in kind_options(self._settings):
             found, absent = resolve_names(values, [*names, *taken])
@@ -105,7 +144,7 @@ class ColumnKinds:
             if twice := [name for name in chosen if name in given]:
                 raise UsageError(f"{some_of(twice)} cannot be both a {given[twice[0]]} and a {kind}")
             given |= dict.fromkeys(chosen, kind)
-        return asked | given
+        return given
 
     def _found(self, data: Dataset, asked: dict[str, Kind]) -> dict[str, Kind]:
         """The kinds that the values show. A kind that the file itself states is kept."""
@@ -118,9 +157,8 @@ class ColumnKinds:
         if data.is_table and not data.transposed:
             coded = _coded_features(data, settings)
             kinds |= {name: kind for name, kind in coded.items() if data.kinds.get(name) != Kind.NUMBER}
-        if settings.categories and not any(settings.categories):
-            kinds = {name: Kind.TEXT if kind == Kind.CATEGORY else kind for name, kind in kinds.items()}
-        return kinds
+        barred = [kind for _, kind, given in kind_options(settings) if given == ("",) and kind != Kind.NUMBER]
+        return {name: Kind.TEXT if kind in barred else kind for name, kind in kinds.items()}
 
     def _choose_id(self, data: Dataset) -> str | None:
         """The ID that names the samples: the first that is headed so."""
@@ -145,8 +183,60 @@ def kind_options(settings: ReadSettings) -> list[tuple[str, Kind, tuple[str, ...
     return [
         ("--categories", Kind.CATEGORY, settings.categories),
         ("--numeric", Kind.NUMBER, settings.numeric),
-        ("--subject", Kind.SUBJECT, (settings.subject or "",)),
+        ("--dates", Kind.DATE, tuple(_DATE_ORDER.sub("", each) for each in settings.dates)),
+        ("--subject", Kind.SUBJECT, () if settings.subject is None else (settings.subject,)),
     ]
+
+
+def are_dates(texts: Iterable[str]) -> bool:
+    """Whether these cells are dates or times."""
+    sample = _filled(texts, _JUDGED_DATES)
+    return look_like_dates(sample) and Dates("").fit(sample)
+
+
+def _filled(cells: Iterable[str], most: float = np.inf) -> list[str]:
+    """The distinct cells that are no gaps, or the `most` of them at even steps."""
+    distinct = list(dict.fromkeys(cells))
+    return [text for text in map(str, distinct[:: 1 + int(len(distinct) // most)]) if not is_gap(text)]
+
+
+def _date_order(name: str, settings: ReadSettings) -> str:
+    for names, _, order in (each.rpartition("=") for each in settings.dates if _DATE_ORDER.search(each)):
+        if resolve_names([names], [name]).found:
+            return order
+    return ""
+
+
+def _telling_counters(data: Dataset, rows: np.ndarray, ranks: np.ndarray) -> Iterator[str]:
+    """A note on each column that only its values made an ID, if the `ranks` of the label follow it."""
+    for name in () if data.ordered else data.carried_of(Kind.ID):
+        cells = as_text(data.carried[name][rows])
+        is_counter = not headings.SAMPLE_ID.fullmatch(name) and all(map(str.isdecimal, cells))
+        if is_counter and follows_order(ranks[np.argsort(cells.astype(float))]):
+            yield (
+                f"{name!r} numbers the rows and yet predicts the label; name it in --numeric if it is a "
+                "measurement, and give --ordered if the rows are a time series"
+            )
+
+
+def _possible_codes(data: Dataset, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """These rows of each column of text with digits, and of whole numbers. Words are categories."""
+    for name in data.carried_of(Kind.CATEGORY, Kind.TEXT):
+        texts = as_text(data.carried[name][rows])
+        if all(any(map(str.isdigit, text)) for text in _filled(texts)):
+            yield name, texts.astype(float) if all(map(str.isdecimal, texts)) else texts
+    everything = range(data.n_features if data.names else 0)
+    ends = np.array(sorted({*everything[:_SEARCHED_COLUMNS], *everything[-_SEARCHED_COLUMNS:]}), np.intp)
+    ends = ends[(_top(data, _FEWEST_COUNTED)[:, ends] % 1 == 0).all(axis=0)].tolist()
+    for at, values in zip(ends, columns_of(data.x, ends) if ends else (), strict=True):
+        if (np.rint(values) == values).all():
+            yield data.name(at), values[rows]
+
+
+def _top(data: Dataset, count: int) -> np.ndarray:
+    """The first rows, with a fraction for each gap."""
+    top = to_dense((data.x.blocks[0].read() if isinstance(data.x, RowBlocks) else data.x)[:count])
+    return np.where(np.isfinite(top), top, -0.5)
 
 
 def remembered_kinds(names: Sequence[str], settings: ReadSettings) -> dict[int, Kind]:
@@ -240,6 +330,8 @@ def _text_kind(name: str, cells: Sequence[str] | np.ndarray, settings: ReadSetti
     sizes = Counter(cells)
     if _is_subject(name, sizes, settings):
         return Kind.SUBJECT
+    if are_dates(sizes):
+        return Kind.DATE
     if len(sizes) >= _NEARLY_DISTINCT * len(cells):
         return Kind.ID if len(cells) >= _FEWEST_SUBJECTS or headings.CODES.fullmatch(name) else Kind.TEXT
     return Kind.CATEGORY if 2 * len(sizes) <= len(cells) + 1 else Kind.TEXT
@@ -261,23 +353,30 @@ def _coded_features(data: Dataset, settings: ReadSettings) -> dict[str, Kind]:
     counters = _counters(data)
     headed = code_headings(data.names, _places(data)) if data.names else []
     kinds: dict[str, Kind] = {}
+    shuffled: dict[str, Kind] = {}
     if not (suspects := sorted({*counters, *headed})):
         return kinds
     for at, values in zip(suspects, columns_of(data.x, suspects), strict=True):
         name = _heading(data, at)
-        if at in counters and (values == values[0] + np.arange(len(values))).all():
-            kinds[name] = Kind.ID
-        elif kind := _code_kind(name, values, settings) if at in headed else None:
+        if at in counters and _counts(np.sort(values)):
+            (kinds if _counts(values) else shuffled)[name] = Kind.ID
+        if kind := _code_kind(name, values, settings) if at in headed and name not in kinds else None:
             kinds[name] = kind
-    return kinds
+    return kinds | (shuffled if len(shuffled) == 1 else {})  # several are ranks
+
+
+def _counts(values: np.ndarray) -> bool:
+    return values[0] in (0, 1) and bool((values == values[0] + np.arange(len(values))).all())
 
 
 def _counters(data: Dataset) -> list[int]:
-    """The features whose first values count the rows from 0 or 1."""
+    """The features whose first values could number the rows."""
     if data.n_samples < _FEWEST_COUNTED or data.n_features < 2:
         return []
-    top = to_dense((data.x.blocks[0].read() if isinstance(data.x, RowBlocks) else data.x)[:3])
-    counting = np.isin(top[0], (0, 1)) & (top == top[0] + np.arange(len(top))[:, None]).all(axis=0)
+    top = np.sort(_top(data, _FEWEST_COUNTED), axis=0)
+    counting = ((top % 1 == 0) & (top >= 0) & (top <= data.n_samples)).all(axis=0) & np.diff(top, axis=0).all(
+        axis=0
+    )
     return [at for at in np.flatnonzero(counting).tolist() if data.names or data.column(at) == 1]
 
 
@@ -285,7 +384,7 @@ def _with_numbers(data: Dataset, kinds: dict[str, Kind]) -> Dataset:
     """Make features of the carried columns whose kind is number, in their places among the others."""
     if not (names := [name for name in data.carried if kinds.get(name) == Kind.NUMBER]):
         return data
-    parsed = {name: to_numbers(as_text(data.carried[name]).tolist(), ".") for name in names}
+    parsed = {name: column_numbers(as_text(data.carried[name]).tolist(), ".") for name in names}
     if bad := {name: values.index(None) for name, values in parsed.items() if None in values}:
         cells = [
             f"{name!r} holds {data.carried[name][row]!r} in {data.row_place(row)}"
@@ -317,9 +416,16 @@ def settle_label(data: Dataset, settings: ReadSettings) -> Dataset:
         labels = labels[:, 0]
     if labels.ndim > 1 and asked == "classes":
         raise UsageError("several targets must be numbers; give one --label, or leave out --label-type")
-    kind = asked or ("numbers" if labels.ndim > 1 or _is_measured(labels, data) else "classes")
+    asked = asked or data.declared_label_kind
+    kind = "numbers" if labels.ndim > 1 else asked or label_kind(labels, data)
     if kind == "classes":
         notes = _near_spellings(labels) if labels.dtype == object else ()
+        # Only text has no other way to spell a gap. Beside one other value, NA must be a class.
+        if labels.dtype == object and (data.lines is not None or settings.labels) and not settings.all_rows:
+            present = set(labels.tolist())
+            if (gaps := sorted(present.intersection(_NO_LABEL))) and len(present - {"", *gaps}) > 1:
+                labels = np.where(np.isin(labels, gaps), "", labels)
+                notes += (f"took {some_of(gaps)} as no label (--all-rows makes it a class)",)
         return replace(data, labels=labels, label_kind=kind, notes=data.notes + notes)
     if labels.dtype == object:
         columns = replace(data, labels=labels).label_columns()
@@ -328,28 +434,25 @@ def settle_label(data: Dataset, settings: ReadSettings) -> Dataset:
     return replace(data, labels=labels, label_kind=kind)
 
 
-def _is_measured(labels: np.ndarray, data: Dataset) -> bool:
-    """Whether the label is numbers. Prices with a $, or with one bad cell, are still not classes."""
+def label_kind(labels: np.ndarray, data: Dataset) -> str:
+    """Classes or numbers, by the values. Prices with a $, or with one bad cell, are still not classes."""
     if labels.dtype == object:
-        sizes = {text: size for text, size in Counter(labels.tolist()).items() if not is_gap(text)}
-        if len(sizes) <= _FEW_TEXTS:
-            return False
-        labels = np.repeat(list(map(_figure, sizes)), list(sizes.values()))
-        if 2 * np.isnan(labels).sum() >= len(labels):
-            return False
-    if _CLASS_HEADING.fullmatch(data.label_name) and 2 * len(np.unique(labels)) <= len(labels):
-        return bool((labels % 1 > 0).any()) and holds_numbers(labels)
-    return holds_numbers(labels)
-
-
-def _figure(text: str) -> float:
-    """The number in a cell such as 12 or $1,200, roughly. NaN for a word, or a code such as 007."""
-    digits = re.sub(r"[^0-9.]", "", text)
-    return float(digits) if is_meant_as_number(text) and PLAIN_NUMBER.fullmatch(digits) else math.nan
+        texts = _filled(labels.tolist())
+        if len(texts) <= _FEW_TEXTS or 2 * sum(map(is_meant_as_number, texts)) <= len(texts):
+            return "classes"
+        if all(map(str.isdigit, texts)) and tidy_labels(text_array(texts)).dtype == object:  # such as 007
+            return "classes"
+        labels = np.array(column_numbers(labels.tolist(), ""), float)
+        if unit_of(texts) or 2 * np.isnan(labels).sum() > len(labels):
+            return "numbers"
+    is_repeated = 2 * len(np.unique(labels)) <= len(labels)
+    if _CLASS_HEADING.fullmatch(data.label_name) and is_repeated and not (labels % 1 > 0).any():
+        return "classes"
+    return "numbers" if holds_numbers(labels, lambda: are_unordered(labels, data.x)) else "classes"
 
 
 def _as_numbers(data: Dataset, name: str, texts: np.ndarray, several: bool) -> np.ndarray:
-    numbers = to_numbers(texts.tolist(), "")
+    numbers = column_numbers(texts.tolist(), "")
     if None in numbers:
         row = numbers.index(None)
         cure = (
