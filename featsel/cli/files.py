@@ -104,9 +104,11 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     from featsel.data.dataset import Kind
     from featsel.io.table import LABEL_NAMES
 
-    parts = [f"read {data.source}: {counted(samples, 'sample')}, {counted(data.n_features, 'feature')}"]
-    if categories := data.carried_of(Kind.CATEGORY):
-        parts[0] += f", and {len(categories):,} more if a label is predicted"
+    others = data.carried_of(Kind.CATEGORY, Kind.DATE)
+    count = data.n_features + (0 if data.labels is None else len(others))
+    parts = [f"read {data.source}: {counted(samples, 'sample')}, {counted(count, 'feature')}"]
+    if others and data.labels is None:
+        parts[0] += f", and {len(others):,} more if a label is predicted"
     if data.labels is not None:
         parts.append(f"label {some_of(list(data.label_columns()))}")
     if data.ids is not None:
@@ -114,14 +116,14 @@ def describe(data: Dataset, samples: int, whole: bool = True) -> str:
     if data.labels is not None and whole:
         kind = counted(len(data.classes()[1]), "class") if data.label_kind == "classes" else data.label_kind
         parts.append(f"took the label as {kind}")
-    headings = {Kind.SUBJECT: "subject", Kind.ID: "IDs, not features:", Kind.CATEGORY: "categories"}
+    headings = {Kind.SUBJECT: "subject", Kind.ID: "IDs, not features:", Kind.DATE: "dates"}
     listed = {words: data.carried_of(kind) for kind, words in headings.items()}
     unused = data.carried_of(Kind.TEXT)
     listed["annotations, not features:"] = [name for name in unused if name in data.schema.obs]
     listed["text, not features:"] = [name for name in unused if name not in data.schema.obs]
     parts += [f"{words} {some_of(names)}" for words, names in listed.items() if names]
     if whole and data.is_table and data.labels is not None:
-        features = [*(data.names or ()), *categories]
+        features = [*(data.names or ()), *others]
         if namesakes := [name for name in features if name.lower() in LABEL_NAMES]:
             parts.append(f"{some_of(namesakes)} is a feature here; --exclude it if it is a label too")
     return "; ".join([*parts, *data.notes])

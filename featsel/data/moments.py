@@ -58,7 +58,7 @@ def column_moments(x: Matrix) -> Moments:
     width = _TILE_CELLS // max(min(rows, n), 1)
     strips = [
         reduce(Moments.merge, (_tile_moments(x[i : i + rows, j : j + width]) for i in range(0, n, rows)))
-        for j in range(0, d, width)
+        for j in range(0, max(d, 1), width)
     ]
     return Moments(*(np.concatenate([getattr(s, each.name) for s in strips]) for each in fields(Moments)))
 

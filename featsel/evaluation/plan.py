@@ -178,7 +178,7 @@ def _resolve(settings: EvaluateSettings, data: Dataset, selection: Selection | N
 
 def features_for(data: Dataset, selection: Selection | None) -> tuple[Dataset, np.ndarray | None]:
     """The data with the categories that this job uses, and the places of the selection's features in it."""
-    names = [] if data.labels is None else data.carried_of(Kind.CATEGORY)
+    names = [] if data.labels is None else data.carried_of(Kind.CATEGORY, Kind.DATE)
     if selection is None:
         return with_categories(data, names), None
     if not selection.origin.named:

@@ -52,7 +52,7 @@ def scaled_matrix(cleaned: Cleaned, mode: str, indicators: Indicators | None = N
         further = 0 if indicators is None else 2 * len(indicators.features)
         require_memory(8 * len(x) * (x.shape[1] + further), f"scaling {cleaned.data.source}")
     if indicators is not None:
-        numbers, variances = slice(indicators.features[0]), indicators.shares * (1 - indicators.shares)
+        numbers, variances = slice(indicators.features[0]), indicators.variances()
         totals = np.bincount(indicators.features, variances)[indicators.features]
         factors = np.divide(1, np.sqrt(totals), out=np.zeros_like(totals), where=totals > 0)
         scaling = replace(

@@ -8,6 +8,7 @@ import numpy as np
 
 from featsel.compute.memory import how_many_fit, require_memory
 from featsel.compute.runner import Progress, Runner, silent
+from featsel.data.categories import level_days
 from featsel.data.encoding import COMMON_LEVELS, SMOOTH_WIDTH, Encoding, encode
 from featsel.data.matrix import RowBlocks, in_memory, is_sparse, take_rows
 from featsel.data.splits import Fold, sample_rows
@@ -87,7 +88,14 @@ class AdditiveSearch(Search):
                 require_memory(_row_bytes(problem) * min(n, _FEWEST_ROWS), self.title, "try --method linear")
                 x = take_rows(x, wanted := sample_rows(problem.splitter.strata, count, self.settings.seed))
             features, categories = np.flatnonzero(candidates), set(prepared.data.levels)
-            encoding = encode(in_memory(x), features, categories, axes.shape[1], _is_smooth(problem))
+            encoding = encode(
+                in_memory(x),
+                features,
+                categories,
+                axes.shape[1],
+                _is_smooth(problem),
+                level_days(prepared.data),
+            )
             problem.made["encoding"] = encoding, np.flatnonzero(wanted)
         encoding, numbers = problem.made["encoding"]
         fixed = np.ones((1, n), np.float32)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from featsel.data.categories import level_days
 from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory, take_columns, to_dense
 from featsel.data.outliers import clipped
@@ -36,12 +37,16 @@ def marks_of(problem: Problem, features: np.ndarray) -> list[Mark | None]:
     lengths = np.sqrt(dot_columns(y, y))
     lengths[lengths < _TIE * lengths.max()] = np.inf  # a class that --adjust explains
     values = to_dense(in_memory(take_columns(data.x, features)))
+    dates = level_days(data)
+    for at in np.flatnonzero(np.isin(features, list(dates))).tolist():  # a late date is a high one
+        values = values.astype(np.float64)
+        values[:, at] = np.argsort(np.argsort(dates[features[at]]))[values[:, at].astype(np.intp)]
     contrasts = y.T @ clipped(values, len(features)) / lengths[:, None]
     marks: list[Mark | None] = []
     for at, feature in enumerate(features.tolist()):
         if problem.idle[feature]:
             marks.append(None)
-        elif feature not in data.levels:
+        elif feature not in data.levels or feature in dates:
             marks.append(_strongest(contrasts[:, [at]], target.classes, [None]))
         else:
             sizes = np.bincount(codes := values[:, at].astype(np.intp))

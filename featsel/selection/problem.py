@@ -325,6 +325,8 @@ def covariate_basis(data: Dataset, names: Sequence[str]) -> np.ndarray:
 
 def _design_columns(data: Dataset, name: str) -> np.ndarray:
     values = data.carried[name]
+    if name in data.dates and 2 * len(set(values)) > len(values):  # dates that repeat are batches
+        values = data.dates[name].days(values)
     if (numbers := _as_numbers(values, data.kinds.get(name, Kind.TEXT))) is not None:
         known = np.isfinite(numbers)
         return np.column_stack([np.where(known, numbers, 0), known])  # a gap gets a level of its own

@@ -145,7 +145,7 @@ def test_a_list_of_names_may_name_a_category(cli):
     cli("apply", "panel.txt", "data.csv", "-o", "small.csv")
     pd.testing.assert_frame_equal(pd.read_csv("small.csv").iloc[:, -2:], frame[["garden", "area"]])
     frame.assign(area=["broken", *frame["area"][1:]]).to_csv("data.csv", index=False)
-    assert "'broken'" in cli("apply", "panel.txt", "data.csv", status=1).stderr
+    assert "'broken'" in cli("apply", "panel.txt", "data.csv").stderr
 
 
 def test_a_list_of_names_is_a_selection(cli, tmp_path):

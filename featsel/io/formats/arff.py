@@ -38,7 +38,9 @@ def read(source: Source, settings: FileSettings, request: Request) -> Table:
     rows = ((number, _cells(line, zeros, f"{source.name}, line {number}")) for number, line in lines)
     x, cells, places = gather(rows, names, numeric, source.name)
     kinds = {each.name: Kind.CATEGORY for each in attributes if each.levels and not each.is_number}
-    declared = DeclaredRoles(kinds=kinds, class_attribute=names[-1] if attributes[-1].levels else "")
+    measured = frozenset(each.name for each in attributes if each.is_number and not each.levels)
+    last = names[-1] if attributes[-1].levels else ""
+    declared = DeclaredRoles(kinds=kinds, class_attribute=last, numbers=measured)
     text = {at: text_array(column) for at, column in cells.items()}
     table = Table(x, names, text, source.name, declared=declared, lines=places)
     return table.turned() if settings.transpose else table

@@ -30,7 +30,7 @@ class Export:
         """Each run of rows."""
         for table in self._tables:
             categories = {self.names[at]: texts for at, texts in table.text.items()}
-            kinds = table.side.kinds | dict.fromkeys(categories, Kind.CATEGORY)
+            kinds = dict.fromkeys(categories, Kind.CATEGORY) | table.side.kinds
             self._sides.append(replace(table.side, carried=table.side.carried | categories, kinds=kinds))
             yield table
 

@@ -82,6 +82,12 @@ def _open_table(
     """The rows of the table, its header, the positions of the samples, and what is said about them."""
     lines, metadata = Lines(source.stream, settings.encoding, source.name), []
     while (taken := lines.take(0)) and not taken[0].startswith(_ANY_TABLE):
+        # A carriage return inside quotes ends a line, but not the row.
+        while taken[0].startswith("!Sample_") and taken[0].count('"') % 2 and (rest := lines.take(0)):
+            if rest[0].startswith("!"):
+                lines.put_back(rest)
+                break
+            taken[0] = f"{taken[0].rstrip('\n')} {rest[0]}"
         if taken[0].startswith(("!Sample_", "!subset_", "^SUBSET")):
             metadata.append(taken[0].rstrip("\r\n"))
         else:
