@@ -8,6 +8,7 @@ import numpy as np
 
 from featsel.compute.memory import how_many_fit, require_memory
 from featsel.compute.runner import Progress, Runner, silent
+from featsel.data.categories import level_days
 from featsel.data.encoding import COMMON_LEVELS, SMOOTH_WIDTH, Encoding, encode
 from featsel.data.matrix import Matrix, RowBlocks, in_memory, is_sparse, take_rows, to_dense
 from featsel.data.splits import Fold, sample_rows
@@ -103,7 +104,9 @@ class AdditiveSearch(Search):
             x = in_memory(x)
             if problem.splitter.is_paired:
                 x = _within_subjects(x, problem.splitter.blocks(np.flatnonzero(wanted)), categories)
-            encoding = encode(x, features, categories, axes.shape[1], _is_smooth(problem))
+            encoding = encode(
+                x, features, categories, axes.shape[1], _is_smooth(problem), level_days(prepared.data)
+            )
             problem.made["encoding"] = encoding, np.flatnonzero(wanted)
         encoding, numbers = problem.made["encoding"]
         fixed = np.ones((1, n), np.float32)

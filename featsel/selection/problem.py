@@ -326,6 +326,8 @@ def covariate_basis(data: Dataset, names: Sequence[str]) -> np.ndarray:
 
 def _design_columns(data: Dataset, name: str) -> np.ndarray:
     values = data.carried[name]
+    if name in data.dates and 2 * len(set(values)) > len(values):  # dates that repeat are batches
+        values = data.dates[name].days(values)
     numbers = _as_numbers(values, data.kinds.get(name, Kind.TEXT))
     if numbers is not None and len(np.unique(numbers)) ** 2 > len(numbers):  # a few may number the batches
         known = np.isfinite(numbers)
