@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 SCORED = [
+    "calibration",
     "select_quality",
     "fsae_coil",
     "fsae_learning",

@@ -5,6 +5,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.common import arguments, load, print_table
 from featsel.data.dataset import Dataset, Kind
@@ -43,6 +44,20 @@ def subjects(rng):
     return Dataset(x, labels=whose % 2, carried={"s": whose}, kinds={"s": Kind.SUBJECT}), []
 
 
+def rare(rng, x, share):
+    """The cases are the highest `share` of a planted sum."""
+    data, true = planted(rng, x, 5, 1)
+    return Dataset(x, labels=data.labels > np.quantile(data.labels, 1 - share)), true
+
+
+def wider_cases(rng):
+    """20 cases with twice the spread of 80 controls, and 5 columns that are higher in them."""
+    labels = np.arange(100) < 20
+    x = rng.normal(size=(100, 500)) * (1 + labels[:, None])
+    x[:, :5] += 2.5 * labels[:, None]
+    return Dataset(x, labels=labels), range(5)
+
+
 def first_design(rng):
     return planted(rng, chain(rng, 300, 500, 0.5), 20, 0.35)
 
@@ -56,6 +71,10 @@ def designs(folder):
     yield "TOX-171: 10 at 0.6", partial(planted, x=tox, count=10, size=0.6)
     yield "TOX-171: 3 at 1.5, two classes", partial(planted, x=tox, count=3, size=1.5, classes=True)
     yield "zeisel: 20 at 0.25", partial(planted, x=cells, count=20, size=0.25)
+    crime = pd.read_csv(folder / "tables" / "crime.csv").drop(columns="log_violent").select_dtypes("number")
+    for share in (0.1, 0.05):
+        yield f"crime: {share:.0%} cases", partial(rare, x=crime.dropna(axis=1).to_numpy(), share=share)
+    yield "cases with twice the spread", wider_cases
     yield "TOX-171, shuffled classes", partial(shuffled, x=tox, labels=tox_classes)
     yield "zeisel, shuffled classes", partial(shuffled, x=cells, labels=cell_types)
     yield "30 subjects, classes by chance", subjects

@@ -91,7 +91,7 @@ def test_a_new_search_races_and_is_refitted(monkeypatch):
     assert {feature.index: feature.frequency for feature in selection.features} == {5: 1, 9: 1}
 
 
-def test_a_report_prepares_each_fold_once(monkeypatch):
+def test_a_report_prepares_the_rows_once(monkeypatch):
     prepared, original = [], preparation.usable_data
 
     def counting(data, *others):
@@ -101,4 +101,4 @@ def test_a_report_prepares_each_fold_once(monkeypatch):
     monkeypatch.setattr(preparation, "usable_data", counting)
     x = np.random.default_rng(0).normal(size=(100, 12))
     study(Dataset(x, labels=x[:, 0] > 0), SelectSettings())
-    assert prepared.count(80) == 5
+    assert prepared == [100]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from featsel.evaluation.run import Evaluation
 
 _ASIDE = ("cluster_accuracy", "nmi", "reconstruction", "stability")
-_VERDICTS = ("vs_random", "p_value")
+_CLAIMS = ("low", "high", "p_value")
 
 
 @click.command()
@@ -129,10 +129,9 @@ def _print(evaluation: Evaluation, form: str) -> None:
         key: [_cell(line, key) for line in results]
         for key in ("method", "k", *evaluation.measures, "stability", "vs_random")
     }
-    if any(line["p_value"] for line in results):
-        bounds = [f"{line['low']:z.1%} to {line['high']:z.1%}" if line["p_value"] else "" for line in results]
-        columns[f"{evaluation.params['interval']} on new rows"] = bounds
-        columns["p_value"] = [f"{line['p_value']:.3f}" if line["p_value"] else "" for line in results]
+    if "low" in filled:
+        columns |= {key: [_cell(line, key) for line in results] for key in _CLAIMS if key in filled}
+        notice(f"low and high are the 95% interval of {evaluation.params['interval']} on new rows")
     for number, keys in enumerate(_tables(columns, shutil.get_terminal_size().columns)):
         if number:
             click.echo()
@@ -151,7 +150,11 @@ def _tables(columns: dict[str, list[Any]], width: int) -> list[list[str]]:
     tables: list[list[str]] = []
     # The verdict stays beside the measures of the label.
     for key in sorted(list(columns)[2:], key=lambda key: key in _ASIDE):
-        if not tables or not fits([*tables[-1], key]) or (key in _ASIDE and tables[-1][-1] in _VERDICTS):
+        if (
+            not tables
+            or not fits([*tables[-1], key])
+            or (key in _ASIDE and tables[-1][-1] in ("vs_random", *_CLAIMS))
+        ):
             tables.append(["method", "k"])
         tables[-1].append(key)
     return tables
@@ -161,6 +164,8 @@ def _cell(line: dict[str, Any], key: str) -> Any:
     value, spread = line[key], line.get(f"{key}_sd")
     if value is None:
         return "optimistic" if key == "vs_random" and line["note"] else ""
+    if key in _CLAIMS:
+        return f"{value:.3f}" if key == "p_value" else f"{100 * value:z5.1f}"
     if key.startswith("rmse"):
         return "±".join(
             f"{each:,.0f}" if 1000 <= value < 1e9 else f"{each:.{digits}g}"

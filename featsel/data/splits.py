@@ -13,7 +13,8 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.matrix import Matrix
 
 _STRETCHES = 8  # of ordered rows: long enough to hold what neighbours share, and enough to mix
-_BLOCKS = 15  # stretches whose errors count as independent
+_BLOCKS = 4, 30  # the fewest and the most stretches of time whose errors count as independent
+_FORGETTING = 3  # times the rows over which a series keeps its memory, in each such stretch
 _REPLICATED = 0.75  # groups for each row
 _PAIRED = 0.8  # of the rows, since a study often loses a sample or two
 _DEFAULT_SHARE = 0.1  # of all rows: more than oversampling makes of any one
@@ -97,7 +98,9 @@ class Splitter:
         """For each of these rows, a number from 0 that it shares with those that err together with it."""
         if self.ordered and not self.has_replicates:
             distinct, places = np.unique(rows, return_inverse=True)
-            return places * min(_BLOCKS, len(distinct)) // len(distinct)
+            memory = max(autocorrelation(self.strata), 0)
+            count = int(np.clip(len(distinct) * (1 - memory) / _FORGETTING, *_BLOCKS))
+            return places * min(count, len(distinct)) // len(distinct)
         return np.unique(rows if self.groups is None else self.groups[rows], return_inverse=True)[1]
 
     def keep_rows(self, rows: np.ndarray) -> Splitter:
@@ -163,6 +166,12 @@ def _fill_evenly(levels: np.ndarray, units: int) -> np.ndarray:
     given = np.maximum(surface - levels, 0).astype(np.intp)
     given[np.argsort(levels + given, kind="stable")[: units - given.sum()]] += 1
     return given
+
+
+def autocorrelation(values: np.ndarray) -> float:
+    """The correlation of each row with the next, over all the columns."""
+    values = values - values.mean(axis=0)
+    return float(np.vdot(values[1:], values[:-1]) / (np.vdot(values, values) or 1))
 
 
 def sample_rows(strata: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +88,11 @@ def evaluate(
         elif k and method != "random" and (score := line[claims.tested.main_measure]) is not None:
             predicted = np.vstack([fold.predictions[Contender(method, k)] for fold in measured])
             is_flattered = method == "selection" and plan.leak.spoils_verdict
-            line |= {} if is_flattered else zip(_CLAIM, claims.of(float(score), predicted), strict=True)
+            line |= (
+                {}
+                if is_flattered
+                else zip(_CLAIM, claims.of(float(score), predicted, line["stability"]), strict=True)
+            )
         results.append(line)
     params = {"folds": len(plan.folds), "classifier": settings.classifier, "scale": settings.scale}
     params |= {"missing": settings.missing, "seed": settings.seed, "vs_random": deciding}
@@ -108,8 +113,9 @@ class _Claims:
         self.design = Design.of(target.subset(known).matrix(), plan.splitter.keep_rows(known), covariates)
         self.places = np.searchsorted(known, self.rows)
 
-    def of(self, score: float, predicted: np.ndarray) -> list[float]:
+    def of(self, score: float, predicted: np.ndarray, stability: Any) -> list[float]:
         plan, scaled = self.plan, predicted / np.where((spread := predicted.std(axis=0)) > 0, spread, 1)
-        bounds = interval(score, self.tested, predicted, plan.splitter.blocks(self.rows), plan.folds)
+        overlap = 1 if stability is None else max(stability, 0)
+        bounds = interval(score, self.tested, predicted, plan.splitter.blocks(self.rows), plan.folds, overlap)
         p_value = held_out_p_value(self.design, self.places, scaled, plan.settings.seed)
         return [round(each, 6) for each in (*bounds, max(p_value, LEAST_P))]

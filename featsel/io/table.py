@@ -57,13 +57,9 @@ class DeclaredRoles:
 
     def label_kind(self, name: str) -> str | None:
         """The kind of label that this column's type implies, if any."""
-        return (
-            "classes"
-            if self.kinds.get(name) == Kind.CATEGORY
-            else "numbers"
-            if name in self.numbers
-            else None
-        )
+        if self.kinds.get(name) == Kind.CATEGORY:
+            return "classes"
+        return "numbers" if name in self.numbers else None
 
     def targets(self, headings: Container[str]) -> list[str]:
         """The label's columns, unless another program has since taken one out."""

@@ -15,6 +15,7 @@ _FREEDOM_COST = 1.2
 _STRIP_CELLS = 2**16
 
 _LEAST_RIDGE = 1e-8
+_ODDS_RIDGE = 0.01
 
 
 def best_ridges(
@@ -44,6 +45,32 @@ class Linear(NamedTuple):
         predicted = z @ self.weights
         predicted += self.intercept
         return predicted
+
+
+class LogisticFit(NamedTuple):
+    """How well a logistic regression fits, and each predictor's squared weight over its variance."""
+
+    deviance: float
+    walds: np.ndarray
+
+
+def logistic_fit(z: np.ndarray, is_case: np.ndarray) -> LogisticFit:
+    """By Newton's method, on predictors of unit size. A slight ridge keeps separated classes finite."""
+    signed, weights = z * np.where(is_case, 1, -1)[:, None], np.zeros(z.shape[1])
+
+    def deviance(weights: np.ndarray) -> float:
+        return float(2 * np.logaddexp(0, -signed @ weights).sum() + _ODDS_RIDGE * weights @ weights)
+
+    while True:
+        misses = np.exp(-np.logaddexp(0, signed @ weights))
+        inverse = np.linalg.inv(
+            z.T @ (z * (misses * (1 - misses))[:, None]) + _ODDS_RIDGE * np.eye(len(weights))
+        )
+        step, before = inverse @ (misses @ signed - _ODDS_RIDGE * weights), deviance(weights)
+        while deviance(weights + step) > before:
+            step /= 2
+        if not before - deviance(weights := weights + step) > 1e-3:
+            return LogisticFit(deviance(weights), weights**2 / inverse.diagonal())
 
 
 class TargetSums(NamedTuple):

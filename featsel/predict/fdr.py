@@ -14,6 +14,7 @@ from featsel.compute.runner import Progress, Runner, silent
 from featsel.errors import counted
 from featsel.linalg.low_rank import leading_eigenvectors, sketch
 from featsel.linalg.matrices import Adjusted, Scaled, adjusted, dot_columns, squared_rows
+from featsel.linalg.regression import logistic_fit
 from featsel.predict.dummies import Chance, Dummies, beat_chance
 from featsel.predict.linear import LinearSearch
 from featsel.predict.settings import SelectSettings
@@ -56,6 +57,12 @@ class Discovery(Method[SelectSettings]):
         found = ProxyTest(x, y, rules, problem.x, varying_numbers(problem), chance, q).discoveries(
             seed, progress
         )
+        if (
+            problem.target
+            and len(problem.target.classes) == 2
+            and not (splitter.ordered or splitter.is_paired)
+        ):
+            found = _needed_for_odds(found, x, design, rules, chance)
 
         notes = [_verdict(len(found), len(chance.passed), q, problem)]
         if splitter.groups is not None:
@@ -81,6 +88,32 @@ class Discovery(Method[SelectSettings]):
     def refitter(self, problem: Problem, k: int) -> Refit:
         """A linear search, since half of the rows would discover less, however sound the discoveries are."""
         return LinearSearch("linear", self.settings, SLIGHT_RIDGE).refitter(problem, k)
+
+
+def _needed_for_odds(
+    found: np.ndarray, x: Scaled, design: Design, rules: Rules, chance: Chance
+) -> np.ndarray:
+    """Those of the features that a logistic regression needs as well, by its likelihood ratio.
+
+    A straight line fits a rare class badly, and a skewed column can gain by bending it.
+    """
+    columns, is_case = rules.columns_of([*rules.included, *found]), design.splitter.strata == 1
+    z = np.hstack([design.known, x.columns(columns)])
+    z /= np.sqrt(dot_columns(z, z) / len(z)) + _RIDGE
+    owners = np.array(
+        [-1] * design.known.shape[1]
+        + [each for each in (*rules.included, *found) for _ in rules.columns_of([each])]
+    )
+    while len(found):
+        bar, fit = chance.bars[len(found) - 1] / chance.typical, logistic_fit(z, is_case)
+        # Wald's statistic is seldom the larger, so it spares most features a fit of their own.
+        doubtful = [each for each in found if (fit.walds[owners == each] < bar).all()]
+        gains = [logistic_fit(z[:, owners != each], is_case).deviance - fit.deviance for each in doubtful]
+        if min(gains, default=bar) >= bar:
+            break
+        weakest = doubtful[np.argmin(gains)]
+        found, z, owners = found[found != weakest], z[:, owners != weakest], owners[owners != weakest]
+    return found
 
 
 def _ranked(products: Products, found: np.ndarray, problem: Problem) -> Solution:
@@ -122,7 +155,7 @@ class ProxyTest:
         suspects, found = self.chance.passed, self.chance.passed[:0]
         if not len(suspects):
             return found
-        background, trusted = Background.of(self.x, seed), found
+        background, trusted = Background.of(self.x, self._weights(suspects), seed), found
         for round_ in range(_ROUNDS):
             progress("ruling out proxies", round_ / _ROUNDS, {})
             x, y = background.whiten(self.y, self._weights(suspects), self._columns(trusted))
@@ -273,13 +306,15 @@ class Background:
     """factorsᵀ X"""
 
     @classmethod
-    def of(cls, x: Scaled, seed: int) -> Background:
-        """The background along the leading factors of `x`."""
+    def of(cls, x: Scaled, weights: np.ndarray, seed: int) -> Background:
+        """The background along the leading factors of those columns of `x` that have `weights`."""
         count = min(_FACTORS, x.shape[0] // 2)
         if x.shape[0] <= FEW_ROWS:  # exactly, or the seed would decide
             factors = leading_eigenvectors(x.row_gram(), count)[0]
         else:
-            factors = np.linalg.qr(sketch(x, count, seed))[0]
+            factors = sketch(x, count, seed, power_steps=1)
+        # A last power step leaves out the suspects, or a strong one would be a factor that hides itself.
+        factors = np.linalg.qr(x.dot((x.cross(factors) * weights**2).T))[0]
         return cls(x, factors, x.cross(factors))
 
     def whiten(self, y: np.ndarray, weights: np.ndarray, fixed: np.ndarray) -> tuple[Scaled, np.ndarray]:

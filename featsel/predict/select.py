@@ -191,13 +191,22 @@ class Select(Method[SelectSettings]):
             return _Contest(race, race.standings.choice(tolerance), predicted, verdict, all_columns)
 
         additive = next((each for each in candidates if isinstance(each, AdditiveSearch)), None)
+        if chance.given:  # a better model of the included features must not pass for a gain from others
+            kinds = {isinstance(each, AdditiveSearch): each for each in candidates}.values()
+            races = (
+                replace(self, winner=each).race(problem, [len(chance.given)], folds, runner, progress)
+                for each in kinds
+            )
+            chance = replace(
+                chance, baselines=tuple((r.rows, np.hstack(*r.predictions.values())) for r in races)
+            )
         if additive is None:
             race = run_race(candidates, problem, sizes, judged_folds(folds, k, seed), runner, progress)
             return settled(race, score_of_all(race, seed))
 
         own, of_all = additive.cross_validate(problem, sizes if k else None, folds, runner, progress)
         first, folds = settled(own, own.score(own.best_of(of_all)).value), judged_folds(own.folds, k, seed)
-        if additive.reads_more(problem) or first.verdict.is_proven:
+        if additive.reads_more(problem) or first.verdict.predicts:
             judged = run_race([additive], problem, [first.entry.k], folds, runner, progress, own.solutions)
             losses, standings = judged.losses_of(own.predictions_for(first.entry, folds)), judged.standings
             margin = _PROMISE[problem.is_wide]
@@ -206,19 +215,19 @@ class Select(Method[SelectSettings]):
                 first = first._replace(race=judged, predicted=judged.nested(tolerance))
             if problem.splitter.is_paired:  # no other search compares within subjects
                 return first._replace(all_columns=score_of_all(judged, seed))
-            if first.verdict.is_proven:
+            if first.verdict.predicts:
                 candidates = [each for each in candidates if each.judge is None or leads[each.judge] > 0]
         if len(candidates) == 1:
             return first
 
         verdict = first.verdict
-        if k is None and not verdict.is_proven:  # one size will show whether the others find anything
+        if k is None and not verdict.predicts:  # one size will show whether the others find anything
             size, once = [max(each for each in sizes if each <= max(_PROBE, sizes[0]))], folds[:FOLDS]
             probe = run_race(candidates, problem, size, once, runner, progress, own.solutions)
-            if not (verdict := settled(probe, 0).verdict).is_proven:
+            if not (verdict := settled(probe, 0).verdict).predicts:
                 return first
         race = run_race(candidates, problem, sizes, folds, runner, progress, own.solutions)
-        if race.standings.winner() == additive and first.verdict.is_proven:
+        if race.standings.winner() == additive and (k or first.verdict.is_proven):
             return first
         second = settled(race, max(score_of_all(race, seed), first.all_columns))
         return second._replace(verdict=min(verdict, second.verdict, key=lambda each: each.p_value))
@@ -272,7 +281,7 @@ class _Contest(NamedTuple):
 
     def held_out(self) -> HeldOut | None:
         """None where the test rows have no score, as with an AUC of one class."""
-        score = self.race.score(self.predicted)
+        score = self.race.score(self.predicted, self.entry)
         return HeldOut(*score, self.all_columns, self.verdict.p_value) if np.isfinite(score.value) else None
 
     def details(self) -> dict[str, float]:

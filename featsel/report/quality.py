@@ -15,7 +15,7 @@ from featsel.predict.settings import SelectSettings
 from featsel.selection.problem import Problem
 from featsel.selection.result import Selection
 from featsel.validation.chance import ChanceTest, Verdict
-from featsel.validation.size import Race, judged_folds, race_folds, run_race
+from featsel.validation.size import Entry, Race, judged_folds, race_folds, run_race
 
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _MOST_SIZES = 6
@@ -66,7 +66,7 @@ def prediction_quality(
     """The figures of `select`, with its search run again at other sizes. `saved` features are not chosen."""
     k, seed, found, params = len(selection.features), settings.seed, selection.held_out, selection.params
     plain = replace(settings, fdr=None, k=None)
-    if saved is not None or settings.fdr is not None:
+    if found is None:
         problem = problem if saved is None else problem.with_included(saved.tolist())
         solution = Select("select", plain).fit(problem, k or None, progress, runner)
         found, params = solution.held_out, solution.params
@@ -80,7 +80,7 @@ def prediction_quality(
 
     def lines(rows: Problem) -> list[Line]:
         race = method.race(rows, searched, folds, runner, progress)
-        by_size = {entry.k: race.best_of(each) for entry, each in race.predictions.items()}
+        by_size = {entry.k: entry for entry in race.predictions}
         return [_line(each, race, by_size[problem.searched(each)]) for each in sizes]
 
     given = [] if saved is not None else list(problem.rules.included)
@@ -94,7 +94,7 @@ def prediction_quality(
     if settings.fdr is not None and k:
         discovery, most = method_for(problem.data, settings), [len(problem.idle)]
         race = run_race([discovery], problem, most, judged_folds(folds, k, seed), runner, progress)
-        own = _line(k, race, race.nested(0))
+        own = _line(k, race, *race.predictions)
     race = Race(problem, folds, {}, [])
     guess = race.score(np.zeros_like(race.y)).value
     verdict = ChanceTest(problem, seed, k or None).verdict_at(found.p_value)
@@ -126,8 +126,9 @@ def reconstruction_quality(
     return Quality("reconstruction", own, curve, random, notes=evaluation.notes)
 
 
-def _line(k: int, race: Race, predicted: np.ndarray) -> Line:
-    return Line(k, *race.score(predicted)[1:], race.figures(predicted))
+def _line(k: int, race: Race, entry: Entry) -> Line:
+    predicted = race.best_of(race.predictions[entry])
+    return Line(k, *race.score(predicted, entry)[1:], race.figures(predicted))
 
 
 def _mean(lines: tuple[Line, ...]) -> Line:

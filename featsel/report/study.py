@@ -56,7 +56,8 @@ def study(
         problem = (method := method_for(data, settings)).problem(data)
         selection, indices = method.select(problem, progress, runner), None
     else:
-        selection, (whole, indices) = saved, features_for(data, saved if saved.features else None)
+        selection = replace(saved, held_out=None)  # that was of other rows
+        whole, indices = features_for(data, saved if saved.features else None)
         problem = Problem.of(
             whole, settings, Needs(None if data.labels is None else "report", robust=data.labels is not None)
         )

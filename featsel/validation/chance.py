@@ -12,18 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from featsel.compute.memory import how_many_fit, strip_length
+from featsel.data.categories import level_days
 from featsel.data.encoding import encode
-from featsel.data.splits import Splitter, sample_rows
+from featsel.data.splits import Splitter, autocorrelation, sample_rows
 from featsel.errors import counted
 from featsel.linalg.low_rank import leading_eigenvectors
 from featsel.linalg.matrices import Dense, spans
 from featsel.selection.problem import ROUNDING, Problem
-from featsel.validation.null import Design, autocorrelation
+from featsel.validation.null import Design
 
 LEVEL = 0.05
 """The p-value up to which something is claimed."""
 LEAST_P = 0.001
-_HELD_OUT_PART = 0.1  # of that level, for predictions; the columns have the rest
+_PARTS = 0.1, 0.8  # of that level: for each of two looks at predictions, and for the columns
 _DRAWS = 39, 199, 999  # each is tried only if those before leave the verdict in doubt
 _DOUBT = 2.5  # standard errors of a p-value
 _PLAIN = 10  # standard deviations, which few draws are enough to show
@@ -41,6 +42,8 @@ class Verdict(NamedTuple):
     p_value: float
     is_testable: bool
     """False if the samples are too few for any predictor to be told from luck."""
+    predicts: bool = False
+    """The held-out predictions pass by themselves."""
 
     @property
     def is_proven(self) -> bool:
@@ -70,8 +73,7 @@ def held_out_p_value(design: Design, rows: np.ndarray, predicted: np.ndarray, se
 
     One fold's labels train another's model, so each pair of rows counts twice and doubles the variance.
     """
-    rows, places, repeats = np.unique(rows, return_inverse=True, return_counts=True)
-    predicted = np.column_stack([np.bincount(places, column) / repeats for column in predicted.T])
+    predicted = _by_row(rows, predicted, len(design.y))[rows := np.unique(rows)]
     predicted -= predicted.mean(axis=0)
     memory = autocorrelation(predicted)  # a series that is white cannot follow another by chance
     x, design = design.keep_rows(rows).independent(Dense(predicted), memory)
@@ -89,6 +91,12 @@ def held_out_p_value(design: Design, rows: np.ndarray, predicted: np.ndarray, se
     return erfc(z / sqrt(2)) / 2
 
 
+def _by_row(rows: np.ndarray, predicted: np.ndarray, count: int) -> np.ndarray:
+    """The mean prediction of each of so many rows, or 0."""
+    repeats = np.bincount(rows, minlength=count).clip(1)
+    return np.column_stack([np.bincount(rows, column, count) / repeats for column in predicted.T])
+
+
 def is_testable(design: Design) -> bool:
     """Whether nearly all rearrangements differ from the label. No seed may change the answer."""
     design = design.independent(Dense(design.y))[1]
@@ -104,15 +112,18 @@ class ChanceTest:
     problem: Problem
     seed: int
     k: int | None = None
+    baselines: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    """For each kind of model, some rows and what it predicts of them from the included features alone."""
 
     def verdict(self, rows: np.ndarray | None = None, predicted: np.ndarray | None = None) -> Verdict:
         """From the columns, and from any held-out predictions of these rows."""
         p_value = 1.0
         if rows is not None and predicted is not None:
-            p_value = held_out_p_value(self._design, rows, predicted, self.seed) / _HELD_OUT_PART
+            p_value = held_out_p_value(self._design, rows, predicted, self.seed) / _PARTS[0]
+        predicts = p_value <= LEVEL
         if p_value > LEVEL / 10:
-            p_value = min(p_value, self._columns[0] / (1 - _HELD_OUT_PART), 1)
-        return self.verdict_at(max(p_value, LEAST_P))
+            p_value = min(p_value, self._columns[0] / _PARTS[1], 1)
+        return self.verdict_at(round(max(p_value, LEAST_P), 6))._replace(predicts=predicts)
 
     def verdict_at(self, p_value: float) -> Verdict:
         """A p-value so small shows by itself that the samples were enough."""
@@ -134,9 +145,14 @@ class ChanceTest:
         problem, given = self.problem, None
         assert problem.y is not None
         if self.given:
-            levels, places = problem.prepared.data.levels, np.arange(len(self.given))
-            values, categories = problem.prepared.alone(np.array(self.given)), np.isin(self.given, [*levels])
-            given = encode(values, places, set(places[categories]), 0, not problem.is_wide).columns.T
+            data, places = problem.prepared.data, np.arange(len(self.given))
+            values, categories = (
+                problem.prepared.alone(np.array(self.given)),
+                np.isin(self.given, [*data.levels]),
+            )
+            days = {self.given.index(at): each for at, each in level_days(data).items() if at in self.given}
+            given = encode(values, places, set(places[categories]), 0, not problem.is_wide, days).columns.T
+            given = np.hstack([given, *(_by_row(*each, len(given)) for each in self.baselines)])
         return Design.of(problem.y, problem.splitter, problem.covariates, given)
 
     @cached_property

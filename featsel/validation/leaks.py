@@ -138,7 +138,7 @@ def leak_of(selection: Selection, data: Dataset, chosen: np.ndarray) -> Leak:
 
 
 def unseen_columns_notice(selection: Selection, width: int, source: str) -> list[str]:
-    """A selection does not record --exclude, and an excluded column often gives the label away."""
+    """An older selection does not record --exclude, and an excluded column often gives the label away."""
     known = selection.origin.features - len(selection.categories)
     if not selection.origin.features or width <= known:
         return []

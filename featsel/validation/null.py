@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featsel.data.splits import Splitter
+from featsel.data.splits import Splitter, autocorrelation
 from featsel.linalg.matrices import Scaled, centered, orthonormal_span, squared_rows
 
 _STRETCHES = 4  # of time, each rotated alone: one turn of them all could leave a cycle in step
@@ -124,12 +124,6 @@ class Design:
         """Whether the label varies within enough subjects, by Kish's effective number."""
         within = self._within
         return not self._is_series and bool(within.sum() ** 2 > _SIGNED_SUBJECTS * (within @ within))
-
-
-def autocorrelation(values: np.ndarray) -> float:
-    """The correlation of each row with the next, over all the columns."""
-    values = values - values.mean(axis=0)
-    return float(np.vdot(values[1:], values[:-1]) / (np.vdot(values, values) or 1))
 
 
 def _shuffles(batches: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

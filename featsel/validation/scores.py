@@ -4,6 +4,7 @@ Each fold gives a tally, and a measure is taken over all folds' tallies. A fold 
 class, or hold only one. Pooled, every class still counts once.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from featsel.targets import TARGETS
 from featsel.targets.base import Measure, Tallies, Target, ratio
 
 _CONFIDENCE = 0.95
-_UNSEEN = 0.4
+_FARTHEST = 10  # of a logarithm, beyond which a bound says no more
+_UNSEEN = 0.4  # over the root of the count, the least spread; that of a Poisson count is 0.5
 _OF_ANY_TARGET = {
     "cluster_accuracy": Measure("k-means accuracy"),
     "nmi": Measure("NMI"),
@@ -122,26 +124,30 @@ def versus(found: list[Estimate], others: list[Estimate]) -> str:
 
 
 def interval(
-    score: float, tested: Target, predicted: np.ndarray, blocks: np.ndarray, folds: list[Fold]
+    score: float, tested: Target, predicted: np.ndarray, blocks: np.ndarray, folds: list[Fold], overlap: float
 ) -> tuple[float, float]:
     """The 95% interval for the score on new rows, from the `predicted` outputs of the folds' test rows.
 
-    The variance is the sum over independent `blocks`, widened as Nadeau and Bengio's is. It is applied to
-    the root of the error, whose spread depends little on its size.
+    The variance is the sum over independent `blocks`, widened as Nadeau and Bengio's is because folds share
+    training rows. It is widened more the less the folds' features `overlap`, as the final choice then differs
+    from theirs too. It is applied where it depends little on the score: to the root of a share of errors, or
+    to the logarithm of their squares.
     """
-    rows, blocks = np.concatenate([fold.test for fold in folds]), np.unique(blocks, return_inverse=True)[1]
-    variance = np.square(np.bincount(blocks, tested.influences(predicted))).sum()
-    variance *= 1 + len(np.unique(rows)) / np.mean([len(fold.train) for fold in folds])
-    codes = tested.codes + 1
-    counts = np.bincount(np.unique(codes * len(blocks) + blocks) // len(blocks))  # the blocks of each class
-    counts, freedom = counts[counts > 0], max(int(blocks.max()), 1)
-    variance, root = variance * (freedom + 1) / freedom, np.sqrt(max(1 - score, 0))
-    spread = np.sqrt(variance) / (2 * root or np.inf)
-    if tested.classes.size:  # a class that no block has erred in may still do so, as in Wilson's interval
-        freedom = max(min(freedom, int(len(counts) ** 2 / np.sum(1 / np.maximum(counts - 1, 1)))), 1)
-        spread = max(spread, _UNSEEN * np.sqrt(np.mean(1 / counts) / len(counts)))
+    rows, freedom = np.concatenate([fold.test for fold in folds]), max(int(blocks.max()), 1)
+    variance = np.square(np.bincount(blocks, tested.influences(predicted))).sum() * (freedom + 1) / freedom
+    variance *= 1 + (4 - 3 * overlap) * len(np.unique(rows)) / np.mean([len(fold.train) for fold in folds])
+    error, least = max(1 - score, 0), tested.measures[tested.main_measure].low
+    if not tested.classes.size:
+        factor = np.exp(min(_student(freedom) * np.sqrt(variance) / (error or 1), _FARTHEST))
+        return float(max(1 - error * factor, least)), float(1 - error / factor)
+    counts = np.bincount(np.unique(tested.codes * len(blocks) + blocks) // len(blocks))
+    counts, root = counts[counts > 0], np.sqrt(error)  # the blocks of each class
+    freedom = max(min(freedom, int(len(counts) ** 2 / np.sum(1 / np.maximum(counts - 1, 1)))), 1)
+    # A class in which no block has erred may still do so, as in Wilson's interval.
+    spread = max(
+        np.sqrt(variance) / (2 * root or np.inf), _UNSEEN * np.sqrt(np.mean(1 / counts) / len(counts))
+    )
     reach = _student(freedom) * spread
-    least = tested.measures[tested.main_measure].low
     return float(max(1 - (root + reach) ** 2, least)), float(1 - max(root - reach, 0) ** 2)
 
 
@@ -159,9 +165,14 @@ def _student(freedom: int) -> float:
     return 1.96 + 2.4 / freedom + 2.8 / freedom**2 + 4 / freedom**3
 
 
-def kuncheva_index(choices: list[np.ndarray], width: int) -> float:
-    """The share that two choices among `width` features have in common, on average, with chance at 0."""
+def overlap_of(choices: Sequence[np.ndarray]) -> float:
+    """The share that two of these choices of features have in common, on average."""
     sets = [set(each.tolist()) for each in choices]
-    chance = len(sets[0]) / width
-    shared = np.mean([len(one & other) / len(one) for one, other in combinations(sets, 2)])
-    return round(float((shared - chance) / (1 - chance)), 6) if chance < 1 else 1.0
+    shares = [len(one & other) / max(len(one), len(other), 1) for one, other in combinations(sets, 2)]
+    return float(np.mean(shares or 1))
+
+
+def kuncheva_index(choices: list[np.ndarray], width: int) -> float:
+    """The overlap of choices among `width` features, with chance at 0."""
+    chance = len(choices[0]) / width
+    return round((overlap_of(choices) - chance) / (1 - chance), 6) if chance < 1 else 1.0

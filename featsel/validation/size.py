@@ -23,7 +23,7 @@ from featsel.selection.solution import Solution
 from featsel.targets.base import Target
 from featsel.targets.numbers import Numbers
 from featsel.validation.judges import held_out_predictions
-from featsel.validation.scores import interval, kind_of, mean_ratio
+from featsel.validation.scores import interval, kind_of, mean_ratio, overlap_of
 
 MOST_FEATURES = 100
 """The largest k that -k auto tries."""
@@ -203,13 +203,15 @@ class Race:
         assert self.problem.covariates is not None
         return orthonormal_span(self.problem.covariates[self.rows])
 
-    def score(self, predicted: np.ndarray) -> Score:
-        """The target's main measure of these predictions, which is NaN for an AUC of one class."""
-        (tested, outputs, kept), value = self._scored(predicted), self.figures(predicted)
-        if (measure := tested.main_measure) not in value:
-            return Score(measure, np.nan, np.nan, np.nan)
+    def score(self, predicted: np.ndarray, entry: Entry | None = None) -> Score:
+        """The main measure of these predictions, NaN for an AUC of one class. `entry` chose the features."""
+        (tested, outputs, kept), figures = self._scored(predicted), self.figures(predicted)
+        if (value := figures.get(tested.main_measure)) is None:
+            return Score(tested.main_measure, np.nan, np.nan, np.nan)
+        overlap = overlap_of([each[entry.candidate].order[: entry.k] for each in self.solutions if entry])
+        blocks = self.problem.splitter.blocks(self.rows[kept])
         return Score(
-            measure, value[measure], *interval(value[measure], tested, outputs, self.blocks[kept], self.folds)
+            tested.main_measure, value, *interval(value, tested, outputs, blocks, self.folds, overlap)
         )
 
     def figures(self, predicted: np.ndarray) -> dict[str, float]:
@@ -230,11 +232,16 @@ class Race:
         target, y = self.problem.target, self.problem.y
         assert target is not None and y is not None
         kept = ~strays(target)[self.rows]
+        if self.problem.splitter.ordered:  # the early folds had far fewer rows to learn from than a user has
+            sizes = np.concatenate([np.full(len(test), len(train)) for train, test in self.folds])
+            kept &= 2 * sizes > sizes.max()
         if self.problem.covariates is not None:
             return Numbers(self.y[kept]), predicted[kept], kept
         # Classes are ranked across folds, where the mean of a fold's training rows would mislead.
         means = 0 if target.classes.size else y[self.rows] - self.y
-        return target.subset(self.rows[kept]), target.estimates(predicted + means)[kept], kept
+        outputs = target.estimates(predicted + means)[kept]
+        outputs[:, np.unique(target.codes[strays(target)])] = -np.inf
+        return target.subset(self.rows[kept]), outputs, kept
 
 
 def strays(target: Target) -> np.ndarray:
@@ -258,7 +265,7 @@ def race_folds(problem: Problem, k: int | None, seed: int) -> list[Fold]:
     assert problem.y is not None
     n, outputs = problem.y.shape
     test_rows = _TEST_ROWS[0] if k else max(_TEST_CELLS // max(outputs, 10), _TEST_ROWS[1])
-    seeds = (seed, seed + 1) if k is None and n < FEW_ROWS and not problem.splitter.ordered else (seed,)
+    seeds = (seed, seed + 1) if n < FEW_ROWS and not problem.splitter.ordered else (seed,)
     folds = [fold for each in seeds for fold in problem.splitter.last_folds(FOLDS, test_rows, each)]
     folds = [fold for fold in folds if np.ptp(problem.y[fold.train], axis=0).any()]  # or nothing is learnt
     return folds if n >= _LEAST_ROWS else []

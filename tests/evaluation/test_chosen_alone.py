@@ -51,7 +51,7 @@ def test_nor_do_they_help_a_method_or_a_report(reads, form):
     found = lines(data, "select", "fisher", ks=(2,), **rules)
     for method in ("select", "fisher", "random", "all"):
         assert found[method]["auc"] == pytest.approx(0.5, abs=0.1), method
-    assert study(data, SelectSettings(2, **rules)).quality.own["auc"] == pytest.approx(0.5, abs=0.1)
+    assert study(data, SelectSettings(2, **rules)).quality.own.score == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_gaps_that_are_filled_or_forbidden_tell_nothing(refunds, settings):
 
 def test_a_report_sees_the_gaps_too(refunds):
     found = study(Dataset(refunds, labels=LABELS), SelectSettings())
-    assert (found.giveaways, found.quality.own["accuracy"]) == (["x2"], 1)
+    assert (found.giveaways, found.quality.own.score) == (["x2"], 1)
 
 
 def test_both_sides_of_a_fold_are_on_one_scale():

@@ -80,6 +80,8 @@ def test_without_labels_it_measures_reconstruction(cli, tmp_path):
         "reconstruction_sd",
         "stability",
         "vs_random",
+        "low",
+        "high",
     ]
 
 

@@ -84,8 +84,8 @@ def test_rules_that_cannot_hold_get_one_line(cli, tmp_path, options, status, mes
     assert message in done.stderr.splitlines()[-1]
 
 
-def test_columns_that_a_selection_never_saw_are_pointed_out(cli, telling):
+def test_excluded_columns_stay_out_and_others_that_a_selection_never_saw_are_pointed_out(cli, telling):
     cli("select", telling, "-k", 2, "--exclude", "f0", "-o", "chosen.json")
     scoring = "evaluate", telling, "--selection", "chosen.json"
-    assert "1 column more than the selection was chosen from" in cli(*scoring).stderr
-    assert "more than the selection" not in cli(*scoring, "--exclude", "f0").stderr
+    assert "more than the selection" not in cli(*scoring).stderr
+    assert "1 column more than the selection was chosen from" in cli(*scoring, "--exclude", "").stderr

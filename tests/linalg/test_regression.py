@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
-from featsel.linalg.regression import _FREEDOM_COST, _RIDGES, RidgeRegression, TargetSums
+from featsel.linalg.regression import _FREEDOM_COST, _RIDGES, RidgeRegression, TargetSums, logistic_fit
 
 
 def fit(z, targets):
@@ -51,3 +52,15 @@ def test_about_as_many_predictors_as_rows_do_not_interpolate():
     rng = np.random.default_rng(0)
     z, noise = rng.normal(size=(545, 41)), rng.normal(size=(45, 500))
     assert np.mean(fit(z[:45], noise).predict(z[45:]) ** 2) < 0.25
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_the_logistic_fit_reaches_the_least_deviance(noise):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(80, 3))
+    is_case = z[:, 0] + noise * rng.normal(size=80) > 0.5
+
+    def deviance(weights):
+        return 2 * np.logaddexp(0, np.where(is_case, -1, 1) * (z @ weights)).sum() + 0.01 * weights @ weights
+
+    assert logistic_fit(z, is_case).deviance == pytest.approx(minimize(deviance, np.zeros(3)).fun, abs=1e-3)

@@ -121,12 +121,12 @@ def test_a_weak_signal_is_found_in_many_rows():
 @pytest.mark.parametrize("kind", [int, float])
 def test_noise_gives_nothing_and_a_plain_signal_is_found(shape, kind):
     empty = 0
-    for seed in range(6):
+    for seed in range(10):
         x, y = noise(*shape, seed), noise(shape[0], 1, 100 + seed)[:, 0]
         labels = [(each > 0).astype(int) if kind is int else each for each in (y, 4 * x[:, 3] + y)]
         empty += not chosen(x, labels[0])
         assert seed > 1 or selected(x, labels[1]).indices[0] == 3
-    assert empty >= 5
+    assert empty >= 8
 
 
 def test_one_large_column_among_tallies_is_not_taken_for_depth(run):
@@ -173,7 +173,7 @@ def test_a_tolerance_that_means_nothing_is_refused(cli, options, words):
 def test_the_notice_gives_the_known_score_beside_that_of_all_columns(run, title, label, of_one, of_both):
     x = noise(4000, 10)
     notices = run(frame_of(x[:, :6], y=label(x)), "-k", 1)[1]
-    figures = re.search(rf"the {title} is ([\d.]+)%, and ([\d.]+)% with all columns", notices)
+    figures = re.search(rf"the {title} is ([\d.]+)% \(.*p ≤ 0.001\), and ([\d.]+)% with all columns", notices)
     assert figures, notices
     assert list(map(float, figures.groups())) == pytest.approx([of_one, of_both], abs=5)
 

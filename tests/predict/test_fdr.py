@@ -12,7 +12,7 @@ from featsel.predict.dummies import Dummies
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
 from featsel.selection.solution import NO_RULES, Rules
-from featsel.validation.null import shuffled_residuals
+from featsel.validation.null import Design
 
 
 def numbers(x, y, **more):
@@ -38,8 +38,9 @@ def test_a_dummy_gains_what_least_squares_says(subjects):
     rng, splitter = np.random.default_rng(0), Splitter(np.zeros(30, int), subjects)
     x, target = rng.normal(size=(30, 7)), rng.normal(size=(30, 2))
     basis, ranks = np.linalg.qr(np.column_stack([np.ones(30), x[:, :3]]))[0], np.array([1, 2, 4])
-    shares = next(Dummies(Dense(x), target, NO_RULES, splitter, 5).shares(basis, ranks, 1))
-    moved = shuffled_residuals(np.hstack([basis, target]), splitter, np.random.default_rng(5))
+    design = Design.of(target, splitter, None)
+    shares = next(Dummies(Dense(x), NO_RULES, design, 5).shares(basis, ranks, 1))
+    (moved,) = design.rearranged(np.hstack([basis, design.y]), 1, np.random.default_rng(5))
 
     def left(columns):
         return np.linalg.lstsq(columns, moved[:, 4:])[1].sum()
@@ -54,9 +55,9 @@ def test_a_dummy_category_gains_what_its_levels_do_less_their_charge():
     rng = np.random.default_rng(0)
     x, target = np.eye(4)[rng.integers(4, size=50)], rng.normal(size=(50, 1))
     x, target, rules = x - x.mean(axis=0), target - target.mean(), Rules(groups={0: np.arange(4)})
-    splitter = Splitter(np.zeros(50, int))
-    (share,) = next(Dummies(Dense(x), target, rules, splitter, 1).shares(np.ones((50, 1)), np.array([1]), 1))
-    moved = shuffled_residuals(target, splitter, np.random.default_rng(1))
+    design = Design.of(target, Splitter(np.zeros(50, int)), None)
+    (share,) = next(Dummies(Dense(x), rules, design, 1).shares(np.ones((50, 1)), np.array([1]), 1))
+    (moved,) = design.rearranged(target, 1, np.random.default_rng(1))
     assert share == pytest.approx(1 - np.linalg.lstsq(x[:, 1:], moved)[1] / np.sum(moved**2) - 2 * 2 / 50)
 
 
@@ -181,3 +182,25 @@ def test_include_forbid_and_adjust():
 def test_tiny_tables_of_noise_give_nothing(shape):
     rng = np.random.default_rng(1)
     assert not found(numbers(rng.normal(size=shape), rng.normal(size=shape[0])))
+
+
+def test_a_wider_spread_in_a_small_class_is_no_discovery():
+    labels, false = np.arange(100) < 20, []
+    for seed in range(20):
+        x = np.random.default_rng(seed).normal(size=(100, 200)) * (1 + 2 * labels[:, None])
+        x[:, 0] += 7 * labels
+        names = found(Dataset(x, labels=labels))
+        assert "x0" in names
+        false.append(1 - 1 / len(names))
+    assert np.mean(false) <= 0.12
+
+
+def test_replicates_give_what_their_means_do():
+    who = np.repeat(np.arange(20), 3)
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(20, 200))[who] + 0.3 * rng.normal(size=(60, 200))
+        x[:, 0] += 5 * (who % 2)
+        replicates = Dataset(x, labels=who % 2, carried={"s": who}, kinds={"s": Kind.SUBJECT})
+        means = Dataset(x.reshape(20, 3, -1).mean(axis=1), labels=np.arange(20) % 2)
+        assert "x0" in found(replicates) & found(means)

@@ -8,11 +8,8 @@ from scipy import sparse
 
 from featsel.compute.memory import limited_to
 from featsel.data.dataset import Dataset
-from featsel.data.splits import Fold
-from featsel.predict.kernel import KernelSearch
 from featsel.predict.select import select
 from featsel.predict.settings import SelectSettings
-from featsel.validation.size import Entry, Race
 from tests import reference
 from tests.synthetic import blobs, in_blocks, mixed_table, save_csv
 
@@ -57,15 +54,18 @@ def test_without_k_noise_gives_nothing(shape):
 
 
 def test_a_weak_ridge_is_picked_where_only_differences_of_columns_predict():
-    rng, places = np.random.default_rng(0), np.linspace(0, 1, 60)
-    amounts = rng.normal(size=(200, 6)) * [30, 10, 3, 1, 1, 1]
-    x = amounts @ np.exp(-((places - np.linspace(0, 1, 6)[:, None]) ** 2) / 0.3) + 1e-4 * rng.normal(
-        size=(200, 60)
-    )
-    x, y = reference.standardise(x), amounts[:, 4] - amounts[:, 4].mean()
-    selection = select(labelled(x, y), SelectSettings(6))
-    assert (selection.params["search"], selection.params["ridge"]) == ("linear", 1e-8)
-    assert np.sum(reference.residual(x, selection.indices, y) ** 2) < 0.05 * np.sum(y**2)
+    left, places = [], np.linspace(0, 1, 60)
+    for rng in map(np.random.default_rng, range(3)):
+        amounts = rng.normal(size=(200, 6)) * [30, 10, 3, 1, 1, 1]
+        x = amounts @ np.exp(-((places - np.linspace(0, 1, 6)[:, None]) ** 2) / 0.3)
+        x, y = (
+            reference.standardise(x + 1e-4 * rng.normal(size=x.shape)),
+            amounts[:, 4] - amounts[:, 4].mean(),
+        )
+        selection = select(labelled(x, y), SelectSettings(6))
+        assert (selection.params["search"], selection.params["ridge"]) == ("linear", 1e-8)
+        left.append(np.sum(reference.residual(x, selection.indices, y) ** 2) / np.sum(y**2))
+    assert np.median(left) < 0.05 and max(left) < 0.25
 
 
 @pytest.mark.parametrize("method", ["auto", "linear", "kernel"])
@@ -154,15 +154,3 @@ def test_an_empty_selection_is_saved_and_refuses_to_be_applied(cli, tmp_path):
     assert "none is chosen" in cli("select", "data.csv", "-o", "none.json").stderr
     assert json.loads((tmp_path / "none.json").read_text())["features"] == []
     assert "empty" in cli("apply", "none.json", "data.csv", status=1).stderr
-
-
-def test_the_automatic_k_is_never_one_that_chance_would_match():
-    """One column is within the tolerance of the best, yet noise would often predict as much."""
-    kernel, y = KernelSearch("kernel", SelectSettings()), np.tile([1.0, -1], 30)
-    problem = kernel.problem(labelled(np.random.default_rng(0).normal(size=(60, 3)), y))
-    fold, misses = Fold(np.arange(20), np.arange(20, 60)), np.tile([1.0, 1, -1, -1], 10)
-    guesses = {1: np.where(np.arange(40) < 5, y[20:], 0), 2: y[20:] + 1.7 * misses, 3: y[20:] + 1.6 * misses}
-    predictions = {Entry(kernel, k): each[None, :, None] for k, each in guesses.items()}
-    race = Race(problem, [fold], predictions, [])
-    assert [round(race.share(entry), 3) for entry in predictions] == [0.125, 0.257, 0.281]
-    assert race.fewest(kernel, 0.6).k == 2

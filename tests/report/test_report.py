@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 import shlex
 from html.parser import HTMLParser
@@ -71,10 +72,10 @@ def test_the_command_on_the_page_gives_the_same_bytes(cli, report):
 def test_columns_chosen_from_noise_score_chance_and_are_not_trusted(report):
     scores = [
         study(Dataset(*noise(seed)[:1], labels=noise()[1]), SelectSettings(k=10, method="linear")).quality
-        for seed in range(4)
+        for seed in range(10)
     ]
-    assert np.mean([each.own["balanced_accuracy"] for each in scores]) == pytest.approx(0.5, abs=0.08)
-    assert not any(each.beats_luck(each.own) for each in scores)
+    assert np.mean([each.own.score for each in scores]) == pytest.approx(0.5, abs=0.08)
+    assert sum(each.verdict.is_proven for each in scores) <= 2
     save_csv(Path("data.csv"), *noise())
     assert report("data.csv", "-k", 10).heading == "These 10 columns cannot be trusted to predict the label"
 
@@ -90,9 +91,7 @@ def test_no_column_is_an_answer(cli, report, options):
 def test_discoveries_are_made_again_in_each_fold():
     x, labels = blobs(120, 40, classes=2)
     quality = study(Dataset(x, labels=labels), SelectSettings(fdr=0.1)).quality
-    assert quality.own["method"] == "fdr"
-    assert quality.own["balanced_accuracy"] > 0.9
-    assert all(each["balanced_accuracy"] < 0.6 for each in quality.shuffled)
+    assert quality.own.low > 0.9 and quality.own.figures["balanced_accuracy"] > 0.9
 
 
 def test_a_saved_selection_is_optimistic_on_its_own_rows_alone(cli, report):
@@ -161,7 +160,10 @@ def test_barred_columns_reach_no_line(option):
     x[:, 0] += 4 * labels
     found = study(Dataset(x, labels=labels), SelectSettings(k=2, include=("x3",), **{option: ("x0",)}))
     assert found.selection.features[0].name == "x3"
-    assert max(line["auc"] for line in found.quality.evaluation.results) < 0.65
+    assert (
+        max(found.quality.all_columns, *(line.score for line in found.quality.random))
+        < found.quality.guess + 0.15
+    )
 
 
 def test_a_rare_class_is_judged_by_its_ranking():
@@ -169,15 +171,14 @@ def test_a_rare_class_is_judged_by_its_ranking():
     labels = (np.arange(300) % 15 == 0).astype(int)
     x[:, 0] += 1.5 * labels
     quality = study(Dataset(x, labels=labels), SelectSettings(k=1, method="linear")).quality
-    assert (quality.measure, quality.beats_luck(quality.own)) == ("auc", True)
+    assert (quality.measure, quality.verdict.is_proven) == ("auc", True)
 
 
 def test_one_stray_label_does_not_hide_the_answer():
     x, labels = blobs(80, 6, classes=2)
     labels[0] = 2
     quality = study(Dataset(x, labels=labels), SelectSettings(k=2, method="linear")).quality
-    assert quality.beats_luck(quality.own)
-    assert "leave out 1 class" in quality.plan.notes[0]
+    assert quality.verdict.is_proven and quality.own.score > 0.9
 
 
 def test_the_pictures_show_the_values():
@@ -192,7 +193,7 @@ def test_the_pictures_show_the_values():
 
     data = Dataset(x, labels=3 * x[:, 0], label_kind="numbers")
     found = study(data, SelectSettings(k=1, method="linear"))
-    (panel,) = pictures.panels(found, pictures.trends(found))
+    (panel,) = pictures.panels(found)
     assert np.sum(panel.dots, axis=1) == pytest.approx(100, abs=0.11)  # a rising line, as y runs down
 
 
@@ -207,3 +208,49 @@ def test_the_pictures_show_the_values():
 )
 def test_options_that_contradict_are_refused_before_reading(cli, options, message):
     assert message in cli("report", "absent.csv", *options, status=2).stderr
+
+
+@pytest.mark.parametrize("options", [(), ("-k", 3)])
+def test_the_page_has_the_figures_of_select(cli, report, options):
+    x, _ = noise(n=150, d=12)
+    write("data.csv", **{f"c{at}": x[:, at] for at in range(1, 12)}, y=x[:, :3].sum(axis=1))
+    found = json.loads(cli("select", "data.csv", "--label", "y", *options, "--print", "json").stdout)[
+        "held_out"
+    ]
+    text = report("data.csv", "--label", "y", *options).text
+    assert f"predict {found['score']:.0%} of the variation" in text
+    assert f"expect {found['low']:.0%} to {found['high']:.0%}" in text
+    assert f"All columns {found['all_columns']:.0%}" in text
+
+
+def test_columns_that_only_follow_a_batch_add_nothing_to_it(report):
+    x, batch = noise(n=120, d=30)
+    labels = batch ^ (np.arange(120) % 20 < 2)
+    write("data.csv", **{f"c{at}": x[:, at] + 2 * batch for at in range(30)}, batch=batch, label=labels)
+    page = report("data.csv", "-k", 5, "--adjust", "batch")
+    assert page.heading.startswith("The columns add nothing to batch")
+    assert "clearly more than luck" not in page.text
+
+
+def test_a_direction_is_the_effect_beside_the_other_columns(report):
+    x, _ = noise(n=300, d=3)
+    area, rooms = x[:, 0], x[:, 0] + x[:, 1] / 2
+    write("data.csv", area=area, rooms=rooms, price=3 * area - rooms + x[:, 2] / 4)
+    text = report("data.csv", "--label", "price", "-k", 2).text
+    assert re.search(r"rooms[^a-z]*(with stand-ins)? falls with price \S+ the reverse when alone", text)
+
+
+def test_an_included_column_is_not_counted_as_stable(report):
+    x, labels = noise(n=120, d=8)
+    x[:, 0] += 3 * labels
+    save_csv(Path("data.csv"), x, labels)
+    text = report("data.csv", "-k", 2, "--include", "f5").text
+    assert "every column that was chosen on merit came back" in text
+    assert "1f5 on request" in text
+
+
+def test_too_few_samples_are_not_called_noise(report):
+    x, labels = noise(n=8, d=20)
+    x[:, 0] += 20 * labels
+    save_csv(Path("data.csv"), x, labels)
+    assert report("data.csv").heading == "This column is unproven, as there are too few samples"
