@@ -282,7 +282,9 @@ class _Contest(NamedTuple):
     def held_out(self) -> HeldOut | None:
         """None where the test rows have no score, as with an AUC of one class."""
         score = self.race.score(self.predicted, self.entry)
-        return HeldOut(*score, self.all_columns, self.verdict.p_value) if np.isfinite(score.value) else None
+        return (
+            HeldOut(*score[:4], self.all_columns, self.verdict.p_value) if np.isfinite(score.value) else None
+        )
 
     def details(self) -> dict[str, float]:
         """The share of the label that the winner predicts, and each search at the same size."""

@@ -10,17 +10,19 @@ from featsel.data.dataset import Dataset
 from featsel.errors import FeatselError
 from featsel.evaluation.run import evaluate
 from featsel.evaluation.settings import EvaluateSettings
+from featsel.linalg.low_rank import leading_eigenvectors
 from featsel.predict.select import Select, method_for
 from featsel.predict.settings import SelectSettings
 from featsel.selection.problem import Problem
 from featsel.selection.result import Selection
 from featsel.validation.chance import ChanceTest, Verdict
-from featsel.validation.size import Entry, Race, judged_folds, race_folds, run_race
+from featsel.validation.size import Entry, Race, judged_folds, race_folds, run_race, sampled_rows
 
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 _MOST_SIZES = 6
 _LEAST_REACH = 20  # the curve goes on to twice the chosen k, and at least so far
 _RANDOM_DRAWS = 4
+_LONG, _LEAST_BOOSTED = 20, 1000  # rows for each column and output, and in all
 
 
 class Line(NamedTuple):
@@ -47,6 +49,8 @@ class Quality:
     guess: float | None = None
     """The score with no column. It is None without a label, as the `verdict` is."""
     verdict: Verdict | None = None
+    boosted: float | None = None
+    """What boosted trees score with all columns, where that is more than `all_columns`."""
     notes: tuple[str, ...] = ()
 
     def versus(self, score: float) -> str:
@@ -98,7 +102,9 @@ def prediction_quality(
     race = Race(problem, folds, {}, [])
     guess = race.score(np.zeros_like(race.y)).value
     verdict = ChanceTest(problem, seed, k or None).verdict_at(found.p_value)
-    return Quality(found.measure, own, curve, list(map(_mean, draws)), found.all_columns, guess, verdict)
+    random, trees = list(map(_mean, draws)), _boosted_score(race, seed)
+    boosted = trees if trees > found.all_columns + 0.01 else None
+    return Quality(found.measure, own, curve, random, found.all_columns, guess, verdict, boosted)
 
 
 def reconstruction_quality(
@@ -126,9 +132,31 @@ def reconstruction_quality(
     return Quality("reconstruction", own, curve, random, notes=evaluation.notes)
 
 
+def _boosted_score(race: Race, seed: int) -> float:
+    """The score of boosted trees on all columns. They can pass the regressions only on long tables."""
+    problem, y = race.problem, race.problem.y
+    assert y is not None
+    axes, features = (
+        leading_eigenvectors(y.T @ y, y.shape[1])[0],
+        np.flatnonzero(problem.candidates & ~problem.idle),
+    )
+    if problem.n_samples < max(_LONG * len(features) * axes.shape[1], _LEAST_BOOSTED):
+        return -np.inf
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    levels, sampled, parts = problem.prepared.data.levels, sampled_rows(problem, seed)[0], []
+    is_category = [0 < len(levels.get(at, ())) < 255 for at in features.tolist()]
+    model = HistGradientBoostingRegressor(categorical_features=is_category, random_state=seed)
+    for train, test in race.folds:
+        train = np.intersect1d(train, sampled)
+        x, new = (problem.prepared.alone(features, rows) for rows in (train, test))
+        outputs = (y[train] - y[train].mean(axis=0)) @ axes
+        parts.append(np.column_stack([model.fit(x, each).predict(new) for each in outputs.T]) @ axes.T)
+    return race.score(race.best_of(np.vstack(parts)[None])).value
+
+
 def _line(k: int, race: Race, entry: Entry) -> Line:
-    predicted = race.best_of(race.predictions[entry])
-    return Line(k, *race.score(predicted, entry)[1:], race.figures(predicted))
+    return Line(k, *race.score(race.best_of(race.predictions[entry]), entry)[1:])
 
 
 def _mean(lines: tuple[Line, ...]) -> Line:

@@ -53,6 +53,8 @@ class Score(NamedTuple):
     value: float
     low: float
     high: float
+    figures: dict[str, float]
+    """It and the target's other measures."""
 
 
 class Entry(NamedTuple):
@@ -96,6 +98,8 @@ class Standings:
         Unless the race `is_tested`, noise may have made the best. A size may then be further behind, and the
         choice is averaged over draws of that noise, which keeps the seed from deciding.
         """
+        if len(self.losses) == 1:
+            return next(iter(self.losses))
         winner = self.winner()
         entries = [entry for entry in self.losses if entry.candidate == winner]
         losses = np.array([min(self.losses[entry], key=np.sum) for entry in entries], ndmin=2)
@@ -178,14 +182,12 @@ class Race:
     def nested(self, tolerance: float) -> np.ndarray:
         """Predictions for which the search, the size and the model were chosen on the other test rows."""
         count, found = self.blocks.max() + 1, np.empty_like(self.y)
-        parts = np.arange(count) * min(FOLDS, count) // count  # in runs, as neighbours in time are alike
-        if not self.problem.splitter.ordered:
-            parts = np.arange(count) % FOLDS
-        for part in np.unique(parts):
+        parts = np.arange(count) % FOLDS
+        fitted = cache(lambda entry, model: self._fit(self.predictions[entry][model], least=1))
+        for part in range(min(FOLDS, count)):
             others = self.standings.among(parts != part) if count > 1 else self.standings
             entry, is_own = others.choice(tolerance), parts[self.blocks] == part
-            model = self.predictions[entry][others.losses[entry].sum(axis=1).argmin()]
-            found[is_own] = self._fit(model, least=1)[is_own]
+            found[is_own] = fitted(entry, others.losses[entry].sum(axis=1).argmin())[is_own]
         return found
 
     def _fit(self, predicted: np.ndarray, least: float = 0) -> np.ndarray:
@@ -204,25 +206,22 @@ class Race:
         return orthonormal_span(self.problem.covariates[self.rows])
 
     def score(self, predicted: np.ndarray, entry: Entry | None = None) -> Score:
-        """The main measure of these predictions, NaN for an AUC of one class. `entry` chose the features."""
-        (tested, outputs, kept), figures = self._scored(predicted), self.figures(predicted)
-        if (value := figures.get(tested.main_measure)) is None:
-            return Score(tested.main_measure, np.nan, np.nan, np.nan)
-        overlap = overlap_of([each[entry.candidate].order[: entry.k] for each in self.solutions if entry])
-        blocks = self.problem.splitter.blocks(self.rows[kept])
-        return Score(
-            tested.main_measure, value, *interval(value, tested, outputs, blocks, self.folds, overlap)
-        )
+        """The main measure of these predictions, which is NaN for an AUC of one class.
 
-    def figures(self, predicted: np.ndarray) -> dict[str, float]:
-        """Each of the target's measures that these predictions have."""
-        tested, outputs, _ = self._scored(predicted)
-        tallies = tested.tallies(outputs, tested.reference(None)).items()
-        return {
-            key: mean_ratio(each) ** tested.measures[kind_of(key)].power
-            for key, each in tallies
-            if each[1].any()
+        It has an interval if the `entry` that chose the features is given.
+        """
+        tested, outputs, kept = self._scored(predicted)
+        figures = {
+            key: mean_ratio(tally) ** tested.measures[kind_of(key)].power
+            for key, tally in tested.tallies(outputs, tested.reference(None)).items()
+            if tally[1].any()
         }
+        value, bounds = figures.get(tested.main_measure, np.nan), (np.nan, np.nan)
+        if entry is not None and np.isfinite(value):
+            overlap = overlap_of([each[entry.candidate].order[: entry.k] for each in self.solutions])
+            blocks = self.problem.splitter.blocks(self.rows[kept])
+            bounds = interval(value, tested, outputs, blocks, self.folds, overlap)
+        return Score(tested.main_measure, value, *bounds, figures)
 
     def _scored(self, predicted: np.ndarray) -> tuple[Target, np.ndarray, np.ndarray]:
         """The label and the outputs of the test rows that count, and a mask of those.
@@ -231,7 +230,7 @@ class Race:
         """
         target, y = self.problem.target, self.problem.y
         assert target is not None and y is not None
-        kept = ~strays(target)[self.rows]
+        kept = ~(is_stray := strays(target))[self.rows]
         if self.problem.splitter.ordered:  # the early folds had far fewer rows to learn from than a user has
             sizes = np.concatenate([np.full(len(test), len(train)) for train, test in self.folds])
             kept &= 2 * sizes > sizes.max()
@@ -240,7 +239,7 @@ class Race:
         # Classes are ranked across folds, where the mean of a fold's training rows would mislead.
         means = 0 if target.classes.size else y[self.rows] - self.y
         outputs = target.estimates(predicted + means)[kept]
-        outputs[:, np.unique(target.codes[strays(target)])] = -np.inf
+        outputs[:, np.unique(target.codes[is_stray])] = -np.inf
         return target.subset(self.rows[kept]), outputs, kept
 
 

@@ -254,3 +254,13 @@ def test_too_few_samples_are_not_called_noise(report):
     x[:, 0] += 20 * labels
     save_csv(Path("data.csv"), x, labels)
     assert report("data.csv").heading == "This column is unproven, as there are too few samples"
+
+
+def test_all_columns_get_boosted_trees_where_those_do_better(report):
+    x, _ = noise(n=3000, d=5)
+    y = (x[:, :4] > 0.3).all(axis=1) * 3.0 + np.sin(9 * x[:, 4]) + 0.1 * noise(1, 3000, 1)[0][:, 0]
+    write("data.csv", **{f"c{at}": x[:, at] for at in range(5)}, y=y)
+    figure = re.search(
+        r"All columns, by boosted trees (\d+)%", report("data.csv", "--label", "y", "-k", 1).text
+    )
+    assert int(figure[1]) > 85
