@@ -19,7 +19,6 @@ from featsel.estimators.frames import (
     column_texts,
     is_categorical,
     take_frame_columns,
-    with_names,
 )
 from featsel.io.roles.assign import assign_roles
 from featsel.io.roles.kinds import are_dates, label_kind
@@ -57,7 +56,7 @@ class Estimator(BaseEstimator):
         if places := category_places(X):
             data = self._frame_dataset(X, places, reset, checks)
         else:
-            x = validate_data(self, with_names(X), reset=reset, **checks)
+            x = validate_data(self, X, reset=reset, **checks)
             if sparse.issparse(x):
                 x = sparse.csr_array(x, copy=True)
                 x.sum_duplicates()
@@ -84,7 +83,7 @@ class Estimator(BaseEstimator):
 
     def _check_headings(self, frame: Any, reset: bool) -> None:
         """No row is needed for this, so none is converted."""
-        validate_data(self, with_names(frame.head(0)), reset=reset, skip_check_array=True)
+        validate_data(self, frame.head(0), reset=reset, skip_check_array=True)
 
     def _labelled(self, data: Dataset, y: Any) -> Dataset:
         labels, label_type = np.asarray(y), getattr(self, "label_type", None)

@@ -26,11 +26,6 @@ def is_categorical(values: Any) -> bool:
     return _type_name(getattr(values, "dtype", None)).startswith(("categor", "enum", "dictionary"))
 
 
-def with_names(frame: Any) -> Any:
-    """A polars frame as a pandas one, since scikit-learn before 1.9 overlooks the names in polars 2."""
-    return frame.to_pandas() if type(frame).__module__.startswith("polars") else frame
-
-
 def take_frame_columns(frame: Any, places: Any) -> Any:
     """The frame's columns at these positions."""
     return getattr(frame, "iloc", frame)[:, np.asarray(places).tolist()]
@@ -38,7 +33,8 @@ def take_frame_columns(frame: Any, places: Any) -> Any:
 
 def column_texts(frame: Any, place: int) -> np.ndarray:
     """A column's values as text, with a gap as empty text."""
-    codes, levels = with_names(_column(frame, place)).factorize()
+    column = _column(frame, place)
+    codes, levels = (column.to_pandas() if hasattr(column, "to_pandas") else column).factorize()
     return np.array([*map(str, levels.tolist()), ""], object)[codes]
 
 

@@ -15,7 +15,7 @@ from featsel.data.dataset import Dataset, Kind
 from featsel.data.settings import MISSING, SEED
 from featsel.errors import FeatselError, UsageError, some_of
 from featsel.estimators.base import Estimator, as_texts, warn_of
-from featsel.estimators.frames import category_places, take_frame_columns, with_names
+from featsel.estimators.frames import category_places, take_frame_columns
 from featsel.estimators.inverse import InverseMixin
 from featsel.predict.select import method_for
 from featsel.predict.settings import SelectSettings
@@ -82,7 +82,7 @@ class BaseSelector(InverseMixin, SelectorMixin, Estimator):
                 "Pipeline has no input; give k to take the best columns regardless"
             )
         if not category_places(X):
-            return super().transform(with_names(X))
+            return super().transform(X)
         self._check_headings(X, reset=False)
         return take_frame_columns(X, np.sort(self.indices_))
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featsel.data.categories import level_days
+from featsel.data.dataset import Dataset
 from featsel.data.matrix import in_memory, take_columns, to_dense
 from featsel.io.cells import as_text
 from featsel.report.charts import Point, spread
@@ -43,7 +45,7 @@ def heat_map(study: Study) -> HeatMap:
     places = study.places[:_MOST_STRIPS]
     values, levels = study.problem.x.columns(places), {}
     for at, place in enumerate(places.tolist()):
-        if place in data.levels:
+        if _is_category(data, place):
             codes, mark = _values(study, place).astype(np.intp), features[at].marks
             levels[at] = mark.level if mark else data.levels[place][np.bincount(codes).argmax()]
             values[:, at] = data.levels[place][codes] == levels[at]
@@ -88,8 +90,8 @@ def effects(study: Study) -> list[Effect]:
     residual = targets - x @ weights
     for place in study.places.tolist():
         own = np.flatnonzero(np.isin(columns, rules.columns_of([place])))
-        values, levels = x[:, own], [None]
-        if place in data.levels:
+        values, levels = x[:, own[:1]], [None]
+        if _is_category(data, place):
             codes = _values(study, place).astype(np.intp)
             common = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LEVELS]
             values, levels = _standardised(codes[:, None] == common), data.levels[place][common].tolist()
@@ -130,7 +132,7 @@ def panels(study: Study) -> list[ScatterPlot]:
     rows, found = rng.permutation(data.n_samples)[:_MOST_DOTS], []
     for place, trend in zip(study.places[:_MOST_PANELS].tolist(), effects(study), strict=False):
         x, y, levels = _values(study, place)[rows], targets[rows, trend.target], []
-        if place in data.levels:
+        if _is_category(data, place):
             codes, sizes = np.unique(x, return_counts=True)
             codes = codes[np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]]
             codes = codes[np.argsort([y[x == code].mean() for code in codes], kind="stable")]
@@ -148,9 +150,18 @@ def panels(study: Study) -> list[ScatterPlot]:
     return found
 
 
+def _is_category(data: Dataset, place: int) -> bool:
+    return place in data.levels and data.name(place) not in data.dates
+
+
 def _values(study: Study, place: int) -> np.ndarray:
-    x = in_memory(take_columns(study.problem.prepared.data.x, np.array([place])))
-    return to_dense(x).ravel().astype(np.float64)
+    """A feature's numbers or level numbers. Dates are in years, with a gap at their median."""
+    data = study.problem.prepared.data
+    values = to_dense(in_memory(take_columns(data.x, np.array([place])))).ravel().astype(np.float64)
+    if (days := level_days(data).get(place)) is None:
+        return values
+    years = 1970 + days[values.astype(np.intp)] / 365.2425
+    return np.where(np.isfinite(years), years, np.nanmedian(years))
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ class Target(ABC):
     def influences(self, predicted: np.ndarray) -> np.ndarray:
         """How far each row moves the main measure of these `predicted` outputs. By default that is R²."""
         errors, squares = (np.square(self.outputs - each) for each in (predicted, self.mean))
-        totals = np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
+        totals = np.where(squares.any(axis=0), squares.sum(axis=0), np.inf)
         return np.mean((squares * (errors.sum(axis=0) / totals) - errors) / totals, axis=1)
 
     def subset(self, rows: np.ndarray) -> Self:

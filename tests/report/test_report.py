@@ -264,3 +264,16 @@ def test_all_columns_get_boosted_trees_where_those_do_better(report):
         r"All columns, by boosted trees (\d+)%", report("data.csv", "--label", "y", "-k", 1).text
     )
     assert int(figure[1]) > 85
+
+
+def test_a_date_is_shown_as_a_time(report):
+    days = np.random.default_rng(0).integers(2000, size=200)
+    x, _ = noise(n=200, d=2)
+    write(
+        "data.csv",
+        joined=np.datetime64("2019-01-01") + days.astype("m8[D]"),
+        other=x[:, 0],
+        spend=x[:, 1] - days / 200,
+    )
+    text = report("data.csv", "--label", "spend", "-k", 1).text
+    assert "falls with spend" in text and "20192024" in text
