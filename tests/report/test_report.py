@@ -75,7 +75,7 @@ def test_columns_chosen_from_noise_score_chance_and_are_not_trusted(report):
         for seed in range(10)
     ]
     assert np.mean([each.own.score for each in scores]) == pytest.approx(0.5, abs=0.08)
-    assert sum(each.verdict.is_proven for each in scores) <= 2
+    assert sum(each.versus(0.5) == "better" for each in scores) <= 1
     save_csv(Path("data.csv"), *noise())
     assert report("data.csv", "-k", 10).heading == "These 10 columns cannot be trusted to predict the label"
 

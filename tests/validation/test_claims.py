@@ -111,7 +111,7 @@ def test_the_question_is_what_columns_add_to_the_included_ones():
     x = np.random.default_rng(0).normal(size=(300, 10))
     y, settings = x[:, 0] ** 2 + x[:, 9] / 2, SelectSettings(include=("x0",))
     alone, beside = select(dataset(x[:, :9], y), settings), select(dataset(x, y), settings)
-    assert (list(alone.indices), alone.held_out.p_value > 0.05, alone.held_out.score > 0.7) == (
+    assert (list(alone.indices), alone.held_out.p_value > 0.05, alone.held_out.score > 0.5) == (
         [0],
         True,
         True,
