@@ -34,6 +34,7 @@ from featsel.validation.size import FEW_ROWS
 _ROUNDS = 3  # what is discovered leaves the background, which lets more be seen; a fourth round adds little
 _RIDGE = 100 * DEPENDENT  # a category's indicators depend on each other
 
+_RARE = 0.2  # of the rows
 _FACTORS = 50  # on gene data 20 let more false columns through, and 100 found fewer true ones
 _STRENGTHS = np.append(0, np.logspace(-2, 5, 22))  # the background's variance on its first factor, in noises
 
@@ -95,9 +96,11 @@ def _needed_for_odds(
 ) -> np.ndarray:
     """Those of the features that a logistic regression needs as well, by its likelihood ratio.
 
-    A straight line fits a rare class badly, and a skewed column can gain by bending it.
+    A straight line fits a rare class badly, and a skewed column can gain by bending it. No model is sure
+    to fit such a class, so there each feature must clear the bar of a lone discovery.
     """
     columns, is_case = rules.columns_of([*rules.included, *found]), design.splitter.strata == 1
+    is_rare = not _RARE < is_case.mean() < 1 - _RARE
     z = np.hstack([design.known, x.columns(columns)])
     z /= np.sqrt(dot_columns(z, z) / len(z)) + _RIDGE
     owners = np.array(
@@ -105,7 +108,7 @@ def _needed_for_odds(
         + [each for each in (*rules.included, *found) for _ in rules.columns_of([each])]
     )
     while len(found):
-        bar, fit = chance.bars[len(found) - 1] / chance.typical, logistic_fit(z, is_case)
+        bar, fit = chance.bars[0 if is_rare else len(found) - 1] / chance.typical, logistic_fit(z, is_case)
         # Wald's statistic is seldom the larger, so it spares most features a fit of their own.
         doubtful = [each for each in found if (fit.walds[owners == each] < bar).all()]
         gains = [logistic_fit(z[:, owners != each], is_case).deviance - fit.deviance for each in doubtful]

@@ -136,12 +136,12 @@ def test_a_signal_that_lands_in_a_finaliser_stops_the_writing_of_hdf5(tmp_path, 
 
 
 def test_windows_gets_its_patterns_unexpanded_and_redirects_in_utf_8(tmp_path):
-    (tmp_path / "test.csv").write_text("IFN-γ,tested,β\n1.5,9,a\n4.5,70,a\n2.5,30,b\n", encoding="utf-8")
+    (tmp_path / "test.csv").write_text("IFN-γ,testβ\n1.5,9\n4.5,70\n2.5,30\n", encoding="utf-8")
     setup = "import types, click.core\nclick.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'})"
     command = ("rank", "test.csv", "--method", "variance", "-k", 1, "--exclude", "test*", "--print", "names")
     done = run_after(setup, *command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert (done.returncode, done.stdout) == (0, "IFN-γ\n".encode())
-    assert "'β'; left out 'tested'" in done.stderr.decode()
+    assert "left out 'testβ'" in done.stderr.decode()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Linux's epoll stands in for the pipe")

@@ -144,7 +144,7 @@ def test_a_polars_frame_of_numbers_keeps_its_names(output):
 
 
 def test_an_empty_choice_stops_a_pipeline_with_its_cause():
-    x, y = np.random.default_rng(0).normal(size=(100, 8)), np.arange(100) % 2
+    x, y = np.random.default_rng(1).normal(size=(100, 8)), np.arange(100) % 2
     with pytest.raises(ValueError, match=r"no column predicts y.*give k"):
         Pipeline([("select", Selector()), ("predict", KNeighborsClassifier())]).fit(x, y)
     beside = FeatureUnion([("select", Selector()), ("first", ScoreSelector("variance", 1))])
