@@ -52,6 +52,9 @@ class LogisticFit(NamedTuple):
 
     deviance: float
     walds: np.ndarray
+    residuals: np.ndarray
+    inverse: np.ndarray
+    """Of the Fisher information."""
 
 
 def logistic_fit(z: np.ndarray, is_case: np.ndarray) -> LogisticFit:
@@ -70,7 +73,8 @@ def logistic_fit(z: np.ndarray, is_case: np.ndarray) -> LogisticFit:
         while deviance(weights + step) > before:
             step /= 2
         if not before - deviance(weights := weights + step) > 1e-3:
-            return LogisticFit(deviance(weights), weights**2 / inverse.diagonal())
+            residuals = np.where(is_case, misses, -misses)
+            return LogisticFit(deviance(weights), weights**2 / inverse.diagonal(), residuals, inverse)
 
 
 class TargetSums(NamedTuple):

@@ -34,7 +34,8 @@ from featsel.validation.size import FEW_ROWS
 _ROUNDS = 3  # what is discovered leaves the background, which lets more be seen; a fourth round adds little
 _RIDGE = 100 * DEPENDENT  # a category's indicators depend on each other
 
-_RARE = 0.2  # of the rows
+_RARE = 0.2  # of the rows. No model is sure to fit so few, so each feature must clear the first bar
+_RIVALS = 5
 _FACTORS = 50  # on gene data 20 let more false columns through, and 100 found fewer true ones
 _STRENGTHS = np.append(0, np.logspace(-2, 5, 22))  # the background's variance on its first factor, in noises
 
@@ -55,15 +56,14 @@ class Discovery(Method[SelectSettings]):
         x, y = adjusted(x, design.known) if x is not problem.x else x, design.y
         products = weighted_products(x, Response(y))
         chance = beat_chance(products, Dummies(x, rules, design, seed), design.known, q, progress)
-        found = ProxyTest(x, y, rules, problem.x, varying_numbers(problem), chance, q).discoveries(
-            seed, progress
-        )
+        test = ProxyTest(x, y, rules, problem.x, varying_numbers(problem), chance, q)
+        found = test.discoveries(seed, progress)
         if (
             problem.target
             and len(problem.target.classes) == 2
             and not (splitter.ordered or splitter.is_paired)
         ):
-            found = _needed_for_odds(found, x, design, rules, chance)
+            found = test.needed_for_odds(found, design)
 
         notes = [_verdict(len(found), len(chance.passed), q, problem)]
         if splitter.groups is not None:
@@ -89,34 +89,6 @@ class Discovery(Method[SelectSettings]):
     def refitter(self, problem: Problem, k: int) -> Refit:
         """A linear search, since half of the rows would discover less, however sound the discoveries are."""
         return LinearSearch("linear", self.settings, SLIGHT_RIDGE).refitter(problem, k)
-
-
-def _needed_for_odds(
-    found: np.ndarray, x: Scaled, design: Design, rules: Rules, chance: Chance
-) -> np.ndarray:
-    """Those of the features that a logistic regression needs as well, by its likelihood ratio.
-
-    A straight line fits a rare class badly, and a skewed column can gain by bending it. No model is sure
-    to fit such a class, so there each feature must clear the bar of a lone discovery.
-    """
-    columns, is_case = rules.columns_of([*rules.included, *found]), design.splitter.strata == 1
-    is_rare = not _RARE < is_case.mean() < 1 - _RARE
-    z = np.hstack([design.known, x.columns(columns)])
-    z /= np.sqrt(dot_columns(z, z) / len(z)) + _RIDGE
-    owners = np.array(
-        [-1] * design.known.shape[1]
-        + [each for each in (*rules.included, *found) for _ in rules.columns_of([each])]
-    )
-    while len(found):
-        bar, fit = chance.bars[0 if is_rare else len(found) - 1] / chance.typical, logistic_fit(z, is_case)
-        # Wald's statistic is seldom the larger, so it spares most features a fit of their own.
-        doubtful = [each for each in found if (fit.walds[owners == each] < bar).all()]
-        gains = [logistic_fit(z[:, owners != each], is_case).deviance - fit.deviance for each in doubtful]
-        if min(gains, default=bar) >= bar:
-            break
-        weakest = doubtful[np.argmin(gains)]
-        found, z, owners = found[found != weakest], z[:, owners != weakest], owners[owners != weakest]
-    return found
 
 
 def _ranked(products: Products, found: np.ndarray, problem: Problem) -> Solution:
@@ -167,6 +139,49 @@ class ProxyTest:
             before, (found, trusted) = len(found), self._likely(products, suspects)
             if len(found) <= before or len(trusted) == len(self.chance.passed):
                 break
+        return found
+
+    def needed_for_odds(self, found: np.ndarray, design: Design) -> np.ndarray:
+        """Those of the features whose groups a logistic regression needs too, by its likelihood ratio.
+
+        A straight line fits a rare class badly, and a skewed column can gain by bending it. The line may
+        also have missed a true column, so the best of the others join the regression first.
+        """
+        is_case, rules, x = design.splitter.strata == 1, self.rules, self.x
+        columns, fixed = self._columns(found), design.known.shape[1]
+        owners = [-1] * fixed + [at for at in (*rules.included, *found) for _ in rules.columns_of([at])]
+        z, is_free = (
+            np.hstack([design.known, x.columns(columns)]),
+            rules.free(x.shape[1]) & (self._lengths > 0),
+        )
+        z /= np.sqrt(dot_columns(z, z) / len(z)) + _RIDGE
+        is_rare = not _RARE < is_case.mean() < 1 - _RARE
+        for _ in range(_RIVALS * bool(is_rare and len(found))):
+            is_free[owners[fixed:]], fit = False, logistic_fit(z, is_case)
+            spreads = np.abs(fit.residuals) * (1 - np.abs(fit.residuals))
+            along = x.cross(z * spreads[:, None])
+            left = x.column_squares(spreads) - dot_columns(along, fit.inverse @ along)
+            scores = is_free * x.cross(fit.residuals[:, None])[0] ** 2 / np.maximum(left, _RIDGE)
+            if scores.max() <= 2:  # Akaike's price of a column
+                break
+            owners.append(best := int(scores.argmax()))
+            z = np.hstack([z, x.columns(np.array([best])) * np.sqrt(len(z)) / self._lengths[best]])
+        places = np.array(owners)
+        while len(found):
+            bar = self.chance.bars[0 if is_rare else len(found) - 1] / self.chance.typical
+            fit, is_rival = logistic_fit(z, is_case), ~np.isin(places, [-1, *rules.included, *found])
+            groups = (places == found[:, None]) | (self._alike(found)[:, places] & is_rival)
+            # Wald's statistic is seldom the larger, so it spares most features a fit of their own.
+            gains = [
+                bar
+                if fit.walds[own].max() >= bar
+                else logistic_fit(z[:, ~own], is_case).deviance - fit.deviance
+                for own in groups
+            ]
+            if gains[weakest := int(np.argmin(gains))] >= bar:
+                break
+            kept = places != found[weakest]
+            found, z, places = np.delete(found, weakest), z[:, kept], places[kept]
         return found
 
     def _columns(self, features: np.ndarray) -> np.ndarray:
