@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -80,19 +80,16 @@ def evaluate(
         if method in plan.pools and method != "fsae" and k > len(plan.included):
             free = [np.setdiff1d(fold.choices[Contender(method, k)], plan.included) for fold in measured]
             line["stability"] = kuncheva_index(free, int(plan.pools[method].sum()) - len(plan.included))
-        if method in settings.methods or (method == "selection" and not plan.leak.spoils_verdict):
+        is_flattered = method == "selection" and plan.leak.spoils_verdict
+        if method in (*settings.methods, "selection") and not is_flattered:
             line["vs_random"] = versus(own[deciding], found["random", k][deciding])
         line |= {"note": plan.leak.remark if method == "selection" else None} | dict.fromkeys(_CLAIM)
         if claims is None:
             line |= zip(_CLAIM, fold_interval(own["reconstruction"]), strict=False)
-        elif k and method != "random" and (score := line[claims.tested.main_measure]) is not None:
+        elif k and method != "random" and not is_flattered and line[claims.tested.main_measure] is not None:
             predicted = np.vstack([fold.predictions[Contender(method, k)] for fold in measured])
-            is_flattered = method == "selection" and plan.leak.spoils_verdict
-            line |= (
-                {}
-                if is_flattered
-                else zip(_CLAIM, claims.of(float(score), predicted, line["stability"]), strict=True)
-            )
+            score = cast(float, line[claims.tested.main_measure])
+            line |= zip(_CLAIM, claims.of(score, predicted, line["stability"]), strict=True)
         results.append(line)
     params = {"folds": len(plan.folds), "classifier": settings.classifier, "scale": settings.scale}
     params |= {"missing": settings.missing, "seed": settings.seed, "vs_random": deciding}

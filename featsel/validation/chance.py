@@ -51,13 +51,9 @@ class Verdict(NamedTuple):
 
 
 def shown_p(p_value: float) -> str:
-    return (
-        f"p ≤ {LEAST_P}"
-        if p_value <= LEAST_P
-        else f"p = {p_value:.2g}"
-        if p_value >= 0.01
-        else f"p = {p_value:.3f}"
-    )
+    if p_value <= LEAST_P:
+        return f"p ≤ {LEAST_P}"
+    return f"p = {p_value:.2g}" if p_value >= 0.01 else f"p = {p_value:.3f}"
 
 
 def too_few(splitter: Splitter) -> str:

@@ -100,9 +100,7 @@ def test_blocks_follow_hdf5_chunks(read, memory, tmp_path):
 
 
 @pytest.mark.parametrize("extension", ["h5", "npy", "csv"])
-def test_no_second_copy(extension, read, tmp_path, monkeypatch):
-    # Text ends by trimming its matrix in place, which tracemalloc counts as two.
-    monkeypatch.setattr("featsel.io.formats.text.reader._MatrixBuilder.finish", lambda it, rows: it._x[:rows])
+def test_no_second_copy(extension, read, tmp_path):
     x, path = np.random.default_rng(0).random((500, 2000)), str(tmp_path / f"wide.{extension}")
     write_chunks([Dataset(x, labels=np.arange(500) % 2)], path)
     read(path)
